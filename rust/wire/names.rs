@@ -160,10 +160,11 @@ choices! {
 }
 
 choices! {
-    /// A side of a QP.
+    /// What failed: a side of a QP, or the network device, which went down.
     Side: u8 {
         REQUESTER = 1 "requester",
         RESPONDER = 2 "responder",
+        NETDEV = 3 "netdev",
     }
 }
 

@@ -73,6 +73,8 @@ sections! {
 
     /// The side of a QP that sends requests and takes their acknowledgements.
     Requester = 3 "requester" {
+        /// The PSN that it was set to start from.
+        Raw start_psn: u32,
         /// The PSN of the next packet to send. A retry moves it back.
         Raw next_psn: u32,
         /// The oldest PSN not yet acknowledged (RC).
@@ -117,6 +119,8 @@ sections! {
 
     /// The side of a QP that executes a peer's requests.
     Responder = 4 "responder" {
+        /// The PSN that it was set to start from.
+        Raw start_psn: u32,
         /// The PSN that it expects next.
         Raw expected_psn: u32,
         /// Messages completed, modulo 2 to the 32.
@@ -149,9 +153,9 @@ sections! {
 
     /// The error that moved a QP to ERR. A QP in ERR without one was put there by `modify_qp`.
     FirstError = 5 "first_error" {
-        /// The side that failed.
+        /// What failed.
         Named side: Side,
-        /// The completion status; `GENERAL_ERR` if the receive CQ overflowed.
+        /// The completion status; `GENERAL_ERR` for a CQ overflow, `WR_FLUSH_ERR` for `netdev`.
         Named status: Status,
         /// The requester's failed operation.
         Named opcode: Option<Opcode>,
@@ -161,6 +165,8 @@ sections! {
         Named cause: Option<Cause>,
         /// The `wr_id` of the failed send, or of the receive in use.
         Hex wr_id: Option<u64>,
+        /// The bytes of that work request.
+        Raw length: Option<u32>,
         /// When, in nanoseconds since 1970.
         Raw time_ns: u64,
     }
