@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Where a command's data comes from: this machine, or files.
+
+use std::path::{Path, PathBuf};
+
+use rdmascope::collect::{self, Request};
+use rdmascope::model::Snapshot;
+use rdmascope::{file, Error, Result};
+
+/// The options `--from` and `--device`.
+pub struct Source {
+    /// The snapshots to read; none for this machine.
+    pub files: Vec<PathBuf>,
+    /// The only device to look at.
+    pub device: Option<String>,
+}
+
+impl Source {
+    /// Whether the data comes from this machine.
+    pub fn is_live(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// One snapshot that has at least one device. A file gives all it has, whatever `request` says.
+    pub fn load(&self, request: Request) -> Result<Snapshot> {
+        let snapshot = self.load_even_if_empty(request)?;
+        if !snapshot.sample.devices.is_empty() {
+            return Ok(snapshot);
+        }
+        Err(match self.is_live() {
+            true => Error::new("no RDMA device is visible here").remedy(
+                "load its driver, or make one with `rdma link add rxe0 type rxe netdev INTERFACE`",
+            ),
+            false => Error::new(format!("{} had no RDMA device", snapshot.host.name))
+                .remedy("take the snapshot where `rdma link` shows one"),
+        })
+    }
+
+    /// As [`Source::load`], for a command that has something to say without a device.
+    pub fn load_even_if_empty(&self, request: Request) -> Result<Snapshot> {
+        match self.files.as_slice() {
+            [] => collect::snapshot(&Request {
+                device: self.device.clone(),
+                ..request
+            }),
+            [path] => self.read(path),
+            _ => Err(Error::new("this command reads one snapshot")
+                .remedy("give --from once, or use `why` or `diff` for several")),
+        }
+    }
+
+    /// The snapshot in `path`, with only the chosen device.
+    pub fn read(&self, path: &Path) -> Result<Snapshot> {
+        let mut snapshot = file::snapshot::load(path)?;
+        if let Some(name) = &self.device {
+            let kept = snapshot.sample.keep_device(name);
+            kept.map_err(|error| error.context(path.display()))?;
+            if let Some(earlier) = &mut snapshot.earlier {
+                earlier.devices.retain(|device| device.name == *name);
+            }
+        }
+        Ok(snapshot)
+    }
+}

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Aligned columns.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use rdmascope::text;
+use tabwriter::TabWriter;
+
+use super::{Output, Style};
+
+/// A table under construction. Every cell is made safe to print.
+pub struct Table {
+    /// Cells separated by tabs, a line for each row.
+    cells: String,
+}
+
+impl Table {
+    pub fn new<T: AsRef<str>>(headings: impl IntoIterator<Item = T>) -> Self {
+        let mut table = Self {
+            cells: String::new(),
+        };
+        table.row(headings);
+        table
+    }
+
+    pub fn row<T: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = T>) {
+        for (index, cell) in cells.into_iter().enumerate() {
+            if index > 0 {
+                self.cells.push('\t');
+            }
+            match cell.as_ref() {
+                "" => self.cells.push('-'),
+                cell => self.cells.push_str(&text::safe(cell)),
+            }
+        }
+        self.cells.push('\n');
+    }
+
+    /// The aligned lines, the headings first.
+    pub fn render(&self) -> io::Result<String> {
+        let mut aligned = TabWriter::new(Vec::new()).minwidth(0).padding(2);
+        aligned.write_all(self.cells.as_bytes())?;
+        let bytes = aligned
+            .into_inner()
+            .map_err(|error| io::Error::other(error.to_string()))?;
+        String::from_utf8(bytes).map_err(io::Error::other)
+    }
+
+    pub fn print(&self, out: &mut Output) -> io::Result<()> {
+        let lines = self.render()?;
+        let (headings, rows) = lines.split_once('\n').unwrap_or_default();
+        write!(out, "{}\n{rows}", out.paint(Style::Heading, headings))
+    }
+}
+
+/// A cell for a value that may be unknown or not apply.
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}

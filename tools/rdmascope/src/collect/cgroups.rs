@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The rdma cgroup controller, in version 1 or 2.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::read_text;
+use crate::model::{Cgroup, CgroupDevice, Charge, Device, Process};
+
+/// The cgroup hierarchy that has the rdma controller.
+pub struct Hierarchy {
+    /// The cgroup at the top of a mount of it, and where that is mounted.
+    mount: Option<(PathBuf, PathBuf)>,
+}
+
+impl Hierarchy {
+    pub fn find() -> Self {
+        Self::from_mountinfo(&read_text("/proc/self/mountinfo").unwrap_or_default())
+    }
+
+    fn from_mountinfo(mountinfo: &str) -> Self {
+        let find = |wanted: fn(&str, &str) -> bool| {
+            mountinfo.lines().find_map(|line| {
+                let (mount, filesystem) = line.split_once(" - ")?;
+                let mut filesystem = filesystem.split(' ');
+                let mut mount = mount.split(' ').skip(3);
+                wanted(filesystem.next()?, filesystem.nth(1)?)
+                    .then_some((mount.next()?.into(), mount.next()?.into()))
+            })
+        };
+        // A controller that is mounted as version 1 is missing from version 2.
+        let mount = find(|kind, options| kind == "cgroup" && has_rdma(options))
+            .or_else(|| find(|kind, _| kind == "cgroup2"));
+        Self { mount }
+    }
+
+    /// The use of `devices` by every cgroup whose limits apply to one of `processes`.
+    pub fn usage(&self, processes: &[Process], devices: &[Device]) -> Vec<Cgroup> {
+        let Some((top, mount)) = &self.mount else {
+            return Vec::new();
+        };
+        let paths: BTreeSet<&Path> = processes
+            .iter()
+            .filter_map(|process| process.cgroup.as_deref())
+            // A cgroup outside our cgroup namespace is not under our mount.
+            .filter(|path| !path.starts_with("/.."))
+            .flat_map(|path| Path::new(path).ancestors())
+            .collect();
+        let read = |path: &Path| {
+            let dir = mount.join(path.strip_prefix(top).ok()?);
+            let current = read_text(dir.join("rdma.current"))?;
+            let max = read_text(dir.join("rdma.max"))?;
+            Some(Cgroup {
+                path: path.to_str()?.into(),
+                devices: devices
+                    .iter()
+                    .filter_map(|d| charges(d, &current, &max))
+                    .collect(),
+            })
+        };
+        paths.into_iter().filter_map(read).collect()
+    }
+}
+
+/// A process's cgroup, given the text of `/proc/PID/cgroup`.
+pub fn path(memberships: &str) -> Option<String> {
+    let find = |wanted: fn(&str) -> bool| {
+        memberships.lines().find_map(|line| {
+            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+            wanted(controllers).then(|| path.to_owned())
+        })
+    };
+    find(has_rdma).or_else(|| find(str::is_empty))
+}
+
+fn has_rdma(list: &str) -> bool {
+    list.split(',').any(|item| item == "rdma")
+}
+
+/// `device`'s lines of `rdma.current` and `rdma.max`.
+fn charges(device: &Device, current: &str, max: &str) -> Option<CgroupDevice> {
+    let charge = |key| {
+        Some(Charge {
+            used: value(device, current, key)?,
+            limit: value(device, max, key),
+        })
+    };
+    Some(CgroupDevice {
+        device: device.name.clone(),
+        handles: charge("hca_handle")?,
+        objects: charge("hca_object")?,
+    })
+}
+
+fn value(device: &Device, file: &str, key: &str) -> Option<u64> {
+    let number = |line: &str, key: &str| {
+        let mut words = line.split(' ');
+        words.find_map(|word| word.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
+    };
+    // Devices of different network namespaces can share a name. Their lines then have an index.
+    let line = file.lines().find(|line| {
+        line.split(' ').next() == Some(&device.name)
+            && number(line, "index").is_none_or(|index| index == u64::from(device.index))
+    })?;
+    number(line, key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn version_1_wins_where_it_has_the_controller() {
+        let unified = "30 24 0:26 / /sys/fs/cgroup/unified rw shared:4 - cgroup2 cgroup2 rw\n";
+        let rdma = "35 24 0:31 /pod /sys/fs/cgroup/rdma rw - cgroup cgroup rw,rdma\n";
+        let hybrid = Hierarchy::from_mountinfo(&format!("{unified}{rdma}"));
+        assert_eq!(
+            hybrid.mount,
+            Some(("/pod".into(), "/sys/fs/cgroup/rdma".into()))
+        );
+        assert_eq!(
+            path("3:cpu:/c\n2:rdma:/a:b\n0::/u").as_deref(),
+            Some("/a:b")
+        );
+        assert_eq!(path("3:cpu:/c\n0::/u").as_deref(), Some("/u"));
+    }
+
+    #[test]
+    fn a_device_gets_its_own_line() {
+        let device = Device {
+            index: 4,
+            name: "rxe1".into(),
+            ..Device::default()
+        };
+        let current = "rxe10 hca_handle=9 hca_object=9 \n\
+                       rxe1 index=3 hca_handle=8 hca_object=8 \n\
+                       rxe1 index=4 hca_handle=1 hca_object=7 ";
+        let found = charges(
+            &device,
+            current,
+            "rxe1 index=4 hca_handle=max hca_object=10 ",
+        )
+        .unwrap();
+        assert_eq!((found.handles.used, found.handles.limit), (1, None));
+        assert_eq!((found.objects.used, found.objects.limit), (7, Some(10)));
+    }
+}

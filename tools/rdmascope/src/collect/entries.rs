@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! From the entries of a dump to objects.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use netlink_packet_core::{parse_i32, parse_i64};
+
+use super::netlink::{Attr, Fields};
+use super::uapi::{attr, cmd};
+use crate::model::{
+    CmId, Context, Cq, DriverAttrs, DriverValue, Mr, Object, Owner, Pd, Qp, Sharer, Srq,
+};
+use crate::Result;
+
+/// A kind of object as nldev dumps it.
+pub trait Entry: Object {
+    /// The command that dumps it.
+    const COMMAND: u16;
+    /// The attribute that holds the entries.
+    const TABLE: u16;
+    /// The attribute that holds its id.
+    const ID: u16;
+
+    /// Reads one entry. Its owner is still a thread, or [`Owner::Unknown`].
+    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self>;
+}
+
+/// Shares the strings that entry after entry repeats.
+#[derive(Default)]
+pub struct Strings {
+    known: Vec<Arc<str>>,
+    /// Where the search starts. Entries repeat their strings in order, so it tends to end there.
+    next: usize,
+}
+
+impl Strings {
+    /// Bounds the search, should a driver give each object a string of its own.
+    const CAPACITY: usize = 256;
+
+    fn get(&mut self, text: &[u8]) -> Arc<str> {
+        let mut order = (self.next..self.known.len()).chain(0..self.next);
+        if let Some(index) = order.find(|&index| self.known[index].as_bytes() == text) {
+            self.next = index + 1;
+            return self.known[index].clone();
+        }
+        let string: Arc<str> = String::from_utf8_lossy(text).into();
+        if self.known.len() < Self::CAPACITY {
+            self.known.push(string.clone());
+        }
+        string
+    }
+}
+
+fn owner(fields: &Fields<'_>, strings: &mut Strings) -> Result<Owner> {
+    if let Some(name) = fields.get(attr::RES_KERN_NAME) {
+        let module = strings.get(name.text());
+        return Ok(Owner::Kernel { module });
+    }
+    // Older kernels send 0 where newer ones leave the attribute out.
+    Ok(match fields.u32(attr::RES_PID)? {
+        None | Some(0) => Owner::Unknown,
+        Some(pid) => Owner::Process { pid },
+    })
+}
+
+/// Reads the driver's table: a name, perhaps a print type, then a value, over and over.
+fn driver(fields: &Fields<'_>, strings: &mut Strings) -> Result<DriverAttrs> {
+    let mut pairs = Vec::new();
+    let mut name = None;
+    for item in fields.table(attr::DRIVER) {
+        let item = item?;
+        let value = match item.kind {
+            attr::DRIVER_STRING if name.is_none() => {
+                name = Some(strings.get(item.text()));
+                continue;
+            }
+            attr::DRIVER_STRING => DriverValue::Text(strings.get(item.text())),
+            attr::DRIVER_U32 => DriverValue::Number(item.u32()?.into()),
+            attr::DRIVER_U64 => DriverValue::Number(item.u64()?),
+            attr::DRIVER_S32 => i64::from(parse_i32(item.value)?).into(),
+            attr::DRIVER_S64 => parse_i64(item.value)?.into(),
+            _ => continue,
+        };
+        pairs.extend(name.take().map(|name| (name, value)));
+    }
+    Ok(DriverAttrs(pairs.into()))
+}
+
+/// Reads a `sockaddr_in`, `sockaddr_in6` or `sockaddr_ib`.
+fn socket_address(address: Attr<'_>) -> Option<SocketAddr> {
+    const AF_IB: i32 = 27;
+
+    fn at<const N: usize>(address: Attr<'_>, offset: usize) -> Option<[u8; N]> {
+        address.value.get(offset..)?.first_chunk().copied()
+    }
+
+    let (ip, port) = match i32::from(u16::from_ne_bytes(at(address, 0)?)) {
+        libc::AF_INET => (Ipv4Addr::from(at(address, 4)?).into(), at(address, 2)?),
+        libc::AF_INET6 => (Ipv6Addr::from(at(address, 8)?).into(), at(address, 2)?),
+        // The port is the low 16 bits of the service id.
+        AF_IB => (Ipv6Addr::from(at(address, 8)?).into(), at(address, 30)?),
+        _ => return None,
+    };
+    Some(SocketAddr::new(ip, u16::from_be_bytes(port)))
+}
+
+impl Entry for Context {
+    const COMMAND: u16 = cmd::RES_CTX_GET;
+    const TABLE: u16 = attr::RES_CTX;
+    const ID: u16 = attr::RES_CTXN;
+
+    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+        Ok(Self {
+            id: fields.required(Self::ID)?.u32()?,
+            owner: owner(fields, strings)?,
+        })
+    }
+}
+
+impl From<Context> for Sharer {
+    fn from(Context { id, owner }: Context) -> Self {
+        Self { context: id, owner }
+    }
+}
+
+impl Entry for Pd {
+    const COMMAND: u16 = cmd::RES_PD_GET;
+    const TABLE: u16 = attr::RES_PD;
+    const ID: u16 = attr::RES_PDN;
+
+    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+        let sharers = fields
+            .table(attr::RES_CTX)
+            .map(|entry| Ok(Context::parse(&Fields::parse(entry?)?, strings)?.into()))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            id: fields.required(Self::ID)?.u32()?,
+            owner: owner(fields, strings)?,
+            context: fields.u32(attr::RES_CTXN)?,
+            users: fields.required(attr::RES_USECNT)?.u64()?,
+            sharers,
+            local_dma_lkey: fields.u32(attr::RES_LOCAL_DMA_LKEY)?,
+            unsafe_global_rkey: fields.u32(attr::RES_UNSAFE_GLOBAL_RKEY)?,
+        })
+    }
+}
+
+impl Entry for Qp {
+    const COMMAND: u16 = cmd::RES_QP_GET;
+    const TABLE: u16 = attr::RES_QP;
+    const ID: u16 = attr::RES_LQPN;
+
+    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+        Ok(Self {
+            id: fields.required(Self::ID)?.u32()?,
+            owner: owner(fields, strings)?,
+            port: fields.u32(attr::PORT_INDEX)?,
+            pd: fields.u32(attr::RES_PDN)?,
+            qp_type: fields.required(attr::RES_TYPE)?.u32()?.into(),
+            state: fields.required(attr::RES_STATE)?.u32()?.into(),
+            remote_qpn: fields.u32(attr::RES_RQPN)?,
+            sq_psn: fields.u32(attr::RES_SQ_PSN)?,
+            rq_psn: fields.u32(attr::RES_RQ_PSN)?,
+            driver: driver(fields, strings)?,
+            raw: None,
+        })
+    }
+}
+
+impl Entry for Cq {
+    const COMMAND: u16 = cmd::RES_CQ_GET;
+    const TABLE: u16 = attr::RES_CQ;
+    const ID: u16 = attr::RES_CQN;
+
+    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+        Ok(Self {
+            id: fields.required(Self::ID)?.u32()?,
+            owner: owner(fields, strings)?,
+            context: fields.u32(attr::RES_CTXN)?,
+            cqe: fields.required(attr::RES_CQE)?.u32()?,
+            users: fields.required(attr::RES_USECNT)?.u64()?,
+            poll_context: fields.u32(attr::RES_POLL_CTX)?.map(Into::into),
+            driver: driver(fields, strings)?,
+            raw: None,
+        })
+    }
+}
+
+impl Entry for Mr {
+    const COMMAND: u16 = cmd::RES_MR_GET;
+    const TABLE: u16 = attr::RES_MR;
+    const ID: u16 = attr::RES_MRN;
+
+    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+        Ok(Self {
+            id: fields.required(Self::ID)?.u32()?,
+            owner: owner(fields, strings)?,
+            pd: fields.u32(attr::RES_PDN)?,
+            length: fields.required(attr::RES_MRLEN)?.u64()?,
+            lkey: fields.u32(attr::RES_LKEY)?,
+            rkey: fields.u32(attr::RES_RKEY)?,
+            driver: driver(fields, strings)?,
+            raw: None,
+        })
+    }
+}
+
+impl Entry for Srq {
+    const COMMAND: u16 = cmd::RES_SRQ_GET;
+    const TABLE: u16 = attr::RES_SRQ;
+    const ID: u16 = attr::RES_SRQN;
+
+    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+        let mut qps = Vec::new();
+        for entry in fields.table(attr::RES_QP) {
+            let range = Fields::parse(entry?)?;
+            qps.push(match range.u32(attr::RES_LQPN)? {
+                Some(qpn) => (qpn, qpn),
+                None => (
+                    range.required(attr::MIN_RANGE)?.u32()?,
+                    range.required(attr::MAX_RANGE)?.u32()?,
+                ),
+            });
+        }
+        let listed = qps
+            .iter()
+            .map(|&(first, last)| u64::from(last.saturating_sub(first)) + 1)
+            .sum();
+        Ok(Self {
+            id: fields.required(Self::ID)?.u32()?,
+            owner: owner(fields, strings)?,
+            pd: fields.u32(attr::RES_PDN)?,
+            srq_type: fields.required(attr::RES_TYPE)?.u32()?.into(),
+            cq: fields.u32(attr::RES_CQN)?,
+            qp_count: fields.u64(attr::RES_SUMMARY_ENTRY_CURR)?.unwrap_or(listed),
+            qps,
+            driver: driver(fields, strings)?,
+            raw: None,
+        })
+    }
+}
+
+impl Entry for CmId {
+    const COMMAND: u16 = cmd::RES_CM_ID_GET;
+    const TABLE: u16 = attr::RES_CM_ID;
+    const ID: u16 = attr::RES_CM_IDN;
+
+    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+        let address = |kind| fields.get(kind).and_then(socket_address);
+        Ok(Self {
+            id: fields.required(Self::ID)?.u32()?,
+            owner: owner(fields, strings)?,
+            port: fields.u32(attr::PORT_INDEX)?,
+            state: fields.required(attr::RES_STATE)?.u32()?.into(),
+            port_space: fields.required(attr::RES_PS)?.u32()?.into(),
+            qpn: fields.u32(attr::RES_LQPN)?,
+            source: address(attr::RES_SRC_ADDR),
+            destination: address(attr::RES_DST_ADDR).filter(|peer| !peer.ip().is_unspecified()),
+            driver: driver(fields, strings)?,
+        })
+    }
+}

@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The dumps that list a device's objects.
+
+use std::collections::HashSet;
+
+use super::entries::{Entry, Strings};
+use super::netlink::{Fields, Query};
+use super::uapi::{attr, cmd};
+use super::{host, Collector};
+use crate::model::{Bytes, Context, Device, Host, Kind, Owner, Pd, Topic};
+use crate::{Error, Result};
+
+/// How many messages in a row may be empty before a dump from C is taken to be endless.
+const EMPTY_MESSAGES: u32 = 3;
+
+impl Collector<'_> {
+    pub(super) fn objects(&mut self, device: &mut Device) -> Result<()> {
+        device.contexts = self.list(device, |_, _| Ok(()))?;
+        device.pds = self.pds(device)?;
+        device.qps = self.list(device, |_, _| Ok(()))?;
+        device.cqs = self.list(device, |_, _| Ok(()))?;
+        device.mrs = self.list(device, |_, _| Ok(()))?;
+        device.srqs = self.list(device, |_, _| Ok(()))?;
+        device.cm_ids = self.list(device, |_, _| Ok(()))?;
+        device.normalize();
+
+        let mut qps = std::mem::take(&mut device.qps);
+        self.raw(device, cmd::RES_QP_GET_RAW, &mut qps, |qp| {
+            (&mut qp.raw, qp.port)
+        })?;
+        device.qps = qps;
+        let mut cqs = std::mem::take(&mut device.cqs);
+        self.raw(device, cmd::RES_CQ_GET_RAW, &mut cqs, |cq| {
+            (&mut cq.raw, None)
+        })?;
+        device.cqs = cqs;
+        let mut srqs = std::mem::take(&mut device.srqs);
+        self.raw(device, cmd::RES_SRQ_GET_RAW, &mut srqs, |srq| {
+            (&mut srq.raw, None)
+        })?;
+        device.srqs = srqs;
+        let mut mrs = std::mem::take(&mut device.mrs);
+        self.raw(device, cmd::RES_MR_GET_RAW, &mut mrs, |mr| {
+            (&mut mr.raw, None)
+        })?;
+        device.mrs = mrs;
+
+        self.note_gaps(device);
+        Ok(())
+    }
+
+    /// Whether `rdma_nldev_rs`, and not C, dumps this kind.
+    fn served_by_module(&self, kind: Kind) -> bool {
+        kind != Kind::Cm && self.host.has_module(Host::NLDEV_MODULE)
+    }
+
+    /// A dump of `T`s, with the filters that the kernel may apply for us.
+    fn filtered<T: Entry>(&self, device: &Device, command: u16) -> Query {
+        let in_pd = !matches!(T::KIND, Kind::Cq | Kind::Cm);
+        Query::new(command)
+            .u32(attr::DEV_INDEX, device.index)
+            .u32(attr::RES_PID, self.request.pid)
+            .u32(attr::RES_PDN, self.request.pd.filter(|_| in_pd))
+    }
+
+    /// Runs a dump of `T`s and gives each entry to `each`.
+    fn entries<T: Entry>(
+        &mut self,
+        query: &Query,
+        mut each: impl FnMut(&Fields<'_>) -> Result<()>,
+    ) -> Result<()> {
+        // C answers an entry that no message can hold with empty messages, for ever.
+        let may_not_end = !self.served_by_module(T::KIND);
+        let mut empty = 0;
+        let result = self.nldev.dump(query, |message| {
+            empty += 1;
+            for entry in Fields::parse(message)?.table(T::TABLE) {
+                empty = 0;
+                each(&Fields::parse(entry?)?)?;
+            }
+            if may_not_end && empty == EMPTY_MESSAGES {
+                return Err(Error::new("the dump does not advance"));
+            }
+            Ok(())
+        });
+        if may_not_end && empty == EMPTY_MESSAGES {
+            let message = format!(
+                "some {}s are left out: the kernel cannot get past one of them; load {}",
+                T::KIND,
+                Host::NLDEV_MODULE
+            );
+            self.omit(Topic::Objects, message);
+            return Ok(());
+        }
+        result
+    }
+
+    /// The objects of kind `T`, if they are wanted. `inspect` sees each beside its entry.
+    fn list<T: Entry>(
+        &mut self,
+        device: &Device,
+        mut inspect: impl FnMut(&T, &Fields<'_>) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        let mut objects = Vec::new();
+        if !self.request.kinds.contains(&T::KIND) {
+            return Ok(objects);
+        }
+        let mut strings = Strings::default();
+        let query = self.filtered::<T>(device, T::COMMAND);
+        let listed = self.entries::<T>(&query, |fields| {
+            let object = T::parse(fields, &mut strings)?;
+            inspect(&object, fields)?;
+            objects.push(object);
+            Ok(())
+        });
+        match listed {
+            // Kernels before 5.14 cannot list these. A device that has gone gives the same error.
+            Err(error)
+                if matches!(T::KIND, Kind::Ctx | Kind::Srq)
+                    && error.errno() == Some(libc::EINVAL)
+                    && !self.has_gone(device)? =>
+            {
+                let message = format!("{}s are left out: they need Linux 5.14 or later", T::KIND);
+                self.omit(Topic::Objects, message);
+            }
+            other => other.map_err(|error| error.context(format!("cannot list {}s", T::KIND)))?,
+        }
+        self.explain_absent_owners(device, &mut objects)?;
+        Ok(objects)
+    }
+
+    /// The PDs, each with all its sharers even if they did not fit its entry.
+    fn pds(&mut self, device: &Device) -> Result<Vec<Pd>> {
+        let mut cut = Vec::new();
+        let mut pds = self.list(device, |pd: &Pd, fields| {
+            cut.extend(fields.get(attr::RES_SUMMARY_ENTRY_CURR).map(|_| pd.id));
+            Ok(())
+        })?;
+        for pd in pds.iter_mut().filter(|pd| cut.contains(&pd.id)) {
+            let query = Query::new(cmd::RES_CTX_GET)
+                .u32(attr::DEV_INDEX, device.index)
+                .u32(attr::RES_PDN, pd.id);
+            let mut strings = Strings::default();
+            pd.sharers.clear();
+            self.entries::<Context>(&query, |fields| {
+                pd.sharers
+                    .push(Context::parse(fields, &mut strings)?.into());
+                Ok(())
+            })?;
+        }
+        // A shared PD's owner is its oldest context's, so the contexts decide for both.
+        let sharers = || pds.iter().flat_map(|pd| &pd.sharers);
+        if sharers().any(|sharer| sharer.owner == Owner::Unknown) {
+            let verdict = self.absence::<Context>(device)?;
+            for pd in &mut pds {
+                for sharer in pd.sharers.iter_mut().filter(|s| s.owner == Owner::Unknown) {
+                    sharer.owner = verdict((sharer.context, 0));
+                    if pd.context == Some(sharer.context) && pd.owner.pid().is_none() {
+                        pd.owner = sharer.owner.clone();
+                    }
+                }
+            }
+        }
+        Ok(pds)
+    }
+
+    fn explain_absent_owners<T: Entry>(
+        &mut self,
+        device: &Device,
+        objects: &mut [T],
+    ) -> Result<()> {
+        let absent = |object: &T| *object.owner() == Owner::Unknown;
+        if objects.iter().any(absent) {
+            let verdict = self.absence::<T>(device)?;
+            for object in objects.iter_mut().filter(|object| absent(object)) {
+                *object.owner_mut() = verdict(object.key());
+            }
+        }
+        Ok(())
+    }
+
+    /// Says, given its key, why the kernel gave no pid for an object of kind `T`.
+    fn absence<T: Entry>(&mut self, device: &Device) -> Result<impl Fn((u32, u32)) -> Owner> {
+        let mut exited = HashSet::new();
+        let served = self.served_by_module(T::KIND);
+        let otherwise = if host::sees_every_process(&self.host) {
+            if !self.host.has_module(Host::NLDEV_MODULE) {
+                let message = format!(
+                    "\"exited\" may be only the thread that made the object; \
+                     load {} to be told its process",
+                    Host::NLDEV_MODULE
+                );
+                self.omit(Topic::Owners, message);
+            }
+            Owner::Exited
+        } else if served {
+            // Pid 0 selects the objects whose owner has exited, wherever it lived.
+            let query = Query::new(T::COMMAND)
+                .u32(attr::DEV_INDEX, device.index)
+                .u32(attr::RES_PID, 0);
+            let mut strings = Strings::default();
+            self.entries::<T>(&query, |fields| {
+                exited.insert(T::parse(fields, &mut strings)?.key());
+                Ok(())
+            })?;
+            Owner::Outside
+        } else {
+            self.omit(
+                Topic::Owners,
+                "an \"unknown\" owner has exited or is outside this pid namespace; \
+                 run in the host's pid namespace to see which",
+            );
+            Owner::Unknown
+        };
+        Ok(move |key| match exited.contains(&key) {
+            true => Owner::Exited,
+            false => otherwise.clone(),
+        })
+    }
+
+    /// Gives `objects`, which are in order, their raw records if those are wanted and to be had.
+    ///
+    /// `slot` returns the place for an object's record, and the port that a request for it needs.
+    fn raw<T: Entry>(
+        &mut self,
+        device: &Device,
+        command: u16,
+        objects: &mut [T],
+        slot: fn(&mut T) -> (&mut Option<Bytes>, Option<u32>),
+    ) -> Result<()> {
+        if objects.is_empty() || !self.request.raw.contains(&T::KIND) {
+            return Ok(());
+        }
+        let record = |fields: &Fields<'_>| fields.get(attr::RES_RAW).map(|raw| raw.value.into());
+        let result = if self.served_by_module(T::KIND) {
+            let query = self.filtered::<T>(device, command);
+            self.entries::<T>(&query, |fields| {
+                let id = fields.required(T::ID)?.u32()?;
+                let port = fields.u32(attr::PORT_INDEX)?.filter(|_| id <= 1);
+                let key = (id, port.unwrap_or(0));
+                if let Ok(index) = objects.binary_search_by_key(&key, T::key) {
+                    *slot(&mut objects[index]).0 = record(fields);
+                }
+                Ok(())
+            })
+        } else {
+            // C's raw entries do not say which object they describe, so ask for each by its id.
+            objects.iter_mut().try_for_each(|object| {
+                let id = object.id();
+                let (raw, port) = slot(object);
+                if T::KIND == Kind::Qp && port.is_none() {
+                    return Ok(());
+                }
+                let query = Query::new(command)
+                    .u32(attr::DEV_INDEX, device.index)
+                    .u32(attr::PORT_INDEX, port)
+                    .u32(T::ID, id);
+                let got = self.nldev.get(&query, |reply| {
+                    *raw = record(&Fields::parse(reply)?);
+                    Ok(())
+                });
+                match got {
+                    // It was destroyed, or moved to another port, since it was listed.
+                    Err(error) if matches!(error.errno(), Some(libc::ENOENT | libc::EAGAIN)) => {
+                        Ok(())
+                    }
+                    other => other,
+                }
+            })
+        };
+        let Err(error) = result else { return Ok(()) };
+        if self.has_gone(device)? {
+            return Err(error);
+        }
+        let name = &device.name;
+        let message = match error.errno() {
+            Some(libc::EPERM) => {
+                "raw records are left out: they need CAP_NET_ADMIN; run as root".into()
+            }
+            Some(libc::EINVAL) if device.is_rxe() => format!(
+                "raw records of {name} are left out: rxe has none without the module {}; load it",
+                Host::RXE_MODULE
+            ),
+            Some(libc::EINVAL) => {
+                format!("raw records of {name} are left out where its driver has none")
+            }
+            _ => format!("raw records of {name}'s {}s are left out: {error}", T::KIND),
+        };
+        self.omit(Topic::Raw, message);
+        Ok(())
+    }
+
+    /// Says what privilege or a module would add to this device's lists.
+    fn note_gaps(&mut self, device: &Device) {
+        if !self.host.privileged && (!device.mrs.is_empty() || !device.pds.is_empty()) {
+            self.omit(
+                Topic::Keys,
+                "keys are left out: they need CAP_NET_ADMIN; run as root",
+            );
+        }
+        if !device.pds.is_empty() && !self.host.has_module(Host::NLDEV_MODULE) {
+            let message = format!(
+                "only one context of a shared PD is shown; load {} to see them all",
+                Host::NLDEV_MODULE
+            );
+            self.omit(Topic::Sharers, message);
+        }
+        if device.is_rxe() && !self.host.has_module(Host::RXE_MODULE) {
+            let message = format!(
+                "queue depths, ring memory and on-demand paging are unknown on rxe; load {} to see them",
+                Host::RXE_MODULE
+            );
+            self.omit(Topic::Details, message);
+        }
+    }
+}

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a Linux machine's RDMA stack holds, who owns it, and why a queue has stopped.
+//!
+//! [`collect`] reads the running kernel into a [`model::Snapshot`], and [`file`] saves and loads
+//! one. Everything else is a function of a snapshot, so it gives the same answer on any machine.
+//! Nothing here prints: that is left to the `rdmascope` program.
+
+pub mod collect;
+mod error;
+pub mod file;
+pub mod model;
+pub mod text;
+#[path = "../../../rust/wire/mod.rs"]
+pub mod wire;
+
+pub use error::{Error, Result};

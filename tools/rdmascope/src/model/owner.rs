@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Who holds an object.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// The holder of an object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Owner {
+    /// A process, whichever of its threads made the object.
+    Process {
+        /// The process id, in the reader's pid namespace.
+        pid: u32,
+    },
+    /// The creator has exited. Something else, such as a child, keeps its descriptor open.
+    Exited,
+    /// A living process that the reader's pid namespace does not contain.
+    Outside,
+    /// The kernel.
+    Kernel {
+        /// The module that made the object.
+        module: Arc<str>,
+    },
+    /// `Exited` or `Outside`: the kernel gave no way to tell which.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Owner {
+    /// The process id, if this is a process in sight.
+    pub fn pid(&self) -> Option<u32> {
+        match self {
+            Self::Process { pid } => Some(*pid),
+            _ => None,
+        }
+    }
+
+    /// Whether this is the kernel.
+    pub fn is_kernel(&self) -> bool {
+        matches!(self, Self::Kernel { .. })
+    }
+}
+
+/// What `/proc` says about an owner.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    /// The process id.
+    pub pid: u32,
+    /// The name that it gave itself: untrusted text.
+    pub name: String,
+    /// The real user id.
+    pub uid: Option<u32>,
+    /// The scheduler's state.
+    pub state: ProcessState,
+    /// Clock ticks from boot to its start, which tell it from a later user of its pid.
+    pub start_ticks: u64,
+    /// Its cgroup, in the hierarchy that has the rdma controller.
+    pub cgroup: Option<String>,
+    /// `VmPin`: all its pinned pages, on every device, once for each time they were pinned.
+    pub pinned_bytes: Option<u64>,
+    /// `RLIMIT_MEMLOCK`, which limits `pinned_bytes`, unless it is unlimited.
+    pub memlock_bytes: Option<u64>,
+}
+
+/// The scheduler's state of a process's first thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProcessState {
+    /// Running or runnable.
+    Running,
+    /// Waiting, interruptibly or not.
+    Sleeping,
+    /// Stopped by a signal or a debugger.
+    Stopped,
+    /// Exited and not yet reaped.
+    Zombie,
+    /// Any other state.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+/// A cgroup that has the rdma controller.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cgroup {
+    /// The path, as in `/proc/PID/cgroup`.
+    pub path: String,
+    /// Its use of each device, that of its descendants included.
+    pub devices: Vec<CgroupDevice>,
+}
+
+/// A cgroup's use of one device.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CgroupDevice {
+    /// The device's name.
+    pub device: String,
+    /// `hca_handle`: user contexts.
+    pub handles: Charge,
+    /// `hca_object`: every other object.
+    pub objects: Charge,
+}
+
+/// Use against a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Charge {
+    /// From `rdma.current`.
+    pub used: u64,
+    /// From `rdma.max`, unless there is no limit.
+    pub limit: Option<u64>,
+}

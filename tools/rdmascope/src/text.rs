@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Turning values, and text that others chose, into text that is safe to show.
+
+use std::borrow::Cow;
+
+/// Whether a terminal would act on `c`, or reorder or hide text because of it.
+pub fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(
+            c,
+            '\u{61c}'
+                | '\u{200b}'..='\u{200f}'
+                | '\u{2028}'..='\u{202e}'
+                | '\u{2060}'..='\u{2069}'
+                | '\u{feff}'
+        )
+}
+
+/// Spells out every character of `text` that [`is_active`], as `\n` or `\u{1b}`.
+///
+/// A process chooses its own name, and any string in a snapshot may have been edited. Applying
+/// this twice changes nothing more.
+pub fn safe(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_active(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+/// A size in binary units, as `512B`, `4.0KiB` or `1.5GiB`.
+pub fn size(bytes: u64) -> String {
+    if bytes < 1024 {
+        return format!("{bytes}B");
+    }
+    let mut value = bytes as f64 / 1024.0;
+    for unit in ["KiB", "MiB", "GiB", "TiB", "PiB"] {
+        // Anything above this would be rounded to 1024.0.
+        if value < 1023.95 {
+            return format!("{value:.1}{unit}");
+        }
+        value /= 1024.0;
+    }
+    format!("{value:.1}EiB")
+}
+
+/// A count with its noun, as `1 QP` or `2 QPs`.
+pub fn plural(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn active_characters_are_spelled_out() {
+        let escaped = safe("a\n\t\x1b[2J\u{9b}\u{202e}\x7f");
+        assert_eq!(escaped, r"a\n\t\u{1b}[2J\u{9b}\u{202e}\u{7f}");
+        assert_eq!(safe(&escaped), escaped);
+    }
+
+    #[test]
+    fn ordinary_text_is_left_alone() {
+        assert_eq!(safe("\"né\" 数据"), "\"né\" 数据");
+    }
+
+    #[test]
+    fn sizes_use_the_largest_unit_that_fits() {
+        assert_eq!(size(1023), "1023B");
+        assert_eq!(size(1024), "1.0KiB");
+        assert_eq!(size((1 << 20) - 1), "1.0MiB");
+        assert_eq!(size(3 << 29), "1.5GiB");
+        assert_eq!(size(u64::MAX), "16.0EiB");
+    }
+}
