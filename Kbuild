@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0
+
+include $(src)/rust/bindings/Makefile
+
+$(eval $(call rust_module,rdma_nldev_rs,nldev))

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# The kernel crate has no bindings for RDMA or RDS, so each module generates its
+# own from rust/bindings/<name>.c, which also holds its C wrappers.
+
+# $(call rust_module,<module>,<name>): the crate root is rust/<name>/<module>.rs.
+define rust_module
+obj-m += $1.o
+$1-y := rust/$2/$1.o rust/bindings/$2.o
+targets += rust/bindings/$2_generated.rs
+CFLAGS_REMOVE_rust/bindings/$2.o := -Wmissing-prototypes -Wmissing-declarations
+$(obj)/rust/$2/$1.o: $(obj)/rust/bindings/$2_generated.rs
+$(obj)/rust/$2/$1.o: private export RUST_BINDINGS := $(abspath $(obj)/rust/bindings/$2_generated.rs)
+endef
+
+ccflags-y += -I$(srctree)/drivers/infiniband/core -I$(srctree)/drivers/infiniband/sw/rxe
+ccflags-y += -I$(srctree)/net/rds
+
+# The structures that the kernel crate defines are imported, so that pointers
+# pass between the two. Those that it only declares are not.
+kernel_structs = $$(awk '/^pub (struct|union) [a-zA-Z]/ { \
+		name = $$3; sub(/[^A-Za-z0-9_].*/, "", name); getline; \
+		if (!/ _(unused|address):/ && name !~ /_bindgen_ty_/) print name }' \
+	$(objtree)/rust/bindings/bindings_generated.rs | paste -sd'|')
+
+# Flags of GCC's that libclang refuses never change a layout.
+bindgen_c_flags = $(if $(CONFIG_CC_IS_CLANG),$(filter-out $(CC_FLAGS_LTO),$(c_flags)), \
+	$(filter-out -f% -m% --param% asan-%,$(c_flags)) \
+	$(filter -fms-extensions -fshort-wchar -funsigned-char -m64,$(c_flags)))
+
+quiet_cmd_module_bindgen = BINDGEN $@
+      cmd_module_bindgen = \
+	$(BINDGEN) $< -o $@ --rust-target 1.85 --use-core --ctypes-prefix ffi \
+		--with-derive-default --no-layout-tests --no-debug '.*' --no-doc-comments \
+		--default-non-copy-union-style manually_drop \
+		--blocklist-type '__kernel_(s?size|ptrdiff)_t' --blocklist-type "$(kernel_structs)" \
+		--allowlist-file '.*include/(uapi/)?(rdma/.*|(linux|net)/(netlink|rds)\.h)' \
+		--allowlist-file '.*(drivers/infiniband|net/rds|rust/bindings)/.*' \
+		-- $(bindgen_c_flags) -w -fno-builtin -D__BINDGEN__ -DMODULE; \
+	sed -Ei -e 's/pub fn rust_helper_(\w*)/$(pound)[link_name = "rust_helper_\1"] pub fn \1/' \
+		-e 's/pub const RUST_CONST_HELPER_/pub const /' $@
+
+$(obj)/rust/bindings/%_generated.rs: $(src)/rust/bindings/%.c FORCE
+	$(call if_changed_dep,module_bindgen)

@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Changes to the guest that undo themselves, and ways to run things in it."""
+
+import contextlib
+import ctypes
+import os
+import pickle
+import subprocess
+import time
+import traceback
+from collections.abc import Callable, Iterator
+
+DEVICE = "rxe0"
+MODULES = ("rdma_nldev_rs", "rdma_rxe_info", "rds_mr_info")
+NOBODY = 65534
+
+
+def run(*command: str | int) -> str:
+    """Returns the output of a command that must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise AssertionError(f"{command} exited with {done.returncode}: {done.stderr}")
+    return done.stdout
+
+
+def wait_until[T](condition: Callable[[], T], what: str = "a condition", seconds: int = 120) -> T:
+    """Polls until the condition gives something true, and returns that."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"timed out waiting for {what}")
+        time.sleep(0.05)
+    return value
+
+
+@contextlib.contextmanager
+def unloaded(*modules: str) -> Iterator[None]:
+    """Runs the block without those modules."""
+    run("rmmod", *modules)
+    try:
+        yield
+    finally:
+        run("modprobe", "-a", *modules)
+
+
+@contextlib.contextmanager
+def link(name: str, driver: str = "rxe", address: str | None = None) -> Iterator[str]:
+    """Makes an RDMA device on a dummy netdev of its own. The block may delete the device."""
+    netdev = f"{name}-net"
+    run("ip", "link", "add", netdev, "up", "type", "dummy")
+    try:
+        if address:
+            run("ip", "address", "add", address, "dev", netdev)
+        run("rdma", "link", "add", name, "type", driver, "netdev", netdev)
+        yield name
+    finally:
+        if os.path.exists(f"/sys/class/infiniband/{name}"):
+            run("rdma", "link", "delete", name)
+        run("ip", "link", "delete", netdev)
+
+
+@contextlib.contextmanager
+def holding(device: str = DEVICE, **counts: int) -> Iterator[int]:
+    """Runs hold_objects with those counts for the block, and gives its pid."""
+    command = ["hold_objects", device, *(f"{kind}={n}" for kind, n in counts.items())]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        if process.stdout is None or process.stdout.readline() != b"ready\n":
+            raise AssertionError(f"{command} failed")
+        yield process.pid
+
+
+def in_child[T](work: Callable[[], T], *, unshare: int = 0, uid: int | None = None) -> T:
+    """Returns what `work` returns in a child process with those new namespaces and that user.
+
+    With CLONE_NEWUSER the child is root in its namespace, and `uid` outside it.
+    """
+
+    def child() -> T:
+        if uid is not None:
+            os.setgroups([])
+            os.setgid(uid)
+            os.setuid(uid)
+        os.unshare(unshare)
+        if unshare & os.CLONE_NEWUSER:
+            pr_set_dumpable = 4  # Changing the user gave /proc/self to root.
+            ctypes.CDLL(None).prctl(pr_set_dumpable, 1, 0, 0, 0)
+            with open("/proc/self/uid_map", "w") as uid_map:
+                uid_map.write(f"0 {uid or 0} 1")
+        return in_child(work) if unshare & os.CLONE_NEWPID else work()
+
+    reader, writer = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            with open(writer, "wb") as pipe:
+                try:
+                    pipe.write(pickle.dumps((True, child())))
+                except BaseException:  # noqa: BLE001 - the parent raises it
+                    pipe.write(pickle.dumps((False, traceback.format_exc())))
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        succeeded, value = pickle.load(pipe)
+    os.waitpid(pid, 0)
+    if not succeeded:
+        raise AssertionError(f"in the child:\n{value}")
+    result: T = value
+    return result

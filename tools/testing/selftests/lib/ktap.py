@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs a file's unittest cases and reports them as KTAP."""
+
+import sys
+import time
+import unittest
+from typing import NoReturn
+
+
+class _Result(unittest.TestResult):
+    """Prints one line per test. A skip is a failure: every test can run in the guest."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.count = 0
+        self.failed = 0
+        self._started = 0.0
+
+    def startTest(self, test: unittest.TestCase) -> None:
+        self.report_fixture_problems()
+        self._started = time.monotonic()
+        super().startTest(test)
+
+    def stopTest(self, test: unittest.TestCase) -> None:
+        super().stopTest(test)
+        name = test.id().removeprefix("__main__.")
+        self._report(f"{name} # {time.monotonic() - self._started:.1f} s")
+
+    def report_fixture_problems(self) -> None:
+        """Reports what went wrong between tests, in a class or module fixture."""
+        if self.errors or self.failures or self.skipped:
+            self._report("fixture")
+
+    def _report(self, name: str) -> None:
+        problems = self.errors + self.failures + self.skipped + self.expectedFailures
+        for test, text in problems:
+            for line in [str(test), *text.splitlines()]:
+                print(f"# {line}")
+        self.errors, self.failures, self.skipped, self.expectedFailures = [], [], [], []
+        self.count += 1
+        self.failed += bool(problems)
+        print(f"{'not ok' if problems else 'ok'} {self.count} {name}", flush=True)
+
+
+def main() -> NoReturn:
+    """Runs the tests of __main__, or those whose names contain an argument."""
+    loader = unittest.TestLoader()
+    loader.testNamePatterns = [f"*{word}*" for word in sys.argv[1:]] or None
+    suite = loader.loadTestsFromModule(sys.modules["__main__"])
+    result = _Result()
+    print("KTAP version 1", flush=True)
+    suite.run(result)
+    result.report_fixture_problems()
+    print(f"1..{result.count}")
+    sys.exit(1 if result.failed or not result.count else 0)

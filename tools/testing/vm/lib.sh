@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What the set-up scripts share. Progress goes to stderr, results to stdout.
+
+set -euo pipefail
+shopt -s inherit_errexit nullglob
+
+die() {
+	echo "rdmascope: $*" >&2
+	exit 1
+}
+
+# A short name for the content on standard input.
+digest() {
+	sha256sum | cut -c1-16
+}
+
+# The words of a list file, without its comments.
+words() {
+	sed 's/#.*//' "$1" | xargs -r -n1
+}
+
+# lock FILE: holds FILE until this shell exits.
+lock() {
+	local fd
+
+	mkdir -p "$(dirname "$1")"
+	exec {fd}>"$1"
+	flock -n "$fd" && return
+	echo "  waiting for another build that uses the cache" >&2
+	flock "$fd"
+}
+
+# step LOG TITLE COMMAND...: runs a long command with its output in LOG.
+step() {
+	local log=$1 title=$2 start=$SECONDS status=0 ticker
+
+	shift 2
+	mkdir -p "$(dirname "$log")"
+	echo "  $title" >&2
+	(
+		# Unlike sleep, read leaves no child behind to keep a lock.
+		while ! read -r -t 30 <> <(:); do
+			echo "    $((SECONDS - start)) s: $(tail -n1 "$log" | cut -c1-70)" >&2
+		done
+	) >/dev/null &
+	ticker=$!
+	# In a condition, the command would run with errexit switched off.
+	set +e
+	(
+		set -e
+		"$@"
+	) >"$log" 2>&1 </dev/null
+	status=$?
+	set -e
+	kill "$ticker"
+	[ "$status" = 0 ] && return
+	tail -n 120 "$log" >&2
+	die "failed: $title. The whole log is $(host_path "$log")"
+}
+
+# The name that a file has outside the toolchain root.
+host_path() {
+	case $1 in
+	/cache/*) echo "${HOST_CACHE:-/cache}${1#/cache}" ;;
+	/build/*) echo "${HOST_BUILD:-/build}${1#/build}" ;;
+	*) echo "$1" ;;
+	esac
+}
