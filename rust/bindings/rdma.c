@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What rust/rdma uses. Included by each module that has it. */
+
+#include <linux/pid_namespace.h>
+#include <net/sock.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_netlink.h>
+
+/* Private to the core: a CQ's user object. */
+#include "uverbs.h"
+
+#include "netlink.c"
+
+bool rust_helper_rdma_is_port_valid(const struct ib_device *device, u32 port)
+{
+	return rdma_is_port_valid(device, port);
+}
+
+int rust_helper_rdma_nl_reply(const struct sk_buff *request, struct sk_buff *reply)
+{
+	return rdma_nl_unicast(sock_net(request->sk), reply, NETLINK_CB(request).portid);
+}
+
+bool rust_helper_task_process_exited(struct task_struct *task)
+{
+	return !task_tgid_nr_ns(task, &init_pid_ns);
+}

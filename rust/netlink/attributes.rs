@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reads a run of attributes that user space wrote.
+
+#![forbid(unsafe_code)]
+
+use kernel::prelude::*;
+
+const HEADER_LEN: usize = 4;
+const ALIGN: usize = 4;
+/// Leaves out `NLA_F_NESTED` and `NLA_F_NET_BYTEORDER`.
+const TYPE_MASK: u16 = 0x3fff;
+
+/// One attribute.
+#[derive(Clone, Copy)]
+pub struct Attribute<'a> {
+    /// The type, without flags.
+    pub kind: u16,
+    /// The bytes after the header, without padding.
+    pub payload: &'a [u8],
+}
+
+impl Attribute<'_> {
+    /// The value of a `u8` attribute. As in C, surplus bytes are ignored.
+    pub fn u8(&self) -> Result<u8> {
+        self.payload.first().copied().ok_or(EINVAL)
+    }
+
+    /// The value of a `u32` attribute. As in C, surplus bytes are ignored.
+    pub fn u32(&self) -> Result<u32> {
+        Ok(u32::from_ne_bytes(
+            *self.payload.first_chunk().ok_or(EINVAL)?,
+        ))
+    }
+}
+
+/// The attributes in some bytes, up to the first that is malformed, like `nla_for_each_attr()`.
+#[derive(Clone)]
+pub struct Attributes<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for Attributes<'a> {
+    type Item = Attribute<'a>;
+
+    fn next(&mut self) -> Option<Attribute<'a>> {
+        let &[len0, len1, kind0, kind1] = self.0.first_chunk()?;
+        let len = usize::from(u16::from_ne_bytes([len0, len1]));
+        let payload = self.0.get(HEADER_LEN..len)?;
+        self.0 = self.0.get(len.next_multiple_of(ALIGN)..).unwrap_or(&[]);
+        Some(Attribute {
+            kind: u16::from_ne_bytes([kind0, kind1]) & TYPE_MASK,
+            payload,
+        })
+    }
+}

@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Writes messages and attributes into a socket buffer.
+
+use super::Request;
+use crate::bindings;
+use core::{
+    marker::PhantomData,
+    mem::ManuallyDrop,
+    ops::{Deref, DerefMut},
+    ptr::NonNull,
+};
+use kernel::prelude::*;
+
+const ATTRIBUTE_HEADER_LEN: usize = size_of::<bindings::nlattr>();
+const MAX_PAYLOAD: usize = u16::MAX as usize - ATTRIBUTE_HEADER_LEN;
+
+/// An owned buffer for one answer.
+///
+/// # Invariants
+///
+/// It holds the only reference to a linear buffer whose data and length are aligned to 4.
+pub struct Buffer(NonNull<bindings::sk_buff>);
+
+impl Buffer {
+    /// Allocates an empty buffer of the size that every reader can receive.
+    pub fn new() -> Result<Self> {
+        // SAFETY: There are no preconditions.
+        let skb = unsafe { bindings::nlmsg_new_default() };
+        // INVARIANT: The buffer is new and empty.
+        NonNull::new(skb).map(Self).ok_or(ENOMEM)
+    }
+
+    /// Appends to the buffer.
+    pub fn writer(&mut self) -> Writer<'_> {
+        // SAFETY: By the invariants, and because the writer borrows `self`.
+        unsafe { Writer::from_raw(self.0.as_ptr()) }
+    }
+
+    /// What has been written.
+    pub fn bytes(&self) -> &[u8] {
+        let skb = self.0.as_ptr();
+        // SAFETY: A linear buffer has `len` bytes of data, all of which were written. They cannot
+        // change while `self` is borrowed.
+        unsafe { core::slice::from_raw_parts((*skb).data, (*skb).len as usize) }
+    }
+
+    /// Hands the reference to the caller.
+    pub fn into_raw(self) -> *mut bindings::sk_buff {
+        ManuallyDrop::new(self).0.as_ptr()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: By the invariants, the reference is ours.
+        unsafe { bindings::nlmsg_free(self.0.as_ptr()) }
+    }
+}
+
+/// Appends to a buffer. What does not fit fails with `EMSGSIZE` and writes nothing.
+///
+/// # Invariants
+///
+/// For `'a`, `skb` is a valid linear buffer that only this thread uses, whose data does not move,
+/// and whose data and length are aligned to 4.
+pub struct Writer<'a> {
+    skb: *mut bindings::sk_buff,
+    _buffer: PhantomData<&'a mut ()>,
+}
+
+impl Writer<'_> {
+    /// Wraps a buffer.
+    ///
+    /// # Safety
+    ///
+    /// `skb` must meet the type's invariants.
+    #[inline]
+    pub unsafe fn from_raw(skb: *mut bindings::sk_buff) -> Self {
+        // INVARIANT: By the caller's promise.
+        Self {
+            skb,
+            _buffer: PhantomData,
+        }
+    }
+
+    /// The buffer, for C code that appends attributes.
+    #[inline]
+    pub fn as_raw(&mut self) -> *mut bindings::sk_buff {
+        self.skb
+    }
+
+    /// How many bytes the buffer holds.
+    #[inline]
+    pub fn written(&self) -> usize {
+        // SAFETY: By the invariants, the buffer is valid.
+        unsafe { (*self.skb).len as usize }
+    }
+
+    /// How many more bytes fit.
+    #[inline]
+    pub fn room(&self) -> usize {
+        // SAFETY: By the invariants, the buffer is valid.
+        unsafe { bindings::skb_tailroom(self.skb) as usize }
+    }
+
+    /// Appends an attribute, and returns its `len` bytes of payload, which the caller must set.
+    #[inline]
+    fn reserve(&mut self, kind: u16, len: usize) -> Result<*mut u8> {
+        if len > MAX_PAYLOAD {
+            return Err(EMSGSIZE);
+        }
+        // SAFETY: By the invariants, the buffer is valid and ours to append to.
+        payload_of(unsafe { bindings::nla_reserve(self.skb, kind.into(), len as c_int) })
+    }
+
+    /// Appends an attribute with that payload.
+    #[inline]
+    pub fn put_bytes(&mut self, kind: u16, bytes: &[u8]) -> Result {
+        let payload = self.reserve(kind, bytes.len())?;
+        // SAFETY: That many bytes were reserved, past anything that could be borrowed.
+        unsafe { payload.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    /// Appends a `u8` attribute.
+    #[inline]
+    pub fn put_u8(&mut self, kind: u16, value: u8) -> Result {
+        self.put_bytes(kind, &[value])
+    }
+
+    /// Appends a `u32` attribute.
+    #[inline]
+    pub fn put_u32(&mut self, kind: u16, value: u32) -> Result {
+        self.put_bytes(kind, &value.to_ne_bytes())
+    }
+
+    /// Appends a `u64` attribute, after one of type `pad` where the machine needs it aligned.
+    #[inline]
+    pub fn put_u64(&mut self, kind: u16, value: u64, pad: u16) -> Result {
+        // SAFETY: By the invariants, the buffer is valid and ours to append to.
+        let header = unsafe { bindings::nla_reserve_64bit(self.skb, kind.into(), 8, pad.into()) };
+        let payload = payload_of(header)?;
+        // SAFETY: Eight bytes were reserved.
+        unsafe { payload.cast::<u64>().write_unaligned(value) };
+        Ok(())
+    }
+
+    /// Appends a string attribute, with its terminator.
+    #[inline]
+    pub fn put_str(&mut self, kind: u16, text: &CStr) -> Result {
+        self.put_bytes(kind, text.to_bytes_with_nul())
+    }
+
+    /// Appends an attribute whose payload `encode` writes in place.
+    ///
+    /// `encode` is given `max_len` zeros and returns how many bytes it used.
+    pub fn put_with(
+        &mut self,
+        kind: u16,
+        max_len: usize,
+        encode: impl FnOnce(&mut [u8]) -> Result<usize>,
+    ) -> Result {
+        let mut section = self.section(Framing::None);
+        let payload = section.reserve(kind, max_len)?;
+        // SAFETY: That many bytes were reserved, and nothing else refers to them.
+        let bytes = unsafe {
+            payload.write_bytes(0, max_len);
+            core::slice::from_raw_parts_mut(payload, max_len)
+        };
+        let used = encode(bytes)?;
+        bytes.get_mut(used..).ok_or(EINVAL)?.fill(0);
+
+        let len = ATTRIBUTE_HEADER_LEN + used;
+        // SAFETY: The attribute's header, which starts with its length, precedes the payload.
+        unsafe { (*payload.cast::<bindings::nlattr>().sub(1)).nla_len = len as u16 };
+        // Dropping the section trims the buffer to this.
+        section.start += len.next_multiple_of(4);
+        Ok(())
+    }
+
+    #[inline]
+    fn section(&mut self, framing: Framing) -> Section<'_> {
+        // INVARIANT: Each caller that passes a framing appends its header before `end` can run.
+        Section {
+            start: self.written(),
+            skb: self.skb,
+            framing,
+            // SAFETY: By the invariants, and because the section borrows `self`.
+            writer: unsafe { Writer::from_raw(self.skb) },
+        }
+    }
+
+    /// Starts a run of attributes that is taken back unless it is ended.
+    #[inline]
+    pub fn attempt(&mut self) -> Section<'_> {
+        self.section(Framing::None)
+    }
+
+    /// Starts a nested attribute. `NLA_F_NESTED` is set only if `kind` has it.
+    #[inline]
+    pub fn nest(&mut self, kind: u16) -> Result<Section<'_>> {
+        let mut nest = self.section(Framing::Attribute);
+        nest.reserve(kind, 0)?;
+        Ok(nest)
+    }
+
+    /// Starts a message that answers `request`, with its type.
+    pub fn answer(&mut self, request: &Request<'_>, flags: u16) -> Result<Section<'_>> {
+        let (portid, header) = (request.portid(), request.header());
+        let (sequence, kind) = (header.nlmsg_seq, header.nlmsg_type.into());
+        let message = self.section(Framing::Message);
+        // SAFETY: By the invariants, the buffer is valid and ours to append to.
+        let header =
+            unsafe { bindings::nlmsg_put(message.skb, portid, sequence, kind, 0, flags.into()) };
+        if header.is_null() {
+            return Err(EMSGSIZE);
+        }
+        Ok(message)
+    }
+}
+
+#[inline]
+fn payload_of(header: *mut bindings::nlattr) -> Result<*mut u8> {
+    if header.is_null() {
+        return Err(EMSGSIZE);
+    }
+    Ok(header.wrapping_add(1).cast())
+}
+
+/// The header that tells a section's length.
+enum Framing {
+    None,
+    Attribute,
+    Message,
+}
+
+/// A message, a nest or a run of attributes. Dropping it without [`Section::end`] removes it.
+///
+/// # Invariants
+///
+/// `skb` meets the invariants of a [`Writer`], and has room for the header of `framing` at the
+/// aligned offset `start`. It is kept apart from `writer`, which safe code can replace.
+#[must_use]
+pub struct Section<'a> {
+    skb: *mut bindings::sk_buff,
+    start: usize,
+    framing: Framing,
+    writer: Writer<'a>,
+}
+
+impl Section<'_> {
+    /// Keeps what was written.
+    #[inline]
+    pub fn end(self) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: By the invariants, the buffer is valid, and the header is inside it and aligned.
+        unsafe {
+            let len = ((*this.skb).len as usize).saturating_sub(this.start);
+            let header = (*this.skb).data.add(this.start);
+            match this.framing {
+                Framing::None => {}
+                Framing::Attribute => (*header.cast::<bindings::nlattr>()).nla_len = len as u16,
+                Framing::Message => (*header.cast::<bindings::nlmsghdr>()).nlmsg_len = len as u32,
+            }
+        }
+    }
+}
+
+impl Drop for Section<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: By the invariants, the buffer is valid and linear. Trimming never lengthens it.
+        unsafe { bindings::skb_trim(self.skb, self.start as c_uint) }
+    }
+}
+
+impl<'a> Deref for Section<'a> {
+    type Target = Writer<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Writer<'a> {
+        &self.writer
+    }
+}
+
+impl DerefMut for Section<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.writer
+    }
+}

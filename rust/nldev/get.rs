@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Answers a request for one object.
+
+use crate::{
+    kind::{Context, Fit, Kind},
+    netlink::{Buffer, Request},
+    query::Query,
+};
+use kernel::prelude::*;
+
+#[inline(never)] // Keeps the ten kinds from adding up to one stack frame.
+pub(crate) fn get<K: Kind>(request: &Request<'_>) -> Result<Buffer> {
+    let query = Query::of(request)?;
+    let Some(id) = request.attributes().filter(|a| a.kind == K::ID).last() else {
+        return Err(request.fail(EINVAL, c"The request names no object"));
+    };
+    let device = query.device(request)?;
+    match (K::PER_PORT, query.port.is_some_and(|port| port != 0)) {
+        (true, false) => return Err(request.fail(EINVAL, c"A request for a QP needs a port")),
+        (false, true) => return Err(request.fail(EINVAL, c"Only a request for a QP takes a port")),
+        _ => {}
+    }
+
+    let object = device.get::<K::Object>(id.u32()?)?;
+    if !query.is_on_port::<K>(&object) {
+        return Err(request.fail(EAGAIN, c"The QP is not on that port"));
+    }
+
+    let mut cx = Context {
+        request,
+        query: &query,
+        device: &device,
+        index: &mut None,
+        is_dump: false,
+        is_admin: request.is_net_admin(),
+        fit: Fit::Whole,
+    };
+    let mut answer = Buffer::new()?;
+    let mut out = answer.writer();
+    let mut message = out.answer(request, 0)?;
+    cx.put_device(&mut message)?;
+    cx.put_alone::<K>(&object, &mut message)?;
+    message.end();
+    Ok(answer)
+}

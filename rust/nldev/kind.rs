@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What each kind of object must say about itself, and how that is fitted into a message.
+
+use crate::{
+    index::Index,
+    netlink::{Request, Writer},
+    owner,
+    query::Query,
+    rdma::{nldev::attr, Device, Hook, Hooked, Resource, Tracked},
+};
+use kernel::prelude::*;
+
+/// One command's way of reporting an object.
+pub(crate) trait Kind: Sized {
+    type Object: Tracked;
+
+    /// The attributes that hold a dump's entries, one entry, and a request's id.
+    const TABLE: u16;
+    const ENTRY: u16;
+    const ID: u16;
+    /// Whether a request for one object must name a port, or else must not.
+    const PER_PORT: bool = false;
+
+    fn port(_object: &Self::Object) -> Option<u32> {
+        None
+    }
+
+    /// The PD that a `RES_PDN` filter is compared with.
+    fn pd(_object: &Self::Object) -> Option<u32> {
+        None
+    }
+
+    /// Whether the object matches a `RES_PID` filter. Must not sleep.
+    #[inline]
+    fn belongs_to(object: &Self::Object, pid: u32) -> bool {
+        owner::matches(object.owner(), pid)
+    }
+
+    /// The first object of a dump whose id is at least `from`.
+    #[inline]
+    fn next<'a>(cx: &mut Context<'a>, from: u32) -> Result<Option<Resource<'a, Self::Object>>> {
+        Ok(cx.find::<Self>(from))
+    }
+
+    /// Writes the entry's attributes. Fails with `EAGAIN` to be left out of a dump.
+    fn put(object: &Self::Object, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result;
+}
+
+/// What an entry does when it runs out of room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fit {
+    /// It fails with `EMSGSIZE`, and may be tried again in the next message.
+    Whole,
+    /// It has the message to itself, so it leaves out what does not fit.
+    Cut,
+}
+
+/// What one message is written from.
+pub(crate) struct Context<'a> {
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) query: &'a Query,
+    pub(crate) device: &'a Device,
+    /// Built by a kind that needs one, when it first does, and kept until the answer is complete.
+    pub(crate) index: &'a mut Option<Index>,
+    pub(crate) is_dump: bool,
+    /// Whether the reader may see keys.
+    pub(crate) is_admin: bool,
+    pub(crate) fit: Fit,
+}
+
+impl<'a> Context<'a> {
+    /// The first object that the query selects whose id is at least `from`.
+    #[inline]
+    pub(crate) fn find<K: Kind>(&self, from: u32) -> Option<Resource<'a, K::Object>> {
+        let query = self.query;
+        self.device
+            .find(from, query.driver_details, |object| query.selects::<K>(object))
+    }
+
+    /// Writes the attributes with which every message starts.
+    pub(crate) fn put_device(&self, out: &mut Writer<'_>) -> Result {
+        out.put_u32(attr::DEV_INDEX, self.device.index())?;
+        self.device
+            .with_name(|name| out.put_str(attr::DEV_NAME, name))
+    }
+
+    /// Writes an entry that no emptier message could take: whole if it fits, else cut.
+    pub(crate) fn put_alone<K: Kind>(&mut self, object: &K::Object, out: &mut Writer<'_>) -> Result {
+        let mut whole = out.attempt();
+        match K::put(object, &mut whole, self) {
+            Ok(()) => {
+                whole.end();
+                return Ok(());
+            }
+            Err(EMSGSIZE) => drop(whole),
+            Err(error) => return Err(error),
+        }
+        self.fit = Fit::Cut;
+        let result = K::put(object, out, self);
+        self.fit = Fit::Whole;
+        result
+    }
+
+    /// Writes the driver's named attributes, if it has any.
+    #[inline]
+    pub(crate) fn put_driver_attributes(&self, object: &impl Hooked, out: &mut Writer<'_>) -> Result {
+        let mut details = out.attempt();
+        match object.ask_driver(Hook::Named, &mut details) {
+            None | Some(Ok(())) => details.end(),
+            Some(Err(EMSGSIZE)) if self.fit == Fit::Cut => {}
+            Some(Err(error)) => return Err(error),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The entry of a protection domain.
+
+use crate::{
+    kind::{Context, Kind},
+    netlink::Writer,
+    owner,
+    rdma::{nldev::attr, Owner, Pd, Tracked},
+    table::Table,
+};
+use kernel::prelude::*;
+
+const CONTEXTS: Table = Table {
+    kind: attr::RES_CTX,
+    row: attr::RES_CTX_ENTRY,
+    leave: 0,
+};
+
+impl Kind for Pd {
+    type Object = Self;
+
+    const TABLE: u16 = attr::RES_PD;
+    const ENTRY: u16 = attr::RES_PD_ENTRY;
+    const ID: u16 = attr::RES_PDN;
+
+    fn pd(pd: &Self) -> Option<u32> {
+        Some(pd.id())
+    }
+
+    /// A PD belongs to each sharer, and is without an owner only when all have exited.
+    #[inline]
+    fn belongs_to(pd: &Self, pid: u32) -> bool {
+        let sharers = pd.sharers();
+        let mut matches = sharers
+            .iter()
+            .map(|sharer| owner::matches(Owner::User(sharer.creator()), pid));
+        if pid == owner::EXITED {
+            sharers.count() > 0 && matches.all(|exited| exited)
+        } else {
+            matches.any(|is_match| is_match)
+        }
+    }
+
+    fn put(pd: &Self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+        if cx.is_admin {
+            out.put_u32(attr::RES_LOCAL_DMA_LKEY, pd.local_dma_lkey())?;
+            if let Some(key) = pd.unsafe_global_rkey() {
+                out.put_u32(attr::RES_UNSAFE_GLOBAL_RKEY, key)?;
+            }
+        }
+        out.put_u64(attr::RES_USECNT, pd.users(), attr::PAD)?;
+        out.put_u32(attr::RES_PDN, pd.id())?;
+
+        let sharers = pd.sharers();
+        let Some(oldest) = sharers.iter().next() else {
+            return owner::put(out, pd.owner());
+        };
+        out.put_u32(attr::RES_CTXN, oldest.context())?;
+        owner::put_pid(out, sharers.iter().find_map(|s| owner::pid(s.creator())))?;
+
+        if sharers.count() > 1 {
+            CONTEXTS.put(out, cx.fit, sharers.count(), sharers.iter(), |out, sharer| {
+                out.put_u32(attr::RES_CTXN, sharer.context())?;
+                owner::put_pid(out, owner::pid(sharer.creator()))
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a request asks for.
+
+use crate::{
+    kind::Kind,
+    netlink::{Attributes, Request},
+    rdma::{
+        nldev::{self, attr},
+        Device,
+    },
+};
+use kernel::prelude::*;
+
+/// The attributes that every resource request may carry.
+#[derive(Default)]
+pub(crate) struct Query {
+    device: Option<u32>,
+    pub(crate) port: Option<u32>,
+    pub(crate) driver_details: bool,
+    pub(crate) pid: Option<u32>,
+    pub(crate) pd: Option<u32>,
+}
+
+impl Query {
+    /// Accepts the requests that C accepts. Like C, it calls every fault `EINVAL`.
+    pub(crate) fn of(request: &Request<'_>) -> Result<Self> {
+        nldev::validate(request).map_err(|_| EINVAL)?;
+        Self::parse(request.attributes())
+    }
+
+    /// Of an attribute that is repeated, the last counts.
+    pub(crate) fn parse(attributes: Attributes<'_>) -> Result<Self> {
+        let mut query = Self::default();
+        for attribute in attributes {
+            match attribute.kind {
+                attr::DEV_INDEX => query.device = Some(attribute.u32()?),
+                attr::PORT_INDEX => query.port = Some(attribute.u32()?),
+                attr::DRIVER_DETAILS => query.driver_details = attribute.u8()? != 0,
+                attr::RES_PID => query.pid = Some(attribute.u32()?),
+                attr::RES_PDN => query.pd = Some(attribute.u32()?),
+                _ => {}
+            }
+        }
+        Ok(query)
+    }
+
+    /// The device asked about, which must have the port asked about.
+    pub(crate) fn device(&self, request: &Request<'_>) -> Result<Device> {
+        let Some(index) = self.device else {
+            return Err(request.fail(EINVAL, c"The request names no device"));
+        };
+        let Some(device) = nldev::device(request, index) else {
+            return Err(request.fail(EINVAL, c"There is no such device"));
+        };
+        if self.port.is_some_and(|port| !device.has_port(port)) {
+            return Err(request.fail(EINVAL, c"The device has no such port"));
+        }
+        Ok(device)
+    }
+
+    /// Whether the object is on the port asked about. Port 0, which a switch has, means any.
+    #[inline]
+    pub(crate) fn is_on_port<K: Kind>(&self, object: &K::Object) -> bool {
+        !K::PER_PORT || self.port.is_none_or(|port| port == 0 || K::port(object) == Some(port))
+    }
+
+    /// Whether a dump lists the object. Does not sleep.
+    #[inline]
+    pub(crate) fn selects<K: Kind>(&self, object: &K::Object) -> bool {
+        self.is_on_port::<K>(object)
+            && self.pd.is_none_or(|pd| K::pd(object) == Some(pd))
+            && self.pid.is_none_or(|pid| K::belongs_to(object, pid))
+    }
+}

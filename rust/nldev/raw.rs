@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The raw entry of any kind of object: who it is, then the driver's bytes.
+
+use crate::{
+    kind::{Context, Kind},
+    netlink::Writer,
+    rdma::{Hook, Hooked},
+};
+use core::marker::PhantomData;
+use kernel::prelude::*;
+
+/// An object that has a raw entry.
+pub(crate) trait Identify {
+    /// Writes those attributes of the plain entry that cost no call to the driver and no search.
+    fn identify(&self, out: &mut Writer<'_>, cx: &Context<'_>) -> Result;
+}
+
+/// The raw command of the objects that `K` reports.
+pub(crate) struct Raw<K>(PhantomData<K>);
+
+impl<K: Kind<Object: Identify + Hooked>> Kind for Raw<K> {
+    type Object = K::Object;
+
+    const TABLE: u16 = K::TABLE;
+    const ENTRY: u16 = K::ENTRY;
+    const ID: u16 = K::ID;
+    const PER_PORT: bool = K::PER_PORT;
+
+    fn port(object: &K::Object) -> Option<u32> {
+        K::port(object)
+    }
+
+    fn pd(object: &K::Object) -> Option<u32> {
+        K::pd(object)
+    }
+
+    fn put(object: &K::Object, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+        object.identify(out, cx)?;
+        let before = out.written();
+        let Some(result) = object.ask_driver(Hook::Raw, out) else {
+            let cause = c"The driver has no raw data for this kind of object";
+            return Err(cx.request.fail(EINVAL, cause));
+        };
+        result?;
+        // Stock `rdma` gives up on a listing at the first entry without bytes.
+        if cx.is_dump && out.written() == before {
+            return Err(EAGAIN);
+        }
+        Ok(())
+    }
+}

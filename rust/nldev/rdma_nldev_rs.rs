@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Answers nldev's resource requests (`rdma res show`) for any RDMA device.
+//!
+//! Each kind of object says in its own file how it is reported. [`get`] and [`dump`] serve all
+//! kinds alike. `Documentation/nldev.rst` lists how the answers differ from those of the C code.
+
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+#[path = "../bindings/mod.rs"]
+mod bindings;
+#[allow(unsafe_code)]
+#[path = "../netlink/mod.rs"]
+pub mod netlink;
+#[allow(unsafe_code)]
+#[path = "../rdma/mod.rs"]
+pub mod rdma;
+
+#[forbid(unsafe_code)]
+mod commands;
+#[forbid(unsafe_code)]
+mod cq;
+#[forbid(unsafe_code)]
+mod ctx;
+#[forbid(unsafe_code)]
+mod dump;
+#[forbid(unsafe_code)]
+mod get;
+#[forbid(unsafe_code)]
+mod index;
+#[forbid(unsafe_code)]
+mod kind;
+#[forbid(unsafe_code)]
+mod mr;
+#[forbid(unsafe_code)]
+mod owner;
+#[forbid(unsafe_code)]
+mod pd;
+#[forbid(unsafe_code)]
+mod qp;
+#[forbid(unsafe_code)]
+mod query;
+#[forbid(unsafe_code)]
+mod raw;
+#[forbid(unsafe_code)]
+mod srq;
+#[forbid(unsafe_code)]
+mod table;
+
+#[cfg(CONFIG_KUNIT = "y")]
+mod tests;
+
+use kernel::prelude::*;
+use rdma::nldev::Registration;
+
+module! {
+    type: Nldev,
+    name: "rdma_nldev_rs",
+    description: "RDMA resource reports over netlink",
+    license: "GPL",
+}
+
+struct Nldev {
+    _overlay: Registration<commands::Commands>,
+}
+
+impl kernel::Module for Nldev {
+    fn init(module: &'static ThisModule) -> Result<Self> {
+        Ok(Self {
+            _overlay: Registration::new(module)?,
+        })
+    }
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A table inside an entry, which may be too long for any message.
+
+use crate::{kind::Fit, netlink::Writer, rdma::nldev::attr};
+use kernel::prelude::*;
+
+/// The framing of a table.
+pub(crate) struct Table {
+    pub(crate) kind: u16,
+    pub(crate) row: u16,
+    /// The bytes that a cut table leaves for the rest of its entry.
+    pub(crate) leave: usize,
+}
+
+/// An attribute with 64 bits of payload, and the padding attribute that it may need.
+const COUNT_LEN: usize = 16;
+
+impl Table {
+    /// Writes the rows. If they are cut, `count`, the number of objects that the whole table
+    /// stands for, follows the table: inside it, it would make stock `rdma` drop the entry.
+    pub(crate) fn put<R>(
+        &self,
+        out: &mut Writer<'_>,
+        fit: Fit,
+        count: usize,
+        rows: impl Iterator<Item = R>,
+        put_row: impl Fn(&mut Writer<'_>, R) -> Result,
+    ) -> Result {
+        let mut is_cut = false;
+        let mut table = out.nest(self.kind)?;
+        for value in rows {
+            let mut row = table.nest(self.row)?;
+            let result = put_row(&mut row, value);
+            if fit == Fit::Cut && row.room() < self.leave + COUNT_LEN {
+                is_cut = true;
+                break;
+            }
+            result?;
+            row.end();
+        }
+        table.end();
+
+        if is_cut {
+            out.put_u64(attr::RES_SUMMARY_ENTRY_CURR, count as u64, attr::PAD)?;
+        }
+        Ok(())
+    }
+}

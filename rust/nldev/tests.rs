@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! KUnit tests of the logic that needs no device.
+
+use crate::{
+    dump::highest,
+    index::Builder,
+    kind::Fit,
+    netlink::{Attributes, Buffer, Writer},
+    query::Query,
+    rdma::nldev::attr,
+    srq::runs,
+    table::Table,
+};
+use kernel::prelude::*;
+
+/// A seeded xorshift generator.
+struct Random(u32);
+
+impl Random {
+    fn next(&mut self) -> u32 {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 17;
+        self.0 ^= self.0 << 5;
+        self.0
+    }
+}
+
+fn written(write: impl FnOnce(&mut Writer<'_>) -> Result) -> Result<Buffer> {
+    let mut buffer = Buffer::new()?;
+    write(&mut buffer.writer())?;
+    Ok(buffer)
+}
+
+fn put_rows(out: &mut Writer<'_>, fit: Fit, rows: u32) -> Result {
+    let table = Table {
+        kind: 1,
+        row: 2,
+        leave: 100,
+    };
+    table.put(out, fit, rows as usize, 0..rows, |out, n| out.put_u32(3, n))
+}
+
+#[kunit_tests(rdma_nldev_rs)]
+mod suite {
+    use super::*;
+
+    #[test]
+    fn attributes_read_back_as_written() -> Result {
+        let buffer = written(|out| {
+            out.put_u8(1, 7)?;
+            let mut nest = out.nest(2 | 0x8000)?;
+            nest.put_str(3, c"rxe0")?;
+            nest.end();
+            out.put_with(4, 64, |bytes| {
+                bytes.fill(9);
+                Ok(3)
+            })
+        })?;
+        let mut all = Attributes(buffer.bytes());
+        assert!(all.next().is_some_and(|a| a.kind == 1 && a.payload == [7]));
+        let nest = all.next().ok_or(ENOENT)?;
+        assert_eq!(nest.kind, 2);
+        assert!(Attributes(nest.payload).map(|a| a.payload).eq([b"rxe0\0"]));
+        assert!(all.next().is_some_and(|a| a.payload == [9, 9, 9]));
+        assert!(all.next().is_none());
+        assert!(buffer.bytes().ends_with(&[9, 9, 9, 0]));
+        Ok(())
+    }
+
+    #[test]
+    fn what_is_not_ended_leaves_nothing() -> Result {
+        let buffer = written(|out| {
+            out.nest(1)?.put_u32(2, 3)?;
+            out.attempt().put_u32(2, 3)?;
+            assert!(out.put_with(1, 8, |_| Err(EIO)) == Err(EIO));
+            assert!(out.put_with(1, 8, |_| Ok(9)) == Err(EINVAL));
+            assert!(out.put_with(1, out.room(), |_| Ok(0)) == Err(EMSGSIZE));
+            Ok(())
+        })?;
+        assert!(buffer.bytes().is_empty());
+        Ok(())
+    }
+
+    #[test]
+    fn reading_random_bytes_ends_inside_them() {
+        let mut random = Random(1);
+        for len in (0..64).cycle().take(2000) {
+            // Small bytes, so that many lengths are plausible.
+            let bytes: [u8; 64] = core::array::from_fn(|_| (random.next() % 24).saturating_sub(12) as u8);
+            let total: usize = Attributes(&bytes[..len]).map(|a| 4 + a.payload.len()).sum();
+            assert!(total <= len);
+        }
+    }
+
+    #[test]
+    fn the_last_of_a_repeated_attribute_counts() -> Result {
+        let buffer = written(|out| {
+            out.put_u32(attr::RES_PID, 1)?;
+            out.put_u32(attr::RES_PID, 2)
+        })?;
+        assert_eq!(Query::parse(Attributes(buffer.bytes()))?.pid, Some(2));
+        let short = written(|out| out.put_u8(attr::RES_PDN, 1))?;
+        assert!(Query::parse(Attributes(short.bytes())).is_err());
+        Ok(())
+    }
+
+    #[test]
+    fn a_long_table_is_cut_only_when_allowed() -> Result {
+        assert!(written(|out| put_rows(out, Fit::Whole, 5000)).is_err_and(|e| e == EMSGSIZE));
+
+        let mut buffer = written(|out| put_rows(out, Fit::Cut, 5000))?;
+        assert!((100..132).contains(&buffer.writer().room()));
+        let count = Attributes(buffer.bytes()).last().ok_or(ENOENT)?;
+        assert_eq!(count.kind, attr::RES_SUMMARY_ENTRY_CURR);
+        assert_eq!(count.payload, 5000u64.to_ne_bytes());
+
+        let buffer = written(|out| put_rows(out, Fit::Cut, 5))?;
+        assert_eq!(Attributes(buffer.bytes()).count(), 1);
+        Ok(())
+    }
+
+    #[test]
+    fn runs_join_consecutive_numbers() {
+        let numbers = [1, 2, 3, 5, 7, 8, u32::MAX];
+        assert!(runs(numbers.into_iter()).eq([(1, 3), (5, 5), (7, 8), (u32::MAX, u32::MAX)]));
+        assert_eq!(runs(0..0).count(), 0);
+    }
+
+    #[test]
+    fn an_index_gives_one_parents_members_in_order() -> Result {
+        let mut builder = Builder::default();
+        assert!(!builder.try_add(1, 1));
+        builder.reserve(5)?;
+        for (parent, member) in [(2, 9), (1, u32::MAX), (2, 0), (u32::MAX, 4), (2, 5)] {
+            assert!(builder.try_add(parent, member));
+        }
+        let index = builder.finish();
+        assert!(index.members(2, 0).eq([0, 5, 9]));
+        assert!(index.members(2, 1).eq([5, 9]));
+        assert!(index.members(u32::MAX, 0).eq([4]));
+        assert_eq!(index.members(3, 0).len(), 0);
+        Ok(())
+    }
+
+    #[test]
+    fn the_highest_id_is_found_in_few_steps() {
+        let mut random = Random(2);
+        for shift in (0..32).cycle().take(200) {
+            let ids = [(); 4].map(|()| random.next() >> shift);
+            let mut steps = 0;
+            let found = highest(0, |from| {
+                steps += 1;
+                ids.into_iter().filter(|&id| id >= from).min()
+            });
+            assert_eq!(Some(found), ids.into_iter().max());
+            assert!(steps <= 32);
+        }
+        assert_eq!(highest(7, |_| None), 7);
+        assert_eq!(highest(7, Some), u32::MAX);
+    }
+}

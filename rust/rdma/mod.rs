@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The RDMA core's devices and the objects that it tracks.
+//!
+//! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
+
+/// Reads a field that C code may be changing, as `READ_ONCE()` does.
+///
+/// The place must be valid and aligned, which is why this needs an `unsafe` block.
+macro_rules! read_once {
+    ($place:expr) => {
+        (&raw const $place).read_volatile()
+    };
+}
+
+/// Declares the wrapper of a tracked object.
+macro_rules! tracked {
+    ($(#[$doc:meta])* $name:ident, $raw:ident, $kind:ident) => {
+        $(#[$doc])*
+        ///
+        /// # Invariants
+        ///
+        /// The object is fully created, and its destruction does not begin while it is borrowed.
+        /// So its device, and the objects that it was created on, are valid too.
+        #[repr(transparent)]
+        pub struct $name(kernel::types::Opaque<bindings::$raw>);
+
+        impl $name {
+            /// Borrows an object.
+            ///
+            /// # Safety
+            ///
+            /// `raw` must meet the type's invariants for `'a`.
+            #[inline]
+            pub unsafe fn from_raw<'a>(raw: *mut bindings::$raw) -> &'a Self {
+                // SAFETY: `Self` is transparent, and the caller promises the rest.
+                unsafe { &*raw.cast() }
+            }
+
+            /// The C object.
+            #[inline]
+            pub fn as_raw(&self) -> *mut bindings::$raw {
+                self.0.get()
+            }
+        }
+
+        // SAFETY: The core tracks this structure under this type, through its `res` field.
+        unsafe impl super::Tracked for $name {
+            const TYPE: bindings::rdma_restrack_type = bindings::$kind;
+            const OFFSET: usize = core::mem::offset_of!(bindings::$raw, res);
+        }
+    };
+}
+
+/// Implements [`Hooked`] with two members of `struct ib_device_ops`.
+macro_rules! hooked {
+    ($name:ident, $named:ident, $raw:ident) => {
+        impl super::Hooked for $name {
+            #[inline]
+            fn ask_driver(
+                &self,
+                hook: super::Hook,
+                writer: &mut crate::netlink::Writer<'_>,
+            ) -> Option<kernel::error::Result> {
+                // SAFETY: By the invariants, the device is valid. Its operations never change.
+                let hook = unsafe {
+                    let device = (*self.as_raw()).device;
+                    match hook {
+                        super::Hook::Named => (*device).ops.$named,
+                        super::Hook::Raw => (*device).ops.$raw,
+                    }
+                }?;
+                // SAFETY: The hook takes a live object of its own device, and appends attributes.
+                Some(kernel::error::to_result(unsafe { hook(writer.as_raw(), self.as_raw()) }))
+            }
+        }
+    };
+}
+
+mod cq;
+mod device;
+mod mr;
+pub mod nldev;
+mod owner;
+mod pd;
+mod qp;
+mod restrack;
+mod srq;
+mod ucontext;
+
+pub use cq::Cq;
+pub use device::Device;
+pub use mr::Mr;
+pub use owner::{Creator, Owner};
+pub use pd::{Pd, Sharer, Sharers};
+pub use qp::{Qp, QpAttributes, QpType};
+pub use restrack::{Hook, Hooked, Resource, Tracked};
+pub use srq::Srq;
+pub use ucontext::Ucontext;

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * hold_objects DEVICE KIND=COUNT...
+ *
+ * Makes objects in bulk, prints "ready", and holds them until its input ends.
+ * The kinds are ctx, pd, cq, mr, qp and srq. srq_qps=N gives each SRQ N QPs,
+ * dealt out in turn so that their numbers are scattered. One context is always
+ * made, and one PD and one CQ if other objects need them.
+ */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/verbs.h>
+
+enum { CTX, PD, CQ, MR, QP, SRQ, SRQ_QPS, KINDS };
+
+static const char *const names[KINDS] = { "ctx", "pd", "cq", "mr", "qp", "srq", "srq_qps" };
+
+static void *made(void *object, int kind)
+{
+	if (!object)
+		err(1, "cannot make a %s", names[kind]);
+	return object;
+}
+
+static void parse(const char *word, long *counts)
+{
+	for (int kind = 0; kind < KINDS; kind++) {
+		size_t len = strlen(names[kind]);
+
+		if (!strncmp(word, names[kind], len) && word[len] == '=') {
+			counts[kind] = atol(word + len + 1);
+			return;
+		}
+	}
+	errx(2, "'%s' is not KIND=COUNT", word);
+}
+
+static struct ibv_device *find_device(const char *name)
+{
+	for (struct ibv_device **device = ibv_get_device_list(NULL); device && *device; device++)
+		if (!strcmp(name, ibv_get_device_name(*device)))
+			return *device;
+	errx(1, "no RDMA device named %s", name);
+}
+
+static void make_qp(struct ibv_pd *pd, struct ibv_cq *cq, struct ibv_srq *srq)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = cq,
+		.recv_cq = cq,
+		.srq = srq,
+		.cap = { 1, 1, 1, 1, 0 },
+		.qp_type = IBV_QPT_RC,
+	};
+
+	made(ibv_create_qp(pd, &attr), QP);
+}
+
+int main(int argc, char **argv)
+{
+	static char memory[64] __attribute__((aligned(64)));
+	struct ibv_context *context = NULL;
+	long counts[KINDS] = { };
+	struct ibv_device *device;
+	struct ibv_pd *pd = NULL;
+	struct ibv_cq *cq = NULL;
+	struct ibv_srq **srqs;
+
+	if (argc < 2)
+		errx(2, "usage: hold_objects DEVICE KIND=COUNT...");
+	device = find_device(argv[1]);
+	for (int i = 2; i < argc; i++)
+		parse(argv[i], counts);
+	counts[CTX] = counts[CTX] ?: 1;
+	counts[PD] = counts[PD] ?: counts[MR] || counts[QP] || counts[SRQ];
+	counts[CQ] = counts[CQ] ?: counts[QP] || counts[SRQ_QPS];
+
+	for (long i = 0; i < counts[CTX]; i++)
+		context = made(ibv_open_device(device), CTX);
+	for (long i = 0; i < counts[PD]; i++)
+		pd = made(ibv_alloc_pd(context), PD);
+	for (long i = 0; i < counts[CQ]; i++)
+		cq = made(ibv_create_cq(context, 1, NULL, NULL, 0), CQ);
+	for (long i = 0; i < counts[MR]; i++)
+		made(ibv_reg_mr(pd, memory, sizeof(memory), IBV_ACCESS_LOCAL_WRITE), MR);
+	for (long i = 0; i < counts[QP]; i++)
+		make_qp(pd, cq, NULL);
+
+	srqs = made(calloc(counts[SRQ] + 1, sizeof(*srqs)), SRQ);
+	for (long i = 0; i < counts[SRQ]; i++) {
+		struct ibv_srq_init_attr attr = { .attr = { .max_wr = 1, .max_sge = 1 } };
+
+		srqs[i] = made(ibv_create_srq(pd, &attr), SRQ);
+	}
+	for (long i = 0; i < counts[SRQ] * counts[SRQ_QPS]; i++)
+		make_qp(pd, cq, srqs[i % counts[SRQ]]);
+
+	puts("ready");
+	fflush(stdout);
+	while (getchar() != EOF)
+		;
+	return 0;
+}
