@@ -10,6 +10,7 @@ pub mod collect;
 mod error;
 pub mod file;
 pub mod model;
+pub mod rds;
 pub mod text;
 #[path = "../../../rust/wire/mod.rs"]
 pub mod wire;

@@ -40,11 +40,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Rds(cli::rds::Args),
     Snapshot(cli::snapshot::Args),
 }
 
 fn run(command: Command, source: &Source, out: &mut Output) -> Result<ExitCode> {
     match command {
+        Command::Rds(args) => cli::rds::run(&args, source, out),
         Command::Snapshot(args) => cli::snapshot::run(&args, source, out),
     }
 }

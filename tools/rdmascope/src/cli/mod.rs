@@ -6,6 +6,8 @@
 //! [`Source`], has the library work on it, and prints through [`Output`].
 
 mod output;
+pub mod rds;
+mod rds_table;
 pub mod snapshot;
 mod source;
 mod table;

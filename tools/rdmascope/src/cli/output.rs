@@ -95,8 +95,9 @@ impl Output {
     /// Flushes, then reports the notes or the error, and gives the exit status.
     pub fn finish(mut self, result: Result<ExitCode>) -> ExitCode {
         let flushed = self.flush().map_err(Error::from);
+        let program = env!("CARGO_BIN_NAME");
         // There is nowhere to report a failure to report.
-        let report = |line: &str| drop(writeln!(io::stderr(), "rdmascope: {}", text::safe(line)));
+        let report = |line: &str| drop(writeln!(io::stderr(), "{program}: {}", text::safe(line)));
         match result.and_then(|status| flushed.map(|()| status)) {
             Ok(status) => {
                 for note in self.notes.iter().filter(|_| !self.is_closed()) {

@@ -34,6 +34,8 @@ pub struct Request {
     pub port_tables: bool,
     /// Whether to read whole rings of work requests.
     pub rings: bool,
+    /// Whether to read RDS's sockets and pools.
+    pub rds: bool,
     /// A hint that only this process's objects matter. Others may still be listed.
     pub pid: Option<u32>,
     /// A hint that only this PD's objects matter. Others may still be listed.
@@ -57,6 +59,7 @@ impl Request {
             raw: Kind::ALL.to_vec(),
             port_tables: true,
             rings: true,
+            rds: true,
             interval: Some(interval),
             ..Self::of(&Kind::ALL)
         }
@@ -113,6 +116,14 @@ impl Collector<'_> {
             }
         }
         self.processes(&mut sample);
+        if self.request.rds {
+            match crate::rds::Rds::collect() {
+                Ok(rds) => sample.rds = Some(rds),
+                // A host without RDS has no sockets to miss.
+                Err(error) if error.errno() == Some(libc::EAFNOSUPPORT) => {}
+                Err(error) => self.omit(Topic::Rds, error.to_string()),
+            }
+        }
         sample.normalize();
         Ok(sample)
     }

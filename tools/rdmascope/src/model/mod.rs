@@ -92,6 +92,9 @@ pub struct Sample {
     /// The owners' rdma cgroups and their ancestors, in order of path.
     #[serde(default)]
     pub cgroups: Vec<Cgroup>,
+    /// RDS's sockets and pools, if they were asked for and could be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rds: Option<crate::rds::Rds>,
 }
 
 impl Sample {
