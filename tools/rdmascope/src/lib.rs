@@ -6,12 +6,20 @@
 //! one. Everything else is a function of a snapshot, so it gives the same answer on any machine.
 //! Nothing here prints: that is left to the `rdmascope` program.
 
+pub mod activity;
 pub mod collect;
+pub mod diff;
 mod error;
 pub mod file;
+pub mod metrics;
 pub mod model;
+pub mod peer;
+pub mod queues;
 pub mod rds;
+pub mod select;
 pub mod text;
+pub mod tree;
+pub mod usage;
 #[path = "../../../rust/wire/mod.rs"]
 pub mod wire;
 

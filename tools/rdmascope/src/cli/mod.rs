@@ -5,12 +5,20 @@
 //! A command is a module with clap's `Args` and a `run` function. It gets a snapshot from
 //! [`Source`], has the library work on it, and prints through [`Output`].
 
+pub mod diff;
+pub mod generate;
+pub mod list;
+pub mod metrics;
 mod output;
+pub mod overview;
+pub mod owner;
 pub mod rds;
 mod rds_table;
 pub mod snapshot;
 mod source;
 mod table;
+pub mod top;
+pub mod tree;
 
 use std::time::Duration;
 

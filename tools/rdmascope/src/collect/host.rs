@@ -18,7 +18,7 @@ const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
 pub fn read() -> Host {
     let uname = rustix::system::uname();
-    let modules = [Host::NLDEV_MODULE, Host::RXE_MODULE, Host::RDS_MODULE]
+    let modules = Host::MODULES
         .into_iter()
         .filter(|module| Path::new("/sys/module").join(module).exists());
     let net_admin =

@@ -70,6 +70,8 @@ impl Host {
     pub const RXE_MODULE: &'static str = "rdma_rxe_info";
     /// The module that reports RDS MRs.
     pub const RDS_MODULE: &'static str = "rds_mr_info";
+    /// All three.
+    pub const MODULES: [&'static str; 3] = [Self::NLDEV_MODULE, Self::RXE_MODULE, Self::RDS_MODULE];
 
     /// Whether `module` was loaded.
     pub fn has_module(&self, module: &str) -> bool {
@@ -149,6 +151,16 @@ impl Sample {
             cgroup.devices.retain(|usage| usage.device == name);
         }
         Ok(())
+    }
+
+    /// Drops the raw records, which a snapshot has and a listing of this machine does not.
+    pub fn drop_raw_records(&mut self) {
+        for device in &mut self.devices {
+            device.qps.iter_mut().for_each(|qp| qp.raw = None);
+            device.cqs.iter_mut().for_each(|cq| cq.raw = None);
+            device.mrs.iter_mut().for_each(|mr| mr.raw = None);
+            device.srqs.iter_mut().for_each(|srq| srq.raw = None);
+        }
     }
 
     /// Establishes the orders that look-ups rely on.

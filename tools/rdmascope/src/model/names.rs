@@ -19,6 +19,11 @@ macro_rules! named {
             Other(u32),
         }
 
+        impl $type {
+            /// Every value that has a name.
+            pub const KNOWN: &'static [Self] = &[$(Self::$variant),*];
+        }
+
         impl From<u32> for $type {
             fn from(number: u32) -> Self {
                 match number {

@@ -39,6 +39,17 @@ impl Owner {
         }
     }
 
+    /// Its `kind` in JSON.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Process { .. } => "process",
+            Self::Exited => "exited",
+            Self::Outside => "outside",
+            Self::Kernel { .. } => "kernel",
+            Self::Unknown => "unknown",
+        }
+    }
+
     /// Whether this is the kernel.
     pub fn is_kernel(&self) -> bool {
         matches!(self, Self::Kernel { .. })
@@ -93,6 +104,15 @@ pub struct Cgroup {
     pub devices: Vec<CgroupDevice>,
 }
 
+impl Cgroup {
+    /// Whether it has a limit of its own on any device.
+    pub fn is_limited(&self) -> bool {
+        self.devices
+            .iter()
+            .any(|device| device.percent_used().is_some())
+    }
+}
+
 /// A cgroup's use of one device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CgroupDevice {
@@ -102,6 +122,16 @@ pub struct CgroupDevice {
     pub handles: Charge,
     /// `hca_object`: every other object.
     pub objects: Charge,
+}
+
+impl CgroupDevice {
+    /// How much of its tightest limit is used, if it has one.
+    pub fn percent_used(&self) -> Option<u64> {
+        let percent = |Charge { used, limit }| {
+            Some(used.saturating_mul(100).checked_div(limit?).unwrap_or(100))
+        };
+        percent(self.handles).max(percent(self.objects))
+    }
 }
 
 /// Use against a limit.

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rdmascope diff`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::ValueHint;
+use rdmascope::collect::Request;
+use rdmascope::diff::{self, Change, FieldChange, Verb};
+use rdmascope::model::{Kind, Snapshot};
+use rdmascope::{text, Error, Result};
+use serde_json::Value;
+
+use super::{Output, Source, Style};
+
+/// How many changes to objects of one kind and device are shown without `--all`.
+const SHOWN: usize = 20;
+
+/// Compare two snapshots, or one with this machine
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rdmascope diff before.json after.json
+  rdmascope diff before.json
+
+Exit status: 0 if nothing differs, 1 if something does, 2 for an error.")]
+pub struct Args {
+    /// The earlier snapshot
+    #[arg(value_hint = ValueHint::FilePath)]
+    old: PathBuf,
+
+    /// The later snapshot [default: this machine, or --from]
+    #[arg(value_hint = ValueHint::FilePath)]
+    new: Option<PathBuf>,
+
+    /// Show every object, not the first twenty of each kind
+    #[arg(short, long)]
+    all: bool,
+}
+
+pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    if args.new.is_some() && !source.is_live() {
+        return Err(
+            Error::new("diff compares two snapshots, and three were named")
+                .remedy("leave out --from"),
+        );
+    }
+    let old = source.read(&args.old)?;
+    let new = match &args.new {
+        Some(path) => source.read(path)?,
+        None => source.load_even_if_empty(Request {
+            port_tables: true,
+            rds: true,
+            ..Request::of(&Kind::ALL)
+        })?,
+    };
+    out.note_omissions(&old, &[]);
+    out.note_omissions(&new, &[]);
+    if !diff::same_boot(&old, &new) {
+        out.note("the snapshots are of different boots or machines, so owners are matched by name and single objects are not compared");
+    }
+
+    let changes = diff::compare(&old, &new);
+    if out.json {
+        out.print_json(&changes)?;
+    } else if !changes.is_empty() {
+        print(&old, &new, &changes, args.all, out)?;
+    }
+    Ok(ExitCode::from(u8::from(!changes.is_empty())))
+}
+
+fn print(
+    old: &Snapshot,
+    new: &Snapshot,
+    changes: &[Change],
+    all: bool,
+    out: &mut Output,
+) -> io::Result<()> {
+    for (mark, snapshot) in [("---", old), ("+++", new)] {
+        let title = format!(
+            "{mark} {} {}",
+            snapshot.host.name,
+            snapshot.sample.timestamp()
+        );
+        writeln!(out, "{}", out.paint(Style::Heading, title))?;
+    }
+    for group in changes.chunk_by(|a, b| (a.kind, &a.device) == (b.kind, &b.device)) {
+        let shown = if all || group[0].device.is_none() {
+            group.len()
+        } else {
+            SHOWN.min(group.len())
+        };
+        for change in &group[..shown] {
+            print_change(change, out)?;
+        }
+        if shown < group.len() {
+            let more = format!("  and {} more (--all shows them)", group.len() - shown);
+            writeln!(out, "{}", out.paint(Style::Faint, more))?;
+        }
+    }
+    Ok(())
+}
+
+fn print_change(change: &Change, out: &mut Output) -> io::Result<()> {
+    let (mark, style) = match change.change {
+        Verb::Added => ('+', Style::Good),
+        Verb::Removed => ('-', Style::Bad),
+        Verb::Changed => ('~', Style::Warning),
+    };
+    let kind = change.kind;
+    let subject = match (&change.device, change.id, &change.holder) {
+        (Some(device), Some(id), Some(holder)) => format!("{kind} {id} on {device}, of {holder}"),
+        (Some(device), Some(id), None) => format!("{kind} {id} on {device}"),
+        (Some(name), None, _) | (None, _, Some(name)) => format!("{kind} {name}"),
+        (None, _, None) => kind.into(),
+    };
+    writeln!(out, "{}", out.paint(style, format!("{mark} {subject}")))?;
+    for field in &change.fields {
+        writeln!(out, "    {}", text::safe(&describe(field)))?;
+    }
+    Ok(())
+}
+
+fn describe(FieldChange { name, old, new }: &FieldChange) -> String {
+    let show = |value: &Value| match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    match (old, new, old.as_u64().zip(new.as_u64())) {
+        (.., Some((old, new))) if name.ends_with("_bytes") => {
+            let sign = if new > old { '+' } else { '-' };
+            let [old, new, step] = [old, new, old.abs_diff(new)].map(text::size);
+            format!("{name}: {old} -> {new} ({sign}{step})")
+        }
+        (.., Some((old, new))) if name.starts_with("objects.") || name.starts_with("counters.") => {
+            format!(
+                "{name}: {old} -> {new} ({:+})",
+                i128::from(new) - i128::from(old)
+            )
+        }
+        // A list can have a thousand sharers, so name only those that came or went.
+        (Value::Array(old), Value::Array(new), _) => {
+            let [old, new] = [old, new].map(|list| {
+                list.iter()
+                    .map(show)
+                    .collect::<std::collections::BTreeSet<_>>()
+            });
+            let gone = old.difference(&new).map(|item| format!(" -{item}"));
+            let came = new.difference(&old).map(|item| format!(" +{item}"));
+            format!("{name}:{}", gone.chain(came).collect::<String>())
+        }
+        _ => format!("{name}: {} -> {}", show(old), show(new)),
+    }
+}

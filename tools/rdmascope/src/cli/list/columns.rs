@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The columns and the JSON of each kind of object.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use rdmascope::model::{CmId, Context, Cq, Mr, Object, Pd, Qp, Sharer, Srq, Topic};
+use rdmascope::peer::Peer;
+use rdmascope::queues::Fill;
+use rdmascope::text;
+use serde::Serialize;
+
+use super::Row;
+use crate::cli::owner::{name_cell, About};
+use crate::cli::{or_dash, Output, Style, Table};
+
+/// The most ranges of QPNs in an SRQ's cell.
+const RANGES_SHOWN: usize = 4;
+
+/// A value that sorts by what it means, not by how it is printed.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cell {
+    Empty,
+    Number(u64),
+    Size(u64),
+    Key(u32),
+    Fill(Fill),
+    Text(String),
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => Ok(()),
+            Self::Number(number) => number.fmt(f),
+            Self::Size(bytes) => text::size(*bytes).fmt(f),
+            Self::Key(key) => write!(f, "{key:#x}"),
+            Self::Fill(fill) => fill.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+fn cell<V>(value: Option<V>, make: impl FnOnce(V) -> Cell) -> Cell {
+    value.map_or(Cell::Empty, make)
+}
+
+fn number(value: impl Into<Option<u32>>) -> Cell {
+    cell(value.into(), |number| Cell::Number(number.into()))
+}
+
+fn shown(value: impl ToString) -> Cell {
+    Cell::Text(value.to_string())
+}
+
+/// A column's name, for `--sort` and in capitals for its heading, and its cell in a row.
+pub struct Column<T>(pub &'static str, pub fn(&Row<'_, T>) -> Cell);
+
+/// A kind of object that has a table.
+pub trait Listed: Object + 'static {
+    /// The omissions that leave a gap in the table.
+    const TOPICS: &'static [Topic];
+
+    /// The columns between the id and the owner.
+    const COLUMNS: &'static [Column<Self>];
+
+    /// The keys of a row in JSON, but for its device and its owner's name and cgroup.
+    fn json<'a>(row: &Row<'a, Self>) -> impl Serialize + 'a {
+        row.object
+    }
+
+    /// Prints what does not fit in a row.
+    fn print_details(_rows: &[Row<'_, Self>], _out: &mut Output) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// All the columns of `T`'s table.
+pub fn columns<T: Listed>() -> Vec<Column<T>> {
+    let mut columns = vec![
+        Column::<T>("device", |row| shown(&row.device.name)),
+        Column("id", |row| number(row.object.id())),
+    ];
+    columns.extend(T::COLUMNS.iter().map(|column| Column(column.0, column.1)));
+    columns.extend([
+        Column::<T>("pid", |row| number(row.object.owner().pid())),
+        Column("name", |row| {
+            Cell::Text(name_cell(row.sample, row.object.owner()))
+        }),
+        Column("cgroup", |row| {
+            cell(About::new(row.sample, row.object.owner()).cgroup, shown)
+        }),
+    ]);
+    columns
+}
+
+impl Listed for Context {
+    const TOPICS: &'static [Topic] = &[];
+    const COLUMNS: &'static [Column<Self>] = &[];
+}
+
+impl Listed for Pd {
+    const TOPICS: &'static [Topic] = &[Topic::Sharers, Topic::Keys];
+    const COLUMNS: &'static [Column<Self>] = &[
+        Column("ctx", |row| number(row.object.context)),
+        Column("contexts", |row| {
+            Cell::Number(row.object.holders().count() as u64)
+        }),
+        Column("users", |row| Cell::Number(row.object.users)),
+    ];
+
+    fn json<'a>(row: &Row<'a, Self>) -> impl Serialize + 'a {
+        #[derive(Serialize)]
+        struct Described<'a> {
+            #[serde(flatten)]
+            sharer: &'a Sharer,
+            #[serde(flatten)]
+            about: About<'a>,
+        }
+
+        let described = row.object.sharers.iter().map(|sharer| Described {
+            sharer,
+            about: About::new(row.sample, &sharer.owner),
+        });
+        let mut keys = serde_json::json!(row.object);
+        keys["sharers"] = serde_json::json!(described.collect::<Vec<_>>());
+        keys
+    }
+
+    fn print_details(rows: &[Row<'_, Self>], out: &mut Output) -> io::Result<()> {
+        for row in rows.iter().filter(|row| !row.object.sharers.is_empty()) {
+            let Pd { id, sharers, .. } = row.object;
+            let title = format!(
+                "PD {id} on {} is shared by {} contexts:",
+                row.device.name,
+                sharers.len()
+            );
+            writeln!(out, "\n{}", out.paint(Style::Heading, title))?;
+            let mut table = Table::new(["CTX", "PID", "NAME", "CGROUP"]);
+            for Sharer { context, owner } in sharers {
+                table.row([
+                    context.to_string(),
+                    or_dash(owner.pid()),
+                    name_cell(row.sample, owner),
+                    or_dash(About::new(row.sample, owner).cgroup),
+                ]);
+            }
+            table.print(out)?;
+        }
+        Ok(())
+    }
+}
+
+impl Listed for Qp {
+    const TOPICS: &'static [Topic] = &[Topic::Details, Topic::Raw];
+    const COLUMNS: &'static [Column<Self>] = &[
+        Column("port", |row| number(row.object.port)),
+        Column("type", |row| shown(row.object.qp_type)),
+        Column("state", |row| shown(row.object.state)),
+        Column("pd", |row| number(row.object.pd)),
+        Column("send", |row| cell(row.object.send_fill(), Cell::Fill)),
+        Column("receive", |row| cell(row.object.receive_fill(), Cell::Fill)),
+        Column("peer", |row| {
+            cell(row.peers.of(row.device, row.object), |peer| {
+                match peer.address {
+                    Some(address) => shown(format_args!("{}@{address}", peer.qpn)),
+                    None => shown(peer.qpn),
+                }
+            })
+        }),
+        Column("peer-pid", |row| {
+            let peer = row.peers.of(row.device, row.object);
+            number(peer.and_then(|peer| peer.owner.as_ref()?.pid()))
+        }),
+    ];
+
+    fn json<'a>(row: &Row<'a, Self>) -> impl Serialize + 'a {
+        #[derive(Serialize)]
+        struct Keys<'a> {
+            #[serde(flatten)]
+            qp: &'a Qp,
+            peer: Option<&'a Peer>,
+        }
+
+        Keys {
+            qp: row.object,
+            peer: row.peers.of(row.device, row.object),
+        }
+    }
+}
+
+impl Listed for Cq {
+    const TOPICS: &'static [Topic] = &[Topic::Details];
+    const COLUMNS: &'static [Column<Self>] = &[
+        Column("ctx", |row| number(row.object.context)),
+        Column("cqe", |row| number(row.object.cqe)),
+        Column("users", |row| Cell::Number(row.object.users)),
+        Column("depth", |row| cell(row.object.fill(), Cell::Fill)),
+        Column("overruns", |row| cell(row.object.overruns(), Cell::Number)),
+        Column("poll", |row| cell(row.object.poll_context, shown)),
+    ];
+}
+
+impl Listed for Mr {
+    const TOPICS: &'static [Topic] = &[Topic::Details, Topic::Keys];
+    const COLUMNS: &'static [Column<Self>] = &[
+        Column("pd", |row| number(row.object.pd)),
+        Column("length", |row| Cell::Size(row.object.length)),
+        Column("pinned", |row| cell(row.object.pinned_bytes(), Cell::Size)),
+        Column("on-demand", |row| {
+            cell(row.object.is_on_demand(row.device), |yes| {
+                shown(if yes { "yes" } else { "no" })
+            })
+        }),
+        Column("lkey", |row| cell(row.object.lkey, Cell::Key)),
+        Column("rkey", |row| cell(row.object.rkey, Cell::Key)),
+    ];
+}
+
+impl Listed for Srq {
+    const TOPICS: &'static [Topic] = &[Topic::Details];
+    const COLUMNS: &'static [Column<Self>] = &[
+        Column("type", |row| shown(row.object.srq_type)),
+        Column("pd", |row| number(row.object.pd)),
+        Column("depth", |row| cell(row.object.fill(), Cell::Fill)),
+        Column("qps", |row| Cell::Number(row.object.qp_count)),
+        Column("qpns", |row| {
+            let qps = &row.object.qps;
+            let ranges = qps
+                .iter()
+                .take(RANGES_SHOWN)
+                .map(|(first, last)| match first == last {
+                    true => first.to_string(),
+                    false => format!("{first}-{last}"),
+                });
+            let more = (qps.len() > RANGES_SHOWN).then(|| "...".into());
+            Cell::Text(ranges.chain(more).collect::<Vec<_>>().join(","))
+        }),
+    ];
+}
+
+impl Listed for CmId {
+    const TOPICS: &'static [Topic] = &[];
+    const COLUMNS: &'static [Column<Self>] = &[
+        Column("port", |row| number(row.object.port)),
+        Column("state", |row| shown(row.object.state)),
+        Column("space", |row| shown(row.object.port_space)),
+        Column("qp", |row| number(row.object.qpn)),
+        Column("source", |row| cell(row.object.source, shown)),
+        Column("destination", |row| cell(row.object.destination, shown)),
+    ];
+}

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The commands that print a table of one kind of object.
+
+mod columns;
+
+use std::collections::BTreeSet;
+use std::marker::PhantomData;
+use std::process::ExitCode;
+
+use clap::builder::PossibleValuesParser;
+use rdmascope::collect::Request;
+use rdmascope::model::{Device, Kind, Sample, Topic};
+use rdmascope::peer::Peers;
+use rdmascope::{select, Error, Result};
+use serde::Serialize;
+
+use super::owner::{has_cgroups, About, OwnerArgs};
+use super::{parse_id, Output, Source, Table};
+use columns::{columns, Listed};
+
+#[derive(clap::Args)]
+pub struct Args<T: Listed> {
+    /// Only the objects with these ids, in decimal or 0x hexadecimal
+    #[arg(value_name = "ID", value_parser = parse_id)]
+    ids: Vec<u32>,
+
+    #[command(flatten)]
+    owner: OwnerArgs,
+
+    /// Only what is in, holds or serves this PD
+    #[arg(long, value_name = "ID", value_parser = parse_id)]
+    pd: Option<u32>,
+
+    /// Sort by these columns, separated by commas
+    #[arg(
+        short, long, value_name = "COLUMN", value_delimiter = ',', ignore_case = true,
+        value_parser = PossibleValuesParser::new(columns::<T>().iter().map(|column| column.0)),
+    )]
+    sort: Vec<String>,
+
+    /// Reverse the order
+    #[arg(short, long)]
+    reverse: bool,
+
+    #[arg(skip)]
+    kind: PhantomData<T>,
+}
+
+/// An object, with all that its cells draw on.
+pub struct Row<'a, T> {
+    sample: &'a Sample,
+    peers: &'a Peers,
+    device: &'a Device,
+    object: &'a T,
+}
+
+impl<T: Listed> Serialize for Row<'_, T> {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Keys<'a, B> {
+            device: &'a str,
+            #[serde(flatten)]
+            body: B,
+            #[serde(flatten)]
+            about: About<'a>,
+        }
+
+        let keys = Keys {
+            device: &self.device.name,
+            body: T::json(self),
+            about: About::new(self.sample, self.object.owner()),
+        };
+        keys.serialize(serializer)
+    }
+}
+
+impl<T: Listed> Args<T> {
+    fn request(&self) -> Request {
+        let mut request = Request::of(&[T::KIND]);
+        if T::KIND == Kind::Qp {
+            // A peer may be anyone's QP, and only a raw record or a CM id has its address.
+            request.kinds.push(Kind::Cm);
+            request.raw.push(Kind::Qp);
+            return request;
+        }
+        if self.pd.is_some() {
+            request.pd = self.pd;
+            request.kinds.extend(select::links_to_pd(T::KIND));
+        } else {
+            request.pid = self.owner.filter().pid;
+        }
+        request
+    }
+
+    fn rows<'a>(&self, sample: &'a Sample, peers: &'a Peers) -> Vec<Row<'a, T>> {
+        let filter = self.owner.filter();
+        let ids = BTreeSet::from_iter(&self.ids);
+        let mut rows = Vec::new();
+        for device in &sample.devices {
+            let in_pd = self.pd.map(|pd| select::related_to_pd::<T>(device, pd));
+            let objects = T::of(device).iter().filter(|&object| {
+                (ids.is_empty() || ids.contains(&object.id()))
+                    && in_pd.as_ref().is_none_or(|ids| ids.contains(&object.id()))
+                    && filter.holds(sample, object)
+            });
+            rows.extend(objects.map(|object| Row {
+                sample,
+                peers,
+                device,
+                object,
+            }));
+        }
+        rows
+    }
+
+    fn order(&self, rows: &mut [Row<'_, T>]) {
+        let columns = columns::<T>();
+        let named = |name: &String| {
+            columns
+                .iter()
+                .find(|column| column.0.eq_ignore_ascii_case(name))
+        };
+        let keys: Vec<_> = self.sort.iter().filter_map(named).collect();
+        if !keys.is_empty() {
+            rows.sort_by_cached_key(|row| {
+                keys.iter().map(|column| column.1(row)).collect::<Vec<_>>()
+            });
+        }
+        if self.reverse {
+            rows.reverse();
+        }
+    }
+
+    fn is_filtered(&self) -> bool {
+        self.pd.is_some() || self.owner != OwnerArgs::default()
+    }
+}
+
+pub fn run<T: Listed>(args: &Args<T>, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    let mut snapshot = source.load(args.request())?;
+    out.note_omissions(&snapshot, T::TOPICS);
+    if T::KIND == Kind::Ctx && args.pd.is_some() {
+        out.note_omissions(&snapshot, &[Topic::Sharers]);
+    }
+    let peers = Peers::find(&snapshot.sample);
+    snapshot.sample.drop_raw_records();
+    let sample = &snapshot.sample;
+
+    let mut rows = args.rows(sample, &peers);
+    let is_listed = |id| rows.iter().any(|row| row.object.id() == id);
+    if let Some(id) = args.ids.iter().find(|&&id| !is_listed(id)) {
+        let among = if args.is_filtered() {
+            " that passes the filters"
+        } else {
+            ""
+        };
+        return Err(
+            Error::new(format!("there is no {} {id}{among}", T::KIND)).remedy(format!(
+                "`rdmascope {}` lists those that exist",
+                T::KIND.name()
+            )),
+        );
+    }
+    args.order(&mut rows);
+
+    if out.json {
+        out.print_json(&rows)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut columns = columns::<T>();
+    columns.retain(|column| column.0 != "cgroup" || has_cgroups(sample));
+    let mut table = Table::new(columns.iter().map(|column| column.0.to_uppercase()));
+    for row in &rows {
+        table.row(columns.iter().map(|column| column.1(row).to_string()));
+    }
+    table.print(out)?;
+    T::print_details(&rows, out)?;
+    if rows.is_empty() && args.is_filtered() {
+        out.note(format!("no {} passes the filters", T::KIND));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rdmascope` without a command: the devices, and what each owner holds.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use rdmascope::collect::Request;
+use rdmascope::model::{Cgroup, Charge, Device, Host, Kind, Owner, Port, Sample, Topic};
+use rdmascope::select::OwnerFilter;
+use rdmascope::usage::{self, Counts, Usage};
+use rdmascope::{text, Result};
+use serde::Serialize;
+
+use super::owner::{has_cgroups, name_cell, About, OwnerArgs};
+use super::{or_dash, Output, Source, Style, Table};
+
+#[derive(Serialize)]
+struct Overview<'a> {
+    host: &'a Host,
+    time_ns: u64,
+    devices: Vec<DeviceRow<'a>>,
+    owners: Vec<OwnerRow<'a>>,
+    cgroups: Vec<&'a Cgroup>,
+}
+
+#[derive(Serialize)]
+struct DeviceRow<'a> {
+    name: &'a str,
+    driver: Option<&'a str>,
+    protocol: Option<&'a str>,
+    node_guid: Option<&'a str>,
+    firmware: Option<&'a str>,
+    ports: &'a [Port],
+    objects: Counts,
+}
+
+#[derive(Serialize)]
+struct OwnerRow<'a> {
+    owner: &'a Owner,
+    #[serde(flatten)]
+    about: About<'a>,
+    #[serde(flatten)]
+    usage: Usage,
+    memlock_bytes: Option<u64>,
+}
+
+pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    let filter = owner.filter();
+    let snapshot = source.load(Request {
+        port_tables: out.json,
+        ..Request::of(&Kind::ALL)
+    })?;
+    out.note_omissions(&snapshot, &[Topic::Sharers, Topic::Details]);
+    let sample = &snapshot.sample;
+    let owners = owner_rows(sample, &filter);
+    let applies = |cgroup: &&Cgroup| {
+        let mut paths = owners.iter().filter_map(|row| row.about.cgroup);
+        paths.any(|path| std::path::Path::new(path).starts_with(&cgroup.path))
+    };
+    let overview = Overview {
+        host: &snapshot.host,
+        time_ns: sample.time_ns,
+        devices: sample.devices.iter().map(device_row).collect(),
+        cgroups: sample.cgroups.iter().filter(applies).collect(),
+        owners,
+    };
+    if out.json {
+        out.print_json(&overview)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let Host { name, kernel, .. } = overview.host;
+    let title = format!("{name}, Linux {kernel}, {}", sample.timestamp());
+    writeln!(out, "{}\n", out.paint(Style::Faint, title))?;
+    print_devices(&overview.devices, out)?;
+    print_owners(sample, &overview.owners, out)?;
+    print_limits(&overview.cgroups, out)?;
+    if overview.owners.is_empty() && filter != OwnerFilter::default() {
+        out.note("no owner passes the filters");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn device_row(device: &Device) -> DeviceRow<'_> {
+    DeviceRow {
+        name: &device.name,
+        driver: device.driver.as_deref(),
+        protocol: device.protocol.as_deref(),
+        node_guid: device.node_guid.as_deref(),
+        firmware: device.firmware.as_deref(),
+        ports: &device.ports,
+        objects: Counts::of(device),
+    }
+}
+
+/// The owners that hold the most memory come first, and the kernel last.
+fn owner_rows<'a>(sample: &'a Sample, filter: &OwnerFilter) -> Vec<OwnerRow<'a>> {
+    let mut rows: Vec<_> = usage::by_owner(sample)
+        .into_iter()
+        .filter(|(owner, _)| filter.matches(sample, owner))
+        .map(|(owner, usage)| OwnerRow {
+            owner,
+            about: About::new(sample, owner),
+            usage,
+            memlock_bytes: sample.process(owner).and_then(|p| p.memlock_bytes),
+        })
+        .collect();
+    rows.sort_by_key(|row| (row.owner.is_kernel(), Reverse(row.usage.registered_bytes)));
+    rows
+}
+
+fn kind_headings() -> [String; Kind::ALL.len()] {
+    Kind::ALL.map(|kind| kind.name().to_uppercase())
+}
+
+fn count_cells(counts: Counts) -> [String; Kind::ALL.len()] {
+    Kind::ALL.map(|kind| counts[kind].to_string())
+}
+
+fn print_devices(devices: &[DeviceRow<'_>], out: &mut Output) -> io::Result<()> {
+    let headings = ["DEVICE", "DRIVER", "STATE", "NETDEV", "MTU"].map(String::from);
+    let mut table = Table::new(headings.into_iter().chain(kind_headings()));
+    for device in devices {
+        let each_port =
+            |cell: fn(&Port) -> String| Vec::from_iter(device.ports.iter().map(cell)).join(",");
+        let cells = [
+            device.name.into(),
+            or_dash(device.driver),
+            each_port(|port| port.state.to_string()),
+            each_port(|port| or_dash(port.netdev.as_ref().map(|netdev| &netdev.name))),
+            each_port(|port| or_dash(port.netdev.as_ref().and_then(|netdev| netdev.mtu))),
+        ];
+        table.row(cells.into_iter().chain(count_cells(device.objects)));
+    }
+    table.print(out)
+}
+
+fn print_owners(sample: &Sample, owners: &[OwnerRow<'_>], out: &mut Output) -> io::Result<()> {
+    if owners.is_empty() {
+        return Ok(());
+    }
+    let cgroups = has_cgroups(sample);
+    let memory = ["REGISTERED", "PINNED", "ON-DEMAND", "RINGS"].into_iter();
+    let last = memory.chain(cgroups.then_some("CGROUP")).map(String::from);
+    let first = ["PID", "NAME"].map(String::from).into_iter();
+    let mut table = Table::new(first.chain(kind_headings()).chain(last));
+    for OwnerRow {
+        owner,
+        about,
+        usage,
+        ..
+    } in owners
+    {
+        let size = |bytes: Option<u64>| or_dash(bytes.map(text::size));
+        let on_demand = match usage.on_demand_mrs {
+            Some(mrs @ 1..) => format!("{}({mrs})", size(usage.on_demand_bytes)),
+            _ => size(usage.on_demand_bytes),
+        };
+        let first = [or_dash(owner.pid()), name_cell(sample, owner)].into_iter();
+        let memory = [
+            text::size(usage.registered_bytes),
+            size(usage.pinned_bytes),
+            on_demand,
+            size(usage.ring_bytes),
+        ];
+        let cgroup = cgroups.then(|| or_dash(about.cgroup));
+        table.row(
+            first
+                .chain(count_cells(usage.objects))
+                .chain(memory)
+                .chain(cgroup),
+        );
+    }
+    writeln!(out)?;
+    table.print(out)
+}
+
+fn print_limits(cgroups: &[&Cgroup], out: &mut Output) -> io::Result<()> {
+    if !cgroups.iter().any(|cgroup| cgroup.is_limited()) {
+        return Ok(());
+    }
+    let charge = |Charge { used, limit }| match limit {
+        Some(limit) => format!("{used}/{limit}"),
+        None => format!("{used}/max"),
+    };
+    let mut table = Table::new(["CGROUP", "DEVICE", "HANDLES", "OBJECTS", "USED"]);
+    for cgroup in cgroups {
+        for device in &cgroup.devices {
+            if let Some(percent) = device.percent_used() {
+                let (handles, objects) = (charge(device.handles), charge(device.objects));
+                table.row([
+                    &cgroup.path,
+                    &device.device,
+                    &handles,
+                    &objects,
+                    &format!("{percent}%"),
+                ]);
+            }
+        }
+    }
+    writeln!(out)?;
+    table.print(out)
+}

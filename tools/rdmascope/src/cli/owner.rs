@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Owners on the command line, in a table's cells and in JSON.
+
+use clap::value_parser;
+use rdmascope::model::{Owner, Sample};
+use rdmascope::select::OwnerFilter;
+use serde::Serialize;
+
+// The options that choose owners. A doc comment would replace the description of each command.
+#[derive(clap::Args, Default, PartialEq)]
+pub struct OwnerArgs {
+    /// Only this process
+    #[arg(short, long, value_parser = value_parser!(u32).range(1..))]
+    pid: Option<u32>,
+
+    /// Only processes and kernel modules whose name contains this
+    #[arg(short, long, value_name = "TEXT")]
+    name: Option<String>,
+
+    /// Only this cgroup and those below it, or a part of a path, such as a container id
+    #[arg(short, long, value_name = "PATH")]
+    cgroup: Option<String>,
+}
+
+impl OwnerArgs {
+    pub fn filter(&self) -> OwnerFilter {
+        OwnerFilter {
+            pid: self.pid,
+            name: self.name.clone(),
+            cgroup: self.cgroup.clone(),
+        }
+    }
+}
+
+/// The keys that go beside an `owner` in JSON.
+#[derive(Clone, Copy, Serialize)]
+pub struct About<'a> {
+    pub name: Option<&'a str>,
+    pub cgroup: Option<&'a str>,
+}
+
+impl<'a> About<'a> {
+    pub fn new(sample: &'a Sample, owner: &Owner) -> Self {
+        let process = sample.process(owner);
+        Self {
+            name: process.map(|process| process.name.as_str()),
+            cgroup: process.and_then(|process| process.cgroup.as_deref()),
+        }
+    }
+}
+
+/// The cell under NAME.
+pub fn name_cell(sample: &Sample, owner: &Owner) -> String {
+    match owner {
+        Owner::Process { .. } => About::new(sample, owner).name.unwrap_or_default().into(),
+        Owner::Kernel { module } => format!("[{module}]"),
+        other => format!("({})", other.kind()),
+    }
+}
+
+/// Whether a column of cgroups would say anything.
+pub fn has_cgroups(sample: &Sample) -> bool {
+    let mut cgroups = sample.processes.iter().filter_map(|p| p.cgroup.as_deref());
+    cgroups.any(|cgroup| cgroup != "/")
+}
