@@ -15,10 +15,15 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def medians(one_round: Callable[[], list[float]], rounds: int = ROUNDS) -> list[float]:
+    """The median of each figure that a round returns."""
+    samples = [one_round() for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
+
+
 def alternate(*rivals: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
     """Calls each rival in turn, `rounds` times, and gives the median of what each returned."""
-    samples = [[rival() for rival in rivals] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*samples, strict=True)]
+    return medians(lambda: [rival() for rival in rivals], rounds)
 
 
 def heading(title: str) -> None:
@@ -27,7 +32,7 @@ def heading(title: str) -> None:
 
 
 def _row(work: str, ours: float, peer: float, ratio: float, target: str, met: bool) -> None:
-    times = "".join(f"{value * 1000:>9.2f} ms" for value in (ours, peer))
+    times = "".join(f"{value * 1000:>9.3f} ms" for value in (ours, peer))
     print(f"{work:<52}{times}{ratio:>8.2f}x  {target}: {'met' if met else 'MISSED'}")
 
 

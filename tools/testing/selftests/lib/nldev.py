@@ -147,9 +147,11 @@ class Attrs:
 class NetlinkError(OSError):
     """The kernel refused a request or ended a dump with an error."""
 
-    def __init__(self, code: int, extack: str | None) -> None:
+    def __init__(self, code: int, extack: str | None, ends_dump: bool = False) -> None:
         super().__init__(code, extack or os.strerror(code))
         self.extack = extack
+        self.ends_dump = ends_dump
+        """Whether it came as NLMSG_DONE rather than NLMSG_ERROR."""
 
 
 class Nldev:
@@ -193,7 +195,7 @@ class Nldev:
                 if kind in (NLMSG_ERROR, NLMSG_DONE):
                     if code := -struct.unpack_from("=i", body)[0]:
                         text = Attrs(body[20 if kind == NLMSG_ERROR else 4 :]).payload(1)
-                        raise NetlinkError(code, text[:-1].decode() if text else None)
+                        raise NetlinkError(code, text[:-1].decode() if text else None, kind == NLMSG_DONE)
                     return
                 self.header = (kind, flags, sequence)
                 yield Attrs(body)

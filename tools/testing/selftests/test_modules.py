@@ -1,0 +1,87 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""The three modules are independent, and without them the kernel answers as a stock one does."""
+
+import errno
+import itertools
+import os
+import socket
+import unittest
+
+from lib import guest, ktap, nldev
+from lib.nldev import Attr, Nldev
+from lib.objects import Factory
+
+SOL_RDS, RDS_INFO_MRS = 276, 10018
+
+
+def outcome(ask):
+    try:
+        return ask()
+    except OSError as error:
+        return errno.errorcode[error.errno]
+
+
+def rds_records():
+    with socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET) as rds:
+        return bool(rds.getsockopt(SOL_RDS, RDS_INFO_MRS, 1024))
+
+
+class Loading(unittest.TestCase):
+    def serving(self, link):
+        """The modules whose work shows in the kernel's answers."""
+        signs = {
+            "rdma_nldev_rs": link.dump(nldev.PD, pid=0xFFFFFFFF) == [],
+            "rdma_rxe_info": Attr.DRIVER in link.dump(nldev.QP)[-1],
+            "rds_mr_info": outcome(rds_records) != "ENOPROTOOPT",
+        }
+        return {module for module, shows in signs.items() if shows}
+
+    def test_in_every_order_with_objects_alive(self):
+        with Factory() as factory, Nldev() as link:
+            factory.one_of_each()
+            for order in itertools.permutations(guest.MODULES):
+                loaded = set(order)
+                for tool, module in itertools.product(("rmmod", "modprobe"), order):
+                    guest.run(tool, module)
+                    loaded ^= {module}
+                    self.assertEqual(self.serving(link), loaded)
+
+
+class Stock(unittest.TestCase):
+    def answers(self):
+        """What a newly loaded stack, whose ids start afresh, says about one workload."""
+        # RDS makes its kernel objects from a work queue, at a time of its choosing.
+        guest.run("rmmod", "rds_rdma")
+        with guest.link("rxe1"), Factory("rxe1") as factory, Nldev("rxe1") as link:
+            factory.one_of_each()
+            factory.qp(srq=factory.srq())
+            answers = {"rds": outcome(rds_records)}
+            for kind in nldev.PLAIN + nldev.RAW:
+                entries = outcome(lambda kind=kind: link.dump(kind, pid=1))
+                if isinstance(entries, list):
+                    # An MR's keys are random.
+                    entries = [
+                        [(key, key in (Attr.LKEY, Attr.RKEY, Attr.LOCAL_DMA_LKEY) or value)
+                         for key, value in entry.items()]
+                        for entry in entries
+                    ]
+                answers[kind.name] = entries
+            return answers
+
+    def test_without_them_the_answers_are_those_of_the_unpatched_modules(self):
+        self.addCleanup(guest.run, "rdma-stack", "patched")
+        guest.run("rdma-stack", "patched")
+        guest.run("rmmod", *guest.MODULES)
+        patched = self.answers()
+        guest.run("rdma-stack", "stock")
+        self.assertFalse(os.path.exists("/sys/module/rdma_nldev_rs"))
+        with open("/proc/kallsyms") as symbols:
+            self.assertNotIn("rdma_nldev_register_overlay", symbols.read())
+        self.assertEqual(patched, self.answers())
+        self.assertEqual((patched["rds"], patched["raw qp"]), ("ENOPROTOOPT", "EINVAL"))
+        self.assertEqual(len(patched["qp"]), 3)
+
+
+if __name__ == "__main__":
+    ktap.main()
