@@ -13,7 +13,7 @@ use kernel::prelude::*;
 
 /// One command's way of reporting an object.
 pub(crate) trait Kind: Sized {
-    type Object: Tracked;
+    type Object: Tracked + 'static;
 
     /// The attributes that hold a dump's entries, one entry, and a request's id.
     const TABLE: u16;
