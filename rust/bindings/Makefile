@@ -34,7 +34,7 @@ quiet_cmd_module_bindgen = BINDGEN $@
 		--with-derive-default --no-layout-tests --no-debug '.*' --no-doc-comments \
 		--default-non-copy-union-style manually_drop \
 		--blocklist-type '__kernel_(s?size|ptrdiff)_t' --blocklist-type "$(kernel_structs)" \
-		--allowlist-file '.*include/(uapi/)?(rdma/.*|(linux|net)/(netlink|rds)\.h)' \
+		--allowlist-file '.*include/(uapi/)?(rdma/.*|(linux|net)/(netlink|rds|sort)\.h)' \
 		--allowlist-file '.*(drivers/infiniband|net/rds|rust/bindings)/.*' \
 		-- $(bindgen_c_flags) -w -fno-builtin -D__BINDGEN__ -DMODULE; \
 	sed -Ei -e 's/pub fn rust_helper_(\w*)/$(pound)[link_name = "rust_helper_\1"] pub fn \1/' \

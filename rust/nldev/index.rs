@@ -2,6 +2,7 @@
 
 //! Which objects belong to which, as plain numbers that can be kept between messages.
 
+use crate::sort::sort;
 use kernel::{alloc::flags::GFP_KERNEL_ACCOUNT, prelude::*};
 
 /// Pairs of a parent's id and a member's, each packed into a number that sorts by parent.
@@ -29,7 +30,7 @@ impl Builder {
     }
 
     pub(crate) fn finish(mut self) -> Index {
-        self.0.sort_unstable();
+        sort(&mut self.0);
         Index(self.0)
     }
 }

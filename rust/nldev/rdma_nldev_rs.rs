@@ -16,6 +16,8 @@ pub mod netlink;
 #[allow(unsafe_code)]
 #[path = "../rdma/mod.rs"]
 pub mod rdma;
+#[allow(unsafe_code)]
+mod sort;
 
 #[forbid(unsafe_code)]
 mod commands;
