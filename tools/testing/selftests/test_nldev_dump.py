@@ -46,7 +46,7 @@ class Churn(unittest.TestCase):
     def test_every_lasting_object_appears_once(self):
         for kind in nldev.PLAIN + nldev.RAW:
             with self.subTest(kind.name):
-                count = {nldev.CTX: 600, nldev.PD: 400}.get(kind, 120)
+                count = {nldev.CTX: 600, nldev.PD: 400}.get(kind, 200)
                 self.assertEqual(self.miscounted(kind, count), [])
 
     def test_the_same_churn_makes_c_miss_objects(self):
@@ -113,7 +113,7 @@ class Endings(unittest.TestCase):
 
     def test_an_open_dump_pins_the_module_and_nothing_else(self):
         with Nldev() as link:
-            with guest.holding(srq=100, srq_qps=1):
+            with guest.holding(srq=200, srq_qps=1):
                 next(link.chunks(nldev.SRQ))
             with Nldev() as other:
                 self.assertEqual(other.dump(nldev.SRQ), [])
