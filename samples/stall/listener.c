@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An rdma_cm listener that never takes its connection request. */
+
+#include <poll.h>
+#include <string.h>
+
+#include <rdma/rdma_cma.h>
+
+#include "stall.h"
+
+#define TIMEOUT_MS 60000
+
+static struct sockaddr_in address_of(const struct end *end)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET };
+
+	memcpy(&address.sin_addr, &end->gid.raw[12], sizeof(address.sin_addr));
+	return address;
+}
+
+void stage_not_accepted(struct end *client, struct end *server)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct sockaddr_in from = address_of(client), to = address_of(server);
+	struct rdma_event_channel *client_channel = rdma_create_event_channel();
+	struct rdma_conn_param param = {};
+	struct rdma_cm_id *listener, *id;
+	struct pollfd request = { .events = POLLIN };
+
+	if (!channel || !client_channel)
+		fail_errno("cannot open rdma_cm (is rdma_ucm loaded?)");
+
+	if (rdma_create_id(channel, &listener, NULL, RDMA_PS_TCP) ||
+	    rdma_bind_addr(listener, (struct sockaddr *)&to) ||
+	    rdma_listen(listener, 1))
+		fail_errno("cannot listen");
+	to.sin_port = rdma_get_src_port(listener);
+
+	end_create(client);
+	param.qp_num = client->qp->qp_num;
+
+	/* Without a channel each call waits for its result, which only connecting must not. */
+	if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) ||
+	    rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to, TIMEOUT_MS) ||
+	    rdma_resolve_route(id, TIMEOUT_MS) ||
+	    rdma_migrate_id(id, client_channel) ||
+	    rdma_connect(id, &param))
+		fail_errno("cannot connect");
+
+	request.fd = channel->fd;
+	if (poll(&request, 1, TIMEOUT_MS) != 1)
+		fail("the connection request did not arrive");
+}
