@@ -15,12 +15,15 @@ pub mod metrics;
 pub mod model;
 pub mod peer;
 pub mod queues;
+pub mod raw;
 pub mod rds;
 pub mod select;
 pub mod text;
 pub mod tree;
 pub mod usage;
+pub mod why;
 #[path = "../../../rust/wire/mod.rs"]
 pub mod wire;
+pub mod wqe;
 
 pub use error::{Error, Result};

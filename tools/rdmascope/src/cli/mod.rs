@@ -12,6 +12,7 @@ pub mod metrics;
 mod output;
 pub mod overview;
 pub mod owner;
+pub mod raw;
 pub mod rds;
 mod rds_table;
 pub mod snapshot;
@@ -19,6 +20,8 @@ mod source;
 mod table;
 pub mod top;
 pub mod tree;
+pub mod why;
+pub mod wqe;
 
 use std::time::Duration;
 

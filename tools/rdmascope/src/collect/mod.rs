@@ -9,6 +9,7 @@ mod host;
 mod netlink;
 mod objects;
 mod processes;
+mod rings;
 mod uapi;
 
 use std::path::Path;
@@ -20,6 +21,7 @@ use rustix::time::{clock_gettime, ClockId};
 use crate::model::{Device, Host, Kind, Omission, Sample, Snapshot, Topic};
 use crate::Result;
 use netlink::Nldev;
+pub use rings::RingFile;
 
 /// What to collect. Asking for less is faster; the default is the devices and their ports alone.
 #[derive(Clone, Debug, Default)]
@@ -80,7 +82,13 @@ pub fn snapshot(request: &Request) -> Result<Snapshot> {
         // Counted from the end, so that even the last queue read has the whole interval to move.
         thread::sleep(interval);
     }
-    let sample = collector.sample()?;
+    let mut sample = collector.sample()?;
+    if request.rings {
+        sample
+            .devices
+            .iter_mut()
+            .for_each(|device| collector.rings(device));
+    }
     Ok(Snapshot {
         host: collector.host,
         omitted: collector.omitted,

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rdmascope raw`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use rdmascope::collect::Request;
+use rdmascope::file::{self, Input};
+use rdmascope::model::{Kind, Snapshot, Topic};
+use rdmascope::raw::{self, Contents, Node, Outline, Raw};
+use rdmascope::wire::Value;
+use rdmascope::{text, Error, Result};
+
+use super::{parse_id, Output, Source, Style};
+
+const NAME_WIDTH: usize = 24;
+
+/// Decode drivers' raw records, field by field
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rdmascope raw qp 17
+  rdmascope raw cq --json
+  rdma -j -r res show mr > mrs.json; rdmascope raw --from mrs.json
+
+--from takes a snapshot, or the output of stock `rdma -j -r`. A record of a driver
+other than rxe is shown as a hex dump.")]
+pub struct Args {
+    /// Only this kind of object
+    kind: Option<RawKind>,
+
+    /// Only the one with this id
+    #[arg(value_parser = parse_id)]
+    id: Option<u32>,
+
+    /// Show rxe's records as hex dumps too
+    #[arg(short = 'x', long)]
+    hex: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum RawKind {
+    Qp,
+    Cq,
+    Mr,
+    Srq,
+}
+
+impl Args {
+    fn kind(&self) -> Option<Kind> {
+        self.kind.map(|kind| match kind {
+            RawKind::Qp => Kind::Qp,
+            RawKind::Cq => Kind::Cq,
+            RawKind::Mr => Kind::Mr,
+            RawKind::Srq => Kind::Srq,
+        })
+    }
+
+    /// A record that does not say what it describes may be of any kind, but has no id to match.
+    fn wants(&self, raw: &Raw) -> bool {
+        match raw.object {
+            Some((kind, id)) => {
+                self.kind().is_none_or(|wanted| wanted == kind)
+                    && self.id.is_none_or(|wanted| wanted == id)
+            }
+            None => self.id.is_none(),
+        }
+    }
+}
+
+pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    let (mut records, snapshot) = load(args, source)?;
+    records.retain(|raw| args.wants(raw));
+    if records.is_empty() {
+        explain_absence(args, snapshot.as_ref())?;
+    }
+    if let Some(snapshot) = &snapshot {
+        out.note_omissions(snapshot, &[Topic::Raw]);
+    }
+
+    if out.json {
+        out.print_json(&records)?;
+    } else {
+        for (index, raw) in records.iter().enumerate() {
+            if index > 0 {
+                writeln!(out)?;
+            }
+            print(raw, snapshot.as_ref(), args.hex, out)?;
+        }
+    }
+    records
+        .iter()
+        .try_for_each(|raw| match raw.contents() {
+            Contents::Undecodable(error) => Err(Error::new(error.to_string()).context(title(raw))),
+            _ => Ok(()),
+        })
+        .map(|()| ExitCode::SUCCESS)
+}
+
+/// The records, and the snapshot that they came from unless stock `rdma` saved them.
+fn load(args: &Args, source: &Source) -> Result<(Vec<Raw>, Option<Snapshot>)> {
+    let with_records = |snapshot: Snapshot| (raw::from_sample(&snapshot.sample), Some(snapshot));
+    let [path] = source.files.as_slice() else {
+        let kinds = args.kind().map_or(raw::KINDS.to_vec(), |kind| vec![kind]);
+        let request = Request {
+            raw: kinds.clone(),
+            ..Request::of(&kinds)
+        };
+        return source.load(request).map(with_records);
+    };
+
+    let input = Input::read(path)?;
+    let is_snapshot = input
+        .documents()?
+        .into_iter()
+        .any(file::snapshot::is_snapshot);
+    let (mut records, snapshot) = match is_snapshot {
+        true => with_records(file::snapshot::parse(&input)?),
+        false => (raw::from_stock_rdma(&input)?, None),
+    };
+    if let Some(name) = &source.device {
+        records.retain(|raw| raw.device == *name);
+        if records.is_empty() {
+            return Err(input.error(format!("it has no raw record of a device called {name}")));
+        }
+    }
+    Ok((records, snapshot))
+}
+
+/// Having no objects of a kind is an answer. Being unable to see them, or a named one, is not.
+fn explain_absence(args: &Args, snapshot: Option<&Snapshot>) -> Result<()> {
+    let mut omissions = snapshot.iter().flat_map(|snapshot| &snapshot.omitted);
+    if let Some(omission) = omissions.find(|omission| omission.topic == Topic::Raw) {
+        return Err(Error::new(&omission.message));
+    }
+    match (args.kind(), args.id) {
+        (Some(kind), Some(id)) => Err(Error::new(format!("there is no record of {kind} {id}"))
+            .remedy(format!(
+                "`rdmascope raw {}` shows all there are",
+                kind.name()
+            ))),
+        _ => Ok(()),
+    }
+}
+
+fn title(raw: &Raw) -> String {
+    match raw.object {
+        Some((kind, id)) => format!("{kind} {id} on {}", raw.device),
+        None => format!("a record of {}", raw.device),
+    }
+}
+
+fn print(raw: &Raw, snapshot: Option<&Snapshot>, hex: bool, out: &mut Output) -> Result<()> {
+    let mut heading = title(raw);
+    if let Some((snapshot, owner)) = snapshot.zip(raw.owner.as_ref()) {
+        heading += &format!(", held by {}", snapshot.sample.describe(owner));
+    }
+    let size = text::plural(raw.bytes.len() as u64, "byte");
+    writeln!(out, "{} ({size})", out.paint(Style::Heading, heading))?;
+    match raw.contents() {
+        Contents::Rxe(outline) if !hex => print_outline(&outline, out),
+        _ => print_hex(&raw.bytes, 2, out),
+    }
+}
+
+fn print_outline(outline: &Outline, out: &mut Output) -> Result<()> {
+    for node in outline.sections.iter().chain(&outline.rings) {
+        print_node(node, 2, out)?;
+    }
+    for section in &outline.unknown {
+        writeln!(out, "  unknown section {}", section.id)?;
+        print_hex(section.bytes, 4, out)?;
+    }
+    Ok(())
+}
+
+fn print_node(node: &Node, indent: usize, out: &mut Output) -> Result<()> {
+    writeln!(
+        out,
+        "{:indent$}{}",
+        "",
+        out.paint(Style::Heading, node.name)
+    )?;
+    let (indent, width) = (indent + 2, NAME_WIDTH - indent);
+    for (field, value) in node.section.fields() {
+        if value != Value::Absent {
+            writeln!(out, "{:indent$}{:width$} {value}", "", field.name)?;
+        }
+    }
+    node.children
+        .iter()
+        .try_for_each(|child| print_node(child, indent, out))
+}
+
+fn print_hex(bytes: &[u8], indent: usize, out: &mut Output) -> Result<()> {
+    for line in raw::hex_dump(bytes) {
+        writeln!(out, "{:indent$}{line}", "")?;
+    }
+    Ok(())
+}
