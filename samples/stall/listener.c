@@ -18,6 +18,18 @@ static struct sockaddr_in address_of(const struct end *end)
 	return address;
 }
 
+/* An id finds addresses in the network namespace where it was made. */
+static struct rdma_cm_id *create_id(const struct end *end, struct rdma_event_channel *channel)
+{
+	int home = veth_enter(ibv_get_device_name(end->context->device));
+	struct rdma_cm_id *id;
+
+	if (rdma_create_id(channel, &id, NULL, RDMA_PS_TCP))
+		fail_errno("cannot create an rdma_cm id");
+	veth_leave(home);
+	return id;
+}
+
 void stage_not_accepted(struct end *client, struct end *server)
 {
 	struct rdma_event_channel *channel = rdma_create_event_channel();
@@ -30,9 +42,8 @@ void stage_not_accepted(struct end *client, struct end *server)
 	if (!channel || !client_channel)
 		fail_errno("cannot open rdma_cm (is rdma_ucm loaded?)");
 
-	if (rdma_create_id(channel, &listener, NULL, RDMA_PS_TCP) ||
-	    rdma_bind_addr(listener, (struct sockaddr *)&to) ||
-	    rdma_listen(listener, 1))
+	listener = create_id(server, channel);
+	if (rdma_bind_addr(listener, (struct sockaddr *)&to) || rdma_listen(listener, 1))
 		fail_errno("cannot listen");
 	to.sin_port = rdma_get_src_port(listener);
 
@@ -40,8 +51,8 @@ void stage_not_accepted(struct end *client, struct end *server)
 	param.qp_num = client->qp->qp_num;
 
 	/* Without a channel each call waits for its result, which only connecting must not. */
-	if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) ||
-	    rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to, TIMEOUT_MS) ||
+	id = create_id(client, NULL);
+	if (rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to, TIMEOUT_MS) ||
 	    rdma_resolve_route(id, TIMEOUT_MS) ||
 	    rdma_migrate_id(id, client_channel) ||
 	    rdma_connect(id, &param))

@@ -75,6 +75,8 @@ void end_await_port(struct end *end, enum ibv_port_state state);
 bool veth_create(void);
 void veth_destroy(void);
 void veth_set(const char *side, const char *setting);
+int veth_enter(const char *device);
+void veth_leave(int home);
 
 /* wait.c */
 struct wait {

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Two rxe devices joined by a veth pair, each in a network namespace of its own. */
 
+#include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "stall.h"
 
@@ -66,4 +70,39 @@ void veth_set(const char *side, const char *setting)
 	snprintf(command, sizeof(command), "ip -n %s link set %s %s", side, side, setting);
 	if (system(command))
 		fail("`%s` failed", command);
+}
+
+static int open_namespace(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		fail_errno("cannot open %s", path);
+	return fd;
+}
+
+static void enter(int namespace)
+{
+	if (setns(namespace, CLONE_NEWNET))
+		fail_errno("cannot enter a network namespace");
+	close(namespace);
+}
+
+/* Enters a device's namespace, if it is one of ours. Returns what veth_leave() needs. */
+int veth_enter(const char *device)
+{
+	bool sender = !strcmp(device, SENDER_DEVICE);
+	int home;
+
+	if (!sender && strcmp(device, RECEIVER_DEVICE))
+		return -1;
+	home = open_namespace("/proc/self/ns/net");
+	enter(open_namespace(sender ? "/run/netns/" SENDER_SIDE : "/run/netns/" RECEIVER_SIDE));
+	return home;
+}
+
+void veth_leave(int home)
+{
+	if (home >= 0)
+		enter(home);
 }
