@@ -3,3 +3,4 @@
 include $(src)/rust/bindings/Makefile
 
 $(eval $(call rust_module,rdma_nldev_rs,nldev))
+$(eval $(call rust_module,rds_mr_info,rds))

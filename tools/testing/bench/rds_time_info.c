@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * rds_time_info OPTION CALLS: asks for an RDS info option that many times, with
+ * a buffer of the size that it needs. Prints the number of records, and the
+ * median seconds that a call took.
+ */
+#include <stdio.h>
+#include <time.h>
+
+#include "rds_helpers.h"
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+static int compare(const void *left, const void *right)
+{
+	const double *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
+
+int main(int argc, char **argv)
+{
+	int fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
+	int option, calls, each = 0;
+	socklen_t length = 0;
+	double *seconds;
+	void *buffer;
+
+	if (argc != 3 || atoi(argv[2]) < 1)
+		errx(2, "usage: rds_time_info OPTION CALLS");
+	option = atoi(argv[1]);
+	calls = atoi(argv[2]);
+
+	if (getsockopt(fd, SOL_RDS, option, NULL, &length) >= 0 || errno != ENOSPC)
+		err(1, "no length for option %d", option);
+	buffer = malloc(length);
+	seconds = calloc(calls, sizeof(*seconds));
+	if (!buffer || !seconds)
+		err(1, "malloc");
+
+	for (int i = 0; i < calls; i++) {
+		double start = now();
+
+		each = getsockopt(fd, SOL_RDS, option, buffer, &length);
+		seconds[i] = now() - start;
+		if (each <= 0)
+			err(1, "option %d", option);
+	}
+
+	qsort(seconds, calls, sizeof(*seconds), compare);
+	printf("%u %.9f\n", length / each, seconds[calls / 2]);
+	return 0;
+}
