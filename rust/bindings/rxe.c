@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The bindings and C wrappers of rdma_rxe_info. */
+
+#include "rdma.c"
+
+#include "rxe.h"
+#include "rxe_info.h"
+#include "rxe_queue.h"
+
+unsigned long rust_helper_rxe_lock(spinlock_t *lock)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(lock, flags);
+	return flags;
+}
+
+void rust_helper_rxe_unlock(spinlock_t *lock, unsigned long flags)
+{
+	spin_unlock_irqrestore(lock, flags);
+}
+
+bool rust_helper_rxe_timer_pending(const struct timer_list *timer)
+{
+	return timer_pending(timer);
+}
+
+u32 rust_helper_rxe_skb_queue_len(const struct sk_buff_head *queue)
+{
+	return skb_queue_len_lockless(queue);
+}
+
+u64 rust_helper_rxe_qp_count(const struct rxe_qp *qp, enum rxe_qp_counter index)
+{
+	return atomic64_read(&qp->counters[index]);
+}
+
+int rust_helper_rxe_av_sgid(struct rxe_av *av, union ib_gid *gid)
+{
+	return rdma_ip2gid((struct sockaddr *)&av->sgid_addr, gid);
+}
+
+bool rust_helper_is_odp_mr(struct rxe_mr *mr)
+{
+	return is_odp_mr(mr);
+}
+
+void rust_helper_dev_put(struct net_device *dev)
+{
+	dev_put(dev);
+}
+
+void rust_helper_rxe_copy_shared(u8 *to, const u8 *from, size_t length)
+{
+	memcpy(to, from, length);
+}
+
+struct ib_device *rust_helper_rxe_current_device(u32 index)
+{
+	return rxe_info_get_device(current->nsproxy->net_ns, index);
+}

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reading a `struct rxe_cq`.
+
+use super::{count, locked, Queue};
+use crate::{
+    bindings, rdma,
+    wire::{self, ArmState},
+};
+use core::marker::PhantomData;
+
+/// A CQ.
+///
+/// # Invariants
+///
+/// It is fully created, and is not destroyed during `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct Cq<'a>(*mut bindings::rxe_cq, PhantomData<&'a ()>);
+
+impl<'a> Cq<'a> {
+    /// # Safety
+    ///
+    /// `cq` must belong to an rxe device.
+    pub(super) unsafe fn new(cq: &'a rdma::Cq) -> Self {
+        // SAFETY: rxe embeds each of its `ib_cq`s in an `rxe_cq`.
+        let raw = unsafe { kernel::container_of!(cq.as_raw(), bindings::rxe_cq, ibcq) };
+        // INVARIANT: The borrow of `cq` says so.
+        Self(raw, PhantomData)
+    }
+
+    /// Gives the CQ and its ring to `work`, which runs under a spinlock.
+    pub(crate) fn read<R>(self, work: impl FnOnce(wire::Cq, &Queue<'_>) -> R) -> R {
+        let cq = self.0;
+        // SAFETY: By the invariant `cq` is alive. A resize swaps the ring under `cq_lock`, and
+        // `work` cannot keep the `Queue` beyond that lock.
+        unsafe {
+            locked(&raw mut (*cq).cq_lock, || {
+                let section = wire::Cq {
+                    cqn: peek!(cq.ibcq.res.id),
+                    index: peek!(cq.elem.index),
+                    kernel: !peek!(cq.is_user),
+                    arm_state: arm_state(peek!(cq.notify).into()),
+                    num_wq: count(peek!(cq.num_wq.counter)),
+                    overruns: peek!(cq.overruns),
+                };
+                work(section, &Queue::new((*cq).queue, wire::Queue::CQ, None))
+            })
+        }
+    }
+}
+
+fn arm_state(notify: u32) -> ArmState {
+    if notify & bindings::ib_cq_notify_flags_IB_CQ_NEXT_COMP != 0 {
+        ArmState::NEXT
+    } else if notify & bindings::ib_cq_notify_flags_IB_CQ_SOLICITED != 0 {
+        ArmState::SOLICITED
+    } else {
+        ArmState::UNARMED
+    }
+}

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Fails the build if an offset or a number that is spelt out in Rust differs from C's.
+
+use crate::{
+    bindings::*,
+    slot::{self, dma, send},
+    wire::{MrState, MrType, Opcode, QpState, QpType, Status, TaskState, WqeState},
+};
+use core::mem::offset_of;
+
+macro_rules! same {
+    ($($rust:expr => $c:expr,)*) => {
+        $(const _: () = assert!($rust as u64 == $c as u64);)*
+    };
+}
+
+same! {
+    0 => offset_of!(rxe_send_wqe, wr.wr_id),
+    send::OPCODE => offset_of!(rxe_send_wqe, wr.opcode),
+    send::FLAGS => offset_of!(rxe_send_wqe, wr.send_flags),
+    send::EX => offset_of!(rxe_send_wqe, wr.ex),
+    send::ARGS => offset_of!(rxe_send_wqe, wr.wr),
+    send::STATUS => offset_of!(rxe_send_wqe, status),
+    send::STATE => offset_of!(rxe_send_wqe, state),
+    send::FIRST_PSN => offset_of!(rxe_send_wqe, first_psn),
+    send::LAST_PSN => offset_of!(rxe_send_wqe, last_psn),
+    send::SSN => offset_of!(rxe_send_wqe, ssn),
+    send::DMA => offset_of!(rxe_send_wqe, dma),
+    0 => offset_of!(rxe_recv_wqe, wr_id),
+    slot::RECV_DMA => offset_of!(rxe_recv_wqe, dma),
+    dma::LENGTH => offset_of!(rxe_dma_info, length),
+    dma::RESID => offset_of!(rxe_dma_info, resid),
+    dma::NUM_SGE => offset_of!(rxe_dma_info, num_sge),
+    dma::DATA => size_of::<rxe_dma_info>(),
+    slot::SGE_SIZE => size_of::<rxe_sge>(),
+    slot::MAX_SLOT => rxe_device_param_RXE_MAX_WQE_SIZE,
+    size_of::<rxe_queue_buf>() => offset_of!(rxe_queue_buf, data),
+}
+
+// These lists are copied by number. An insertion would move the last member.
+same! {
+    QpType::UD.0 => ib_qp_type_IB_QPT_UD,
+    QpState::ERR.0 => ib_qp_state_IB_QPS_ERR,
+    Status::GENERAL_ERR.0 => ib_wc_status_IB_WC_GENERAL_ERR,
+    Opcode::REG_MR.0 => ib_wr_opcode_IB_WR_REG_MR,
+    WqeState::ERROR.0 => wqe_state_wqe_state_error,
+    TaskState::INVALID.0 => TASK_STATE_INVALID,
+    MrState::VALID.0 => rxe_mr_state_RXE_MR_STATE_VALID,
+    MrType::USER.0 => ib_mr_type_IB_MR_TYPE_USER,
+    MrType::DMA.0 => ib_mr_type_IB_MR_TYPE_DMA,
+}

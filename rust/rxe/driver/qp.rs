@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reading a `struct rxe_qp`.
+
+use super::{count, locked, Queue};
+use crate::{
+    bindings::{self, *},
+    rdma,
+    slot::Work,
+    wire::{
+        self, Access, Cause, Gid, Opcode, QpState, QpType, Request, Side, Status, TaskState, Waits,
+    },
+};
+use core::marker::PhantomData;
+
+/// A QP.
+///
+/// # Invariants
+///
+/// It is fully created, and is not destroyed during `'a`. Nor then are its device, PD, CQs, SRQ
+/// and rings, which are all fixed when it is created.
+#[derive(Clone, Copy)]
+pub(crate) struct Qp<'a>(*mut rxe_qp, PhantomData<&'a ()>);
+
+impl<'a> Qp<'a> {
+    /// # Safety
+    ///
+    /// `qp` must belong to an rxe device.
+    pub(super) unsafe fn new(qp: &'a rdma::Qp) -> Self {
+        // SAFETY: rxe embeds each of its `ib_qp`s in an `rxe_qp`.
+        let raw = unsafe { kernel::container_of!(qp.as_raw(), rxe_qp, ibqp) };
+        // INVARIANT: The borrow of `qp` says so.
+        Self(raw, PhantomData)
+    }
+
+    pub(crate) fn identity(self) -> wire::Qp {
+        let qp = self.0;
+        // SAFETY: By the invariant `qp` and the objects that it points to are alive.
+        unsafe {
+            let (pd, scq, rcq, srq) = ((*qp).pd, (*qp).scq, (*qp).rcq, (*qp).srq);
+            wire::Qp {
+                qpn: peek!(qp.ibqp.qp_num),
+                qp_type: self.qp_type(),
+                state: self.state(),
+                kernel: self.is_kernel(),
+                pdn: peek!(pd.ibpd.res.id),
+                send_cqn: peek!(scq.ibcq.res.id),
+                recv_cqn: peek!(rcq.ibcq.res.id),
+                srqn: (!srq.is_null()).then(|| peek!(srq.ibsrq.res.id)),
+                access: Access(peek!(qp.attr.qp_access_flags) as u32),
+                qkey: (!self.is_connected()).then_some(peek!(qp.attr.qkey)),
+                signal_all: peek!(qp.sq_sig_type) == ib_sig_type_IB_SIGNAL_ALL_WR,
+                sq_draining: peek!(qp.attr.sq_draining) != 0,
+                max_inline: count(peek!(qp.sq.max_inline)),
+            }
+        }
+    }
+
+    pub(crate) fn path(self) -> wire::Path {
+        let qp = self.0;
+        // A reset leaves the last address behind.
+        let connected = self.is_connected();
+        let sgid = self
+            .sgid()
+            .filter(|_| connected && !matches!(self.state(), QpState::RESET | QpState::INIT));
+        // SAFETY: By the invariant `qp` and its device, which is an rxe device, are alive.
+        unsafe {
+            let rxe = kernel::container_of!((*qp).ibqp.device, rxe_dev, ib_dev);
+            let dgid = (&raw const (*qp).pri_av.grh.dgid).cast::<[u8; 16]>();
+            wire::Path {
+                port: peek!(qp.attr.port_num) as u8,
+                sgid,
+                dgid: sgid.and(Some(Gid(dgid.read_volatile()))),
+                dest_qpn: sgid.and(Some(peek!(qp.attr.dest_qp_num))),
+                sgid_index: peek!(qp.pri_av.grh.sgid_index),
+                hop_limit: peek!(qp.pri_av.grh.hop_limit),
+                traffic_class: peek!(qp.pri_av.grh.traffic_class),
+                flow_label: peek!(qp.pri_av.grh.flow_label),
+                udp_sport: peek!(qp.src_port),
+                path_mtu: connected.then_some(peek!(qp.mtu)),
+                port_mtu: peek!(rxe.port.mtu_cap),
+                netdev_mtu: self.netdev_mtu(),
+            }
+        }
+    }
+
+    pub(crate) fn requester(self) -> wire::Requester {
+        let qp = self.0;
+        // SAFETY: By the invariant `qp` is alive. The timers of a QP that is not RC are zeroed,
+        // which reads as not pending.
+        unsafe {
+            let waits = [
+                (Waits::FENCE, peek!(qp.req.wait_fence)),
+                (Waits::RD_ATOMIC, peek!(qp.req.need_rd_atomic)),
+                (Waits::PSN_WINDOW, peek!(qp.req.wait_psn)),
+                (Waits::RNR_TIMER, peek!(qp.req.wait_for_rnr_timer)),
+                (Waits::RETRY, peek!(qp.req.need_retry)),
+                (Waits::SKB, peek!(qp.need_req_skb)),
+            ];
+            let waiting = waits.iter().filter(|(_, set)| *set != 0);
+            wire::Requester {
+                start_psn: peek!(qp.attr.sq_psn),
+                next_psn: peek!(qp.req.psn),
+                unacked_psn: peek!(qp.comp.psn),
+                sq_next_index: count(peek!(qp.req.wqe_index)),
+                waits: Waits(waiting.fold(0, |bits, (flag, _)| bits | flag.0)),
+                timeout: peek!(qp.attr.timeout),
+                retry_cnt: peek!(qp.attr.retry_cnt),
+                retries_left: peek!(qp.comp.retry_cnt) as u8,
+                rnr_retry: peek!(qp.attr.rnr_retry),
+                rnr_retries_left: peek!(qp.comp.rnr_retry) as u8,
+                max_rd_atomic: peek!(qp.attr.max_rd_atomic).into(),
+                rd_atomic_left: count(peek!(qp.req.rd_atomic.counter)),
+                retrying: peek!(qp.comp.started_retry) != 0,
+                ack_timer_pending: rxe_timer_pending(&raw const (*qp).retrans_timer),
+                rnr_timer_pending: rxe_timer_pending(&raw const (*qp).rnr_nak_timer),
+                packets_out: count(peek!(qp.skb_out.counter)),
+                packets_queued: rxe_skb_queue_len(&raw const (*qp).resp_pkts),
+                task: TaskState(peek!(qp.send_task.state) as u8),
+                timeouts: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_TIMEOUT),
+                rnr_naks_received: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_RCV_RNR_NAK),
+                seq_naks_received: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_RCV_SEQ_NAK),
+            }
+        }
+    }
+
+    pub(crate) fn responder(self) -> wire::Responder {
+        let qp = self.0;
+        // SAFETY: By the invariant `qp` is alive.
+        unsafe {
+            wire::Responder {
+                start_psn: peek!(qp.attr.rq_psn),
+                expected_psn: peek!(qp.resp.psn),
+                msn: peek!(qp.resp.msn),
+                status: Status(peek!(qp.resp.status)),
+                aeth_syndrome: peek!(qp.resp.aeth_syndrome),
+                sent_psn_nak: peek!(qp.resp.sent_psn_nak) != 0,
+                dropping: peek!(qp.resp.drop_msg) != 0,
+                resid: peek!(qp.resp.resid),
+                min_rnr_timer: peek!(qp.attr.min_rnr_timer),
+                max_dest_rd_atomic: peek!(qp.attr.max_dest_rd_atomic).into(),
+                packets_queued: rxe_skb_queue_len(&raw const (*qp).req_pkts),
+                task: TaskState(peek!(qp.recv_task.state) as u8),
+                rnr_naks_sent: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_SND_RNR_NAK),
+                seq_naks_sent: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_SND_SEQ_NAK),
+                rnr_drops: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_RNR_DROP),
+            }
+        }
+    }
+
+    pub(crate) fn first_error(self) -> Option<wire::FirstError> {
+        let qp = self.0;
+        // SAFETY: By the invariant `qp` is alive, and `state_lock` guards `first_fault`.
+        let fault = unsafe { locked(&raw mut (*qp).state_lock, || (*qp).first_fault) };
+        let side = match fault.side {
+            bindings::rxe_fault_side_RXE_FAULT_REQUESTER => Side::REQUESTER,
+            bindings::rxe_fault_side_RXE_FAULT_RESPONDER => Side::RESPONDER,
+            bindings::rxe_fault_side_RXE_FAULT_NETDEV => Side::NETDEV,
+            _ => return None,
+        };
+        Some(wire::FirstError {
+            side,
+            status: Status(fault.status),
+            opcode: (side == Side::REQUESTER).then_some(Opcode(fault.wr_opcode)),
+            request: request(fault.pkt_mask),
+            cause: cause(fault.resp_state),
+            wr_id: (fault.has_wr && !self.is_kernel()).then_some(fault.wr_id),
+            length: fault.has_wr.then_some(fault.length),
+            time_ns: fault.time,
+        })
+    }
+
+    pub(crate) fn send_ring(self) -> Queue<'a> {
+        let qp = self.0;
+        let work = match self.is_connected() {
+            true => Work::Connected,
+            false => Work::Datagram,
+        };
+        // SAFETY: By the invariant the ring is alive during `'a`, and rxe never resizes a QP.
+        unsafe {
+            let slots = (work, count(peek!(qp.sq.max_sge)));
+            Queue::new((*qp).sq.queue, wire::Queue::SEND, Some(slots))
+        }
+    }
+
+    /// A QP that uses an SRQ has none.
+    pub(crate) fn recv_ring(self) -> Option<Queue<'a>> {
+        let qp = self.0;
+        // SAFETY: By the invariant any ring is alive during `'a`, and rxe never resizes a QP.
+        unsafe {
+            let slots = (Work::Receive, count(peek!(qp.rq.max_sge)));
+            let queue = (*qp).rq.queue;
+            (!queue.is_null()).then(|| Queue::new(queue, wire::Queue::RECV, Some(slots)))
+        }
+    }
+
+    fn qp_type(self) -> QpType {
+        let qp = self.0;
+        // SAFETY: By the invariant `qp` is alive.
+        QpType(unsafe { peek!(qp.ibqp.qp_type) } as u8)
+    }
+
+    fn state(self) -> QpState {
+        let qp = self.0;
+        // SAFETY: By the invariant `qp` is alive.
+        QpState(unsafe { peek!(qp.attr.qp_state) } as u8)
+    }
+
+    fn is_kernel(self) -> bool {
+        let qp = self.0;
+        // SAFETY: By the invariant `qp` is alive.
+        !unsafe { peek!(qp.is_user) }
+    }
+
+    fn is_connected(self) -> bool {
+        matches!(self.qp_type(), QpType::RC | QpType::UC)
+    }
+
+    fn sgid(self) -> Option<Gid> {
+        let mut gid = ib_gid::default();
+        // SAFETY: By the invariant the QP is alive, and `gid` is writable. Any bytes are a `raw`.
+        unsafe { (rxe_av_sgid(&raw mut (*self.0).pri_av, &mut gid) == 0).then_some(Gid(gid.raw)) }
+    }
+
+    fn netdev_mtu(self) -> Option<u32> {
+        // SAFETY: By the invariant the QP and its device are alive. An rxe device has port 1.
+        let netdev = unsafe { ib_device_get_netdev((*self.0).ibqp.device, 1) };
+        if netdev.is_null() {
+            return None;
+        }
+        // SAFETY: The lookup took a reference, which is dropped after the last use.
+        unsafe {
+            let mtu = peek!(netdev.mtu);
+            dev_put(netdev);
+            Some(mtu)
+        }
+    }
+}
+
+fn request(packet_mask: u32) -> Option<Request> {
+    [
+        (rxe_hdr_mask_RXE_SEND_MASK, Request::SEND),
+        (rxe_hdr_mask_RXE_WRITE_MASK, Request::RDMA_WRITE),
+        (rxe_hdr_mask_RXE_READ_MASK, Request::RDMA_READ),
+        (rxe_hdr_mask_RXE_ATOMIC_MASK, Request::ATOMIC),
+        (rxe_hdr_mask_RXE_FLUSH_MASK, Request::FLUSH),
+        (rxe_hdr_mask_RXE_ATOMIC_WRITE_MASK, Request::ATOMIC_WRITE),
+    ]
+    .into_iter()
+    .find_map(|(mask, request)| (packet_mask & mask != 0).then_some(request))
+}
+
+fn cause(state: resp_states) -> Option<Cause> {
+    Some(match state {
+        bindings::resp_states_RESPST_ERR_MALFORMED_WQE => Cause::MALFORMED_WQE,
+        bindings::resp_states_RESPST_ERR_UNSUPPORTED_OPCODE => Cause::UNSUPPORTED_OPCODE,
+        bindings::resp_states_RESPST_ERR_MISALIGNED_ATOMIC => Cause::MISALIGNED_ATOMIC,
+        bindings::resp_states_RESPST_ERR_MISSING_OPCODE_FIRST => Cause::MISSING_FIRST,
+        bindings::resp_states_RESPST_ERR_MISSING_OPCODE_LAST_C => Cause::MISSING_LAST,
+        bindings::resp_states_RESPST_ERR_TOO_MANY_RDMA_ATM_REQ => Cause::NO_RESOURCES,
+        bindings::resp_states_RESPST_ERR_RKEY_VIOLATION => Cause::RKEY_VIOLATION,
+        bindings::resp_states_RESPST_ERR_INVALIDATE_RKEY => Cause::INVALIDATE_RKEY,
+        bindings::resp_states_RESPST_ERR_LENGTH => Cause::LENGTH,
+        bindings::resp_states_RESPST_ERR_CQ_OVERFLOW => Cause::CQ_OVERFLOW,
+        _ => return None,
+    })
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Shows the inside of rxe's QPs, CQs, MRs and SRQs.
+//!
+//! [`record`] describes an object in the format of [`wire`]. nldev gets that as a raw record, or
+//! its public fields as named [`attributes`]. A debugfs file pages through whole rings. See
+//! `Documentation/rxe.rst`.
+
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+#[path = "../bindings/mod.rs"]
+mod bindings;
+#[allow(unsafe_code)]
+#[path = "../netlink/mod.rs"]
+pub mod netlink;
+#[allow(unsafe_code)]
+#[path = "../rdma/mod.rs"]
+pub mod rdma;
+#[path = "../wire/mod.rs"]
+pub mod wire;
+
+#[allow(unsafe_code)]
+mod driver;
+
+#[forbid(unsafe_code)]
+mod attributes;
+#[forbid(unsafe_code)]
+mod record;
+#[forbid(unsafe_code)]
+mod ring;
+#[cfg(CONFIG_DEBUG_FS)]
+#[forbid(unsafe_code)]
+mod ring_file;
+#[forbid(unsafe_code)]
+mod slot;
+
+#[cfg(CONFIG_KUNIT = "y")]
+mod tests;
+
+use driver::{Object, Provider, Registration};
+use kernel::prelude::*;
+use netlink::Writer;
+use rdma::nldev::attr;
+use record::Listing;
+
+module! {
+    type: RxeInfo,
+    name: "rdma_rxe_info",
+    description: "Driver attributes, raw records and work requests of Soft-RoCE",
+    license: "GPL",
+}
+
+struct RxeInfo {
+    _provider: Registration,
+    #[cfg(CONFIG_DEBUG_FS)]
+    _ring_file: driver::debugfs::Entry,
+}
+
+impl kernel::Module for RxeInfo {
+    fn init(_module: &'static ThisModule) -> Result<Self> {
+        Ok(Self {
+            _provider: Registration::new::<Self>()?,
+            #[cfg(CONFIG_DEBUG_FS)]
+            _ring_file: driver::debugfs::Entry::new::<ring_file::RingFile>(
+                _module,
+                c"rdma_rxe_info",
+                c"ring",
+            )?,
+        })
+    }
+}
+
+impl Provider for RxeInfo {
+    fn fill(message: &mut Writer<'_>, object: Object<'_>) -> Result {
+        let mut buffer = [0; record::MAX_UNLISTED];
+        attributes::put(message, record::encode(&mut buffer, object, Listing::None)?)
+    }
+
+    fn fill_raw(message: &mut Writer<'_>, object: Object<'_>) -> Result {
+        // Encoded aside, so that what a record holds does not depend on the room in the message.
+        let mut buffer = KVec::from_elem(0, wire::MAX_RECORD, GFP_KERNEL)?;
+        let record = record::encode(&mut buffer, object, Listing::Oldest)?;
+        message.put_bytes(attr::RES_RAW, record)
+    }
+}
+
+impl From<wire::Full> for Error {
+    fn from(_: wire::Full) -> Self {
+        EMSGSIZE
+    }
+}

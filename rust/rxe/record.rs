@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Which sections make up the record of each kind of object.
+
+use crate::{
+    driver::{Cq, Mr, Object, Qp, Srq},
+    ring,
+    wire::{self, Encoder, Full, Kind, Ring, Section},
+};
+
+/// The most bytes in a record without work requests, which is a failed QP's.
+pub(crate) const MAX_UNLISTED: usize = wire::Header::SIZE
+    + wire::Qp::ENCODED
+    + wire::Path::ENCODED
+    + wire::Requester::ENCODED
+    + wire::Responder::ENCODED
+    + wire::FirstError::ENCODED
+    + 2 * Ring::ENCODED;
+
+/// Whether a record lists work requests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Listing {
+    None,
+    /// The oldest outstanding ones that fit.
+    Oldest,
+}
+
+/// Writes the record of `object` into `buffer`.
+pub(crate) fn encode<'a>(
+    buffer: &'a mut [u8],
+    object: Object<'_>,
+    listing: Listing,
+) -> Result<&'a [u8], Full> {
+    let length = match object {
+        Object::Qp(object) => qp(buffer, object, listing),
+        Object::Cq(object) => cq(buffer, object),
+        Object::Mr(object) => mr(buffer, object),
+        Object::Srq(object) => srq(buffer, object, listing),
+    }?;
+    buffer.get(..length).ok_or(Full)
+}
+
+fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {
+    let identity = qp.identity();
+    let mut out = Encoder::new(buffer, Kind::QP, identity.qpn)?;
+    out.push(&identity)?;
+    out.push(&qp.path())?;
+    out.push(&qp.requester())?;
+    out.push(&qp.responder())?;
+    if let Some(error) = qp.first_error() {
+        out.push(&error)?;
+    }
+
+    let receives = qp
+        .recv_ring()
+        .map(|memory| (ring::describe(&memory), memory));
+    // A deep send queue must not crowd the receives out: they may claim half of the room.
+    let spare = receives.as_ref().map_or(0, |(ring, _)| {
+        Ring::ENCODED + ring::listing_bytes(ring).min(out.room() / 2)
+    });
+    let sends = qp.send_ring();
+    queue(&mut out, &ring::describe(&sends), &sends, listing, spare)?;
+    if let Some((ring, memory)) = receives {
+        queue(&mut out, &ring, &memory, listing, 0)?;
+    }
+    out.finish()
+}
+
+fn cq(buffer: &mut [u8], cq: Cq<'_>) -> Result<usize, Full> {
+    let (section, ring) = cq.read(|section, memory| (section, ring::describe(memory)));
+    let mut out = Encoder::new(buffer, Kind::CQ, section.cqn)?;
+    out.push(&section)?;
+    out.push(&ring)?;
+    out.finish()
+}
+
+fn mr(buffer: &mut [u8], mr: Mr<'_>) -> Result<usize, Full> {
+    let mut out = Encoder::new(buffer, Kind::MR, mr.id())?;
+    out.push(&mr.section())?;
+    out.finish()
+}
+
+fn srq(buffer: &mut [u8], srq: Srq<'_>, listing: Listing) -> Result<usize, Full> {
+    let mut out = Encoder::new(buffer, Kind::SRQ, srq.id())?;
+    srq.read(|section, memory| {
+        out.push(&section)?;
+        queue(&mut out, &ring::describe(memory), memory, listing, 0)
+    })?;
+    out.finish()
+}
+
+fn queue(
+    out: &mut Encoder<'_>,
+    ring: &Ring,
+    memory: &impl ring::Memory,
+    listing: Listing,
+    spare: usize,
+) -> Result<(), Full> {
+    out.push(ring)?;
+    if listing == Listing::Oldest {
+        ring::list(out, memory, ring::outstanding(ring), spare)?;
+    }
+    Ok(())
+}
