@@ -46,7 +46,10 @@ fn a_qp_with_an_unanswered_write() {
     assert_eq!(write.opcode, Some(Opcode::RDMA_WRITE));
     assert_eq!(write.state, Some(WqeState::PENDING));
     assert_eq!((write.last_psn, write.rkey), (Some(17187), Some(889)));
-    assert_eq!(listed(&record, Queue::SEND), [(Some(0x1001), vec![2000, 500])]);
+    assert_eq!(
+        listed(&record, Queue::SEND),
+        [(Some(0x1001), vec![2000, 500])]
+    );
     assert_eq!(listed(&record, Queue::RECV), [(Some(0x2001), vec![64])]);
 }
 
@@ -55,7 +58,10 @@ fn a_qp_that_ran_out_of_retries() {
     let bytes = stored("rxe-v1-qp-failed");
     let record = parse(&bytes, Kind::QP, 19);
     let error: FirstError = record.get().unwrap();
-    assert_eq!((error.side, error.status), (Side::REQUESTER, Status::RETRY_EXC_ERR));
+    assert_eq!(
+        (error.side, error.status),
+        (Side::REQUESTER, Status::RETRY_EXC_ERR)
+    );
     assert_eq!((error.wr_id, error.length), (Some(7), Some(8)));
     let requester: Requester = record.get().unwrap();
     assert_eq!((requester.retry_cnt, requester.timeouts), (2, 3));
@@ -68,7 +74,10 @@ fn an_armed_cq() {
     let cq: Cq = record.get().unwrap();
     assert_eq!((cq.arm_state, cq.num_wq), (ArmState::NEXT, 8));
     let ring = record.ring(Queue::CQ).unwrap().ring;
-    assert_eq!((ring.capacity, ring.depth, ring.ring_bytes), (255, 1, 36864));
+    assert_eq!(
+        (ring.capacity, ring.depth, ring.ring_bytes),
+        (255, 1, 36864)
+    );
 }
 
 #[test]

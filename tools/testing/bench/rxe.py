@@ -44,7 +44,9 @@ def transfer() -> None:
     for name, peer in ("unloaded", unloaded), ("stock rxe", stock):
         bench.at_most(f"{work}: loaded / {name}", ours, statistics.median(peer), 1.02)
     spreads = (statistics.stdev(runs) / statistics.mean(runs) for runs in (loaded, unloaded, stock))
-    print("noise (standard deviation): {:.1%} loaded, {:.1%} unloaded, {:.1%} stock".format(*spreads))
+    print(
+        "noise (standard deviation): {:.1%} loaded, {:.1%} unloaded, {:.1%} stock".format(*spreads)
+    )
 
 
 def raw_dump() -> None:
@@ -68,7 +70,9 @@ def raw_dump() -> None:
         counts = [len(nl.dump(nldev.QP_RAW)) for nl in (few, many)]
         if counts != [FEW + 1, 10 * FEW + 1]:
             raise AssertionError(f"the dumps have {counts} entries")
-        long, short = bench.alternate(lambda: time_dump(many), lambda: time_dump(few), rounds=ROUNDS)
+        long, short = bench.alternate(
+            lambda: time_dump(many), lambda: time_dump(few), rounds=ROUNDS
+        )
     bench.at_most(f"raw dump: {10 * FEW} QPs / {FEW} QPs", long, short, 12)
 
 

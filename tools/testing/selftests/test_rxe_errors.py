@@ -23,7 +23,9 @@ class Errors(Case):
     def assert_counts(self, qp, **nonzero):
         """Both views show these counts, and 0 for the others."""
         wanted = dict.fromkeys(COUNTERS, 0) | nonzero
-        record = self.qp_record(qp, lambda r: all(map((r["requester"] | r["responder"]).get, nonzero)))
+        record = self.qp_record(
+            qp, lambda r: all(map((r["requester"] | r["responder"]).get, nonzero))
+        )
         self.assert_has(record["requester"] | record["responder"], **wanted)
         self.assert_has(self.named(nldev.QP, qp.qp_num), **wanted)
 

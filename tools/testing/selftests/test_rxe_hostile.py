@@ -69,7 +69,12 @@ def reading(read=read_everything):
     seen = collections.Counter()
     try:
         turns = itertools.count()
-        yield seen, itertools.takewhile(lambda n: reader.is_alive() and min(n, rounds.value) < ROUNDS, turns)
+        yield (
+            seen,
+            itertools.takewhile(
+                lambda n: reader.is_alive() and min(n, rounds.value) < ROUNDS, turns
+            ),
+        )
         stop.value = 1
         seen.update(ours.recv())
     finally:
@@ -88,7 +93,9 @@ class Hostile(Case):
             for offset in LOG2_SIZE, MASK, PRODUCER, CONSUMER:
                 good = ctypes.c_uint32.from_address(ring + offset).value
                 poke(ring + offset, 0xFFFF_FFF8)
-                self.assert_has(self.named(kind, number), ring_state="malformed", capacity=7, depth=0)
+                self.assert_has(
+                    self.named(kind, number), ring_state="malformed", capacity=7, depth=0
+                )
                 self.assert_has(self.named(nldev.CQ, self.cqn), ring_state="ok")
                 poke(ring + offset, good)
                 self.assert_has(self.named(kind, number), ring_state="ok")
@@ -143,7 +150,9 @@ class Hostile(Case):
         with reading() as (seen, turns):
             for _ in turns:
                 self.exchange(a, b, 1)
-                self.send(a, 0, self.sge(0, 64), opcode=e.IBV_WR_RDMA_WRITE, flags=e.IBV_SEND_INLINE)
+                self.send(
+                    a, 0, self.sge(0, 64), opcode=e.IBV_WR_RDMA_WRITE, flags=e.IBV_SEND_INLINE
+                )
         self.assertTrue(seen["capacity 7"])
         self.assertEqual((seen["malformed rings"], seen["malformed slots"]), (0, 0))
 

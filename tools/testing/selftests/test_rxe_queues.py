@@ -3,7 +3,9 @@
 """Known work is found, value for value, in the attributes, the raw records and the rings."""
 
 from pyverbs import enums as e
+from pyverbs.mr import MR, MW, MWBindInfo
 from pyverbs.srq import SrqAttr
+from pyverbs.wr import SendWR
 
 from lib import ktap, nldev, rxe
 from lib.rxe_case import PSN, QKEY, Case, mapped_rings
@@ -118,6 +120,20 @@ class Queues(Case):
         self.send(qp, 1, self.sge(0, 8), opcode=e.IBV_WR_RDMA_READ)
         record = self.qp_record(qp, lambda r: r["requester"]["waits"])
         self.assert_has(record["requester"], waits=2, max_rd_atomic=0, rd_atomic_left=0)
+
+    def test_a_bind_shows_its_new_key_and_the_mr_counts_the_window(self):
+        qp, _ = self.pair()
+        mr = MR(self.pd, 64, e.IBV_ACCESS_MW_BIND)
+        mrn = self.newest(nldev.MR)
+        with MW(self.pd, e.IBV_MW_TYPE_2) as window:
+            bind = SendWR(5, e.IBV_WR_BIND_MW)
+            bind.set_bind_wr(window, MWBindInfo(mr, mr.buf, 64, e.IBV_ACCESS_REMOTE_READ))
+            qp.post_send(bind)
+            self.assertEqual(self.completions(1), [e.IBV_WC_SUCCESS])
+            (slot, *_) = rxe.slots(self.query("sq", qp.qp_num))
+            self.assert_has(slot, opcode=e.IBV_WR_BIND_MW, rkey=bind.rkey, first_psn=None)
+            self.assertEqual(self.named(nldev.MR, mrn)["num_mw"], 1)
+        self.assertEqual(self.named(nldev.MR, mrn)["num_mw"], 0)
 
     def test_srq_work_is_found_across_a_wrap_and_a_resize(self):
         srq, srqn = self.new_srq()

@@ -91,7 +91,9 @@ class Secrets(Case):
 
         seen = guest.in_child(values, uid=guest.NOBODY)
         self.assertIn(("first_error_status", "LOC_QP_OP_ERR"), seen)
-        self.assertEqual([name for name, _ in seen if re.search("key|addr|gid|wr_id|iova", name)], [])
+        self.assertEqual(
+            [name for name, _ in seen if re.search("key|addr|gid|wr_id|iova", name)], []
+        )
         self.assertFalse({wr_id, imm, QKEY, self.mr.buf} & {value for _, value in seen})
 
     def test_the_ring_file_is_for_root_with_cap_net_admin(self):
