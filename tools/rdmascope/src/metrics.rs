@@ -16,6 +16,7 @@ use crate::queues::Fill;
 use crate::rds::Rds;
 use crate::text;
 use crate::usage::{self, Counts, Usage};
+use crate::why::{Cause, Diagnosis};
 
 /// The most characters in a label's value.
 const LABEL_CHARS: usize = 200;
@@ -76,8 +77,8 @@ fn label(value: &str) -> String {
     safe.chars().skip(excess).collect()
 }
 
-/// The metrics of `snapshot`. At most `limit` owners, and as many cgroups, are named.
-pub fn gather(snapshot: &Snapshot, limit: usize) -> Vec<Family> {
+/// The metrics of `snapshot` and its `diagnosis`. At most `limit` owners and cgroups are named.
+pub fn gather(snapshot: &Snapshot, diagnosis: Option<&Diagnosis>, limit: usize) -> Vec<Family> {
     let mut registry = Registry::default();
     host(&mut registry, snapshot);
     for device in &snapshot.sample.devices {
@@ -89,6 +90,9 @@ pub fn gather(snapshot: &Snapshot, limit: usize) -> Vec<Family> {
     cgroups(&mut registry, &snapshot.sample, limit);
     if let Some(sockets) = &snapshot.sample.rds {
         rds(&mut registry, sockets, limit);
+    }
+    if let Some(diagnosis) = diagnosis {
+        findings(&mut registry, diagnosis);
     }
 
     let families = registry.0.into_iter().map(|((name, help), series)| Family {
@@ -379,6 +383,20 @@ fn rds(registry: &mut Registry, rds: &Rds, limit: usize) {
     }
 }
 
+fn findings(registry: &mut Registry, diagnosis: &Diagnosis) {
+    const FINDINGS: Metric = ("findings", "Root causes that `rdmascope why` reports.");
+    const EXAMINED: Metric = ("examined_qps", "QPs that it could examine in full.");
+
+    registry.add(EXAMINED, &[], diagnosis.examined_qps);
+    for &cause in Cause::ALL {
+        let found = diagnosis
+            .findings
+            .iter()
+            .filter(|finding| finding.root.cause == cause);
+        registry.add(FINDINGS, &[("cause", cause.id())], found.count() as u64);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -399,7 +417,7 @@ mod tests {
         }
         snapshot.sample.devices.push(device);
         let mut text = Vec::new();
-        write(&mut text, &gather(&snapshot, limit)).unwrap();
+        write(&mut text, &gather(&snapshot, None, limit)).unwrap();
         let text = String::from_utf8(text).unwrap();
         let lines = text
             .lines()

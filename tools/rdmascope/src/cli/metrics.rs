@@ -5,11 +5,13 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::slice;
+use std::time::Duration;
 
 use clap::ValueHint;
 use rdmascope::collect::Request;
 use rdmascope::model::{Kind, Topic};
-use rdmascope::{file, metrics, Result};
+use rdmascope::{file, metrics, why, Result};
 
 use super::{Output, Source};
 
@@ -18,7 +20,7 @@ use super::{Output, Source};
 #[command(after_help = "\
 Examples:
   rdmascope metrics
-  rdmascope metrics /var/lib/prometheus/node-exporter/rdmascope.prom")]
+  rdmascope metrics --why /var/lib/prometheus/node-exporter/rdmascope.prom")]
 pub struct Args {
     /// The file to replace, in one step [default: standard output]
     #[arg(value_hint = ValueHint::FilePath)]
@@ -27,16 +29,29 @@ pub struct Args {
     /// Name at most this many owners, and as many cgroups; the other owners are summed
     #[arg(long, value_name = "N", default_value_t = 50)]
     max_owners: usize,
+
+    /// Also sample twice, a second apart, and count the findings of `why` by cause
+    #[arg(long)]
+    why: bool,
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    // A host that has lost its device is what a fleet most needs to hear about.
-    let snapshot = source.load_even_if_empty(Request {
+    let mut request = Request {
         port_tables: true,
         rds: true,
         ..Request::of(&Kind::ALL)
-    })?;
-    let families = metrics::gather(&snapshot, args.max_owners);
+    };
+    if args.why {
+        request.raw = vec![Kind::Qp, Kind::Cq, Kind::Srq];
+        request.interval = Some(Duration::from_secs(1));
+    }
+    // A host that has lost its device is what a fleet most needs to hear about.
+    let snapshot = source.load_even_if_empty(request)?;
+    let diagnosis = args
+        .why
+        .then(|| why::diagnose(slice::from_ref(&snapshot)))
+        .transpose()?;
+    let families = metrics::gather(&snapshot, diagnosis.as_ref(), args.max_owners);
     let json = out.json;
     let write = |to: &mut dyn Write| match json {
         true => file::json::write(to, &families),

@@ -84,7 +84,7 @@ pub fn parse(input: &Input) -> Result<Snapshot> {
 }
 
 /// Writes `snapshot` to a stream. Fails where it would be too large to read back.
-pub fn write(out: impl Write, snapshot: &Snapshot) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let labelled = Labelled {
         format: FORMAT,
         version: VERSION,
