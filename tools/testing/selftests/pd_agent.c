@@ -51,7 +51,7 @@ static const struct command {
 	COMMAND(export), COMMAND(export_flags), COMMAND(import), COMMAND(release),
 	COMMAND(create_mr), COMMAND(destroy_mr), COMMAND(peek),
 	COMMAND(create_qp), COMMAND(destroy_qp), COMMAND(connect), COMMAND(poll),
-	COMMAND(post_write), COMMAND(post_bind), COMMAND(post_recv),
+	COMMAND(post_rdma), COMMAND(post_bind), COMMAND(post_invalidate), COMMAND(post_recv),
 	COMMAND(create_srq), COMMAND(destroy_srq),
 	COMMAND(create_mw), COMMAND(destroy_mw),
 	COMMAND(create_ah), COMMAND(destroy_ah),

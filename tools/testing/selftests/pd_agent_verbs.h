@@ -230,7 +230,10 @@ static int do_destroy_ah(struct call *call)
 	return ibv_destroy_ah(object(call, 0));
 }
 
-/* QP, peer's QP number. There is no timeout, so a slow machine causes no error. */
+/*
+ * QP, peer's QP number: starts afresh at PSN 0. There is no timeout, so a slow
+ * machine causes no error.
+ */
 static int do_connect(struct call *call)
 {
 	struct ibv_qp *qp = object(call, 0);
@@ -239,11 +242,14 @@ static int do_connect(struct call *call)
 		.qp_access_flags = REMOTE_ACCESS,
 		.path_mtu = IBV_MTU_1024,
 		.dest_qp_num = call->arg[1],
+		.max_rd_atomic = 1,
+		.max_dest_rd_atomic = 1,
 	};
 	static const struct {
 		enum ibv_qp_state state;
 		int mask;
 	} steps[] = {
+		{ IBV_QPS_RESET, 0 },
 		{ IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS },
 		{ IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
 			       IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER },
@@ -252,19 +258,19 @@ static int do_connect(struct call *call)
 	};
 	int error = loopback(qp->context, &attr.ah_attr);
 
-	for (int i = 0; i < 3 && !error; i++) {
+	for (int i = 0; i < 4 && !error; i++) {
 		attr.qp_state = steps[i].state;
 		error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | steps[i].mask);
 	}
 	return error;
 }
 
-/* QP, local key and address, remote key and address, with immediate: writes a word */
-static int do_post_write(struct call *call)
+/* QP, local key and address, remote key and address, opcode: transfers a word */
+static int do_post_rdma(struct call *call)
 {
 	struct ibv_sge sge = { .lkey = call->arg[1], .addr = call->arg[2], .length = 8 };
 	struct ibv_send_wr *bad, wr = {
-		.opcode = call->arg[5] ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
+		.opcode = call->arg[5],
 		.sg_list = &sge,
 		.num_sge = 1,
 		.wr.rdma = { .rkey = call->arg[3], .remote_addr = call->arg[4] },
@@ -285,6 +291,17 @@ static int do_post_bind(struct call *call)
 			.rkey = mw.rkey,
 			.bind_info = { &mr, call->arg[3], MR_BYTES, REMOTE_ACCESS },
 		},
+	};
+
+	return ibv_post_send(object(call, 0), &wr, &bad);
+}
+
+/* QP, MW's key */
+static int do_post_invalidate(struct call *call)
+{
+	struct ibv_send_wr *bad, wr = {
+		.opcode = IBV_WR_LOCAL_INV,
+		.invalidate_rkey = call->arg[1],
 	};
 
 	return ibv_post_send(object(call, 0), &wr, &bad);

@@ -107,6 +107,31 @@ class OnePd(pd_case.Case):
                     mr.destroy()
                     qp.destroy()
 
+    def test_only_its_owner_unbinds_a_window_and_only_once(self):
+        fd, (owner, other) = self.share(2)
+        mw, mr = owner.create("mw", 2), owner.create("mr")
+        own_qp, other_qp = pd.connect(owner, other)
+        self.assertEqual(pd.bind(own_qp, mw, mr), Status.SUCCESS)
+        self.assertEqual(pd.invalidate(other_qp, mw), Status.WR_FLUSH_ERR)
+        self.assertEqual(pd.invalidate(own_qp, mw), Status.SUCCESS)
+        self.assertEqual(pd.invalidate(own_qp, mw), Status.WR_FLUSH_ERR)
+
+    def test_a_repeated_read_does_not_follow_an_mr_out_of_the_pd(self):
+        fd, (creator, importer) = self.share(2)
+        source = creator.create("mr", WORD)
+        outsider = self.context().alloc()
+        requester, responder = pd.connect(outsider, importer)
+
+        def read_at_psn_zero():
+            requester.call("connect", responder.key)
+            target = outsider.create("mr")
+            return pd.read(requester, target, source), target.first_word()
+
+        for _ in range(2):
+            self.assertEqual(read_at_psn_zero(), (Status.SUCCESS, WORD))
+        source.call("raw_move_mr", creator.context.alloc().address)
+        self.assertEqual(read_at_psn_zero(), (Status.REM_ACCESS_ERR, 0))
+
     def test_a_broken_qp_does_not_hold_the_exporters_mr(self):
         fd, (creator, importer) = self.share(2)
         target = creator.create("mr")
@@ -116,7 +141,7 @@ class OnePd(pd_case.Case):
         # The second immediate overflows the responder's CQ while it has the MR in hand.
         for _ in range(2):
             responder.call("post_recv")
-            requester.call("post_write", source.key, source.memory, target.key, target.memory, True)
+            pd.post(requester, pd.Opcode.WRITE_WITH_IMM, source, target)
         guest.wait_until(
             lambda: self.client.get(nldev.QP, responder.key)[Attr.STATE] == IB_QPS_ERR,
             "the responder to fail",

@@ -32,7 +32,7 @@ class Model(pd_case.Case):
 
     def setUp(self):
         super().setUp()
-        self.random = random.Random(SEED + (not self.rust))
+        self.random = random.Random(SEED)
         self.contexts = [self.context() for _ in range(PROCESSES)]
         self.holds = []
         self.descriptors = []

@@ -36,17 +36,30 @@ class Report(pd_case.Case):
             handles.pop(0).process.kill()
         self.assert_held_by(self.client.get(nldev.PD, pdn), handles)
 
-    def test_the_pid_passes_over_a_sharer_whose_thread_has_exited(self):
+    def test_the_pid_passes_over_a_holder_that_has_exited(self):
         context = self.context()
-        creator = pd.Handle(context, context.process.call("thread alloc_pd", context.address)[0])
-        guest.wait_until(lambda: Attr.PID not in self.only_pd(), "the thread to go")
+        creator = context.alloc()
         importer = self.context().import_(self.export(creator))
+        # A child keeps the context open.
+        self.addCleanup(context.process.fork().exit)
+        context.process.kill()
+        guest.wait_until(
+            lambda: not os.path.exists(f"/proc/{context.process.pid}"), "the process to be reaped"
+        )
 
         entry = self.only_pd()
         self.assertEqual(entry[Attr.CTXN], self.ctxn[context])
         self.assertEqual(entry[Attr.PID], importer.process.pid)
         pids = [sharer.get(Attr.PID) for sharer in entry.table(Attr.CTX)]
         self.assertEqual(pids, [None, importer.process.pid] if self.rust else [])
+
+    def test_the_pid_is_a_living_sharers_after_the_creating_thread_has_exited(self):
+        context = self.context()
+        creator = pd.Handle(context, context.process.call("thread alloc_pd", context.address)[0])
+        importer = self.context().import_(self.export(creator))
+        # Rust falls back on a thread's process. C knows only threads.
+        expected = (creator if self.rust else importer).process.pid
+        guest.wait_until(lambda: self.only_pd()[Attr.PID] == expected, f"pid {expected}")
 
     def test_a_reader_in_a_pid_namespace_sees_only_its_own_sharer(self):
         fd, (creator,) = self.share(1)

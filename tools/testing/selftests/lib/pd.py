@@ -27,6 +27,14 @@ class Status(enum.IntEnum):
     REM_ACCESS_ERR = 10
 
 
+class Opcode(enum.IntEnum):
+    """enum ibv_wr_opcode."""
+
+    WRITE = 0
+    WRITE_WITH_IMM = 1
+    READ = 4
+
+
 class Process:
     """An agent. A command that fails raises OSError."""
 
@@ -172,9 +180,23 @@ def completion(qp: Object) -> int:
     return guest.wait_until(poll, "a completion")[0]
 
 
+def post(qp: Object, opcode: Opcode, local: Object, remote: Object, key: int | None = None) -> None:
+    """Starts a transfer of one MR's first word to another's. The key replaces the remote MR's."""
+    qp.call("post_rdma", local.key, local.memory, key or remote.key, remote.memory, opcode)
+
+
 def write(qp: Object, source: Object, target: Object, key: int | None = None) -> int:
-    """Copies an MR's first word to another by RDMA, and gives the status."""
-    qp.call("post_write", source.key, source.memory, key or target.key, target.memory)
+    post(qp, Opcode.WRITE, source, target, key)
+    return completion(qp)
+
+
+def read(qp: Object, target: Object, source: Object) -> int:
+    post(qp, Opcode.READ, target, source)
+    return completion(qp)
+
+
+def invalidate(qp: Object, mw: Object) -> int:
+    qp.call("post_invalidate", mw.key)
     return completion(qp)
 
 
