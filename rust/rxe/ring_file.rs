@@ -7,7 +7,7 @@
 
 use crate::{
     driver::{self, debugfs::File, RxeDevice},
-    ring,
+    ring::{self, Memory},
     wire::{
         ring_file::{Query, Range, MAX_QUERY},
         Encoder, Kind, Queue, MAX_RECORD,
@@ -22,9 +22,16 @@ use kernel::{
 
 #[pin_data]
 pub(crate) struct RingFile {
-    /// The last query, if it was accepted, and the slots still to be read.
+    /// `None` unless the last query was accepted.
     #[pin]
-    position: Mutex<Option<(Query, Range)>>,
+    position: Mutex<Option<Position>>,
+}
+
+struct Position {
+    query: Query,
+    /// The ring's capacity when the query was written.
+    capacity: u32,
+    unread: Range,
 }
 
 impl File for RingFile {
@@ -41,7 +48,7 @@ impl File for RingFile {
 
         let ring = with_ring(&query, |memory| Ok(ring::describe(memory)))?;
         let slots = ring.capacity.saturating_add(1);
-        let range = match query.range {
+        let unread = match query.range {
             None if ring.capacity > 0 => Range {
                 index: 0,
                 count: slots,
@@ -52,26 +59,40 @@ impl File for RingFile {
             },
             _ => return Err(ENODATA),
         };
-        *self.position.lock() = Some((query, range));
+        *self.position.lock() = Some(Position {
+            query,
+            capacity: ring.capacity,
+            unread,
+        });
         Ok(())
     }
 
     fn read(&self, mut output: UserSliceWriter) -> Result<usize> {
         let mut position = self.position.lock();
-        let (query, range) = Option::as_mut(&mut position).ok_or(EINVAL)?;
-        if range.count == 0 || output.is_empty() {
+        let Position {
+            query,
+            capacity,
+            unread,
+        } = Option::as_mut(&mut position).ok_or(EINVAL)?;
+        if unread.count == 0 || output.is_empty() {
             return Ok(0);
         }
 
         let mut buffer = KVec::from_elem(0, output.len().min(MAX_RECORD), GFP_KERNEL)?;
         let mut page = Encoder::new(&mut buffer, Kind::RING, query.id)?;
-        let rest = with_ring(query, |memory| Ok(ring::page(&mut page, memory, *range)?))?;
+        let rest = with_ring(query, |memory| {
+            // Resizing an SRQ renumbers its slots.
+            if memory.geometry().index_mask != *capacity {
+                return Err(ESTALE);
+            }
+            Ok(ring::page(&mut page, memory, *unread)?)
+        })?;
         let length = page.finish()?;
         buffer.truncate(length);
 
         // The caller can make this copy wait, so it comes after the queue has been let go.
         output.write_slice(&buffer)?;
-        *range = rest;
+        *unread = rest;
         Ok(length)
     }
 }

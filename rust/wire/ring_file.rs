@@ -16,6 +16,7 @@
 //! | `ENOENT` | both | no such QP or SRQ |
 //! | `ENXIO` | both | the QP has no receive queue: it uses an SRQ |
 //! | `ENODATA` | `write` | a range was asked of an empty queue, or the ring has no capacity |
+//! | `ESTALE` | `read` | the SRQ's capacity has changed since the query |
 //! | `EMSGSIZE` | `read` | the buffer cannot hold a slot even without its SGEs |
 
 use super::names::Queue;

@@ -6,7 +6,7 @@ use super::{count, locked, Queue};
 use crate::{
     bindings::{self, *},
     rdma,
-    slot::Work,
+    slot::{Format, Work},
     wire::{
         self, Access, Cause, Gid, Opcode, QpState, QpType, Request, Side, Status, TaskState, Waits,
     },
@@ -178,8 +178,8 @@ impl<'a> Qp<'a> {
         };
         // SAFETY: By the invariant the ring is alive during `'a`, and rxe never resizes a QP.
         unsafe {
-            let slots = (work, count(peek!(qp.sq.max_sge)));
-            Queue::new((*qp).sq.queue, wire::Queue::SEND, Some(slots))
+            let format = self.format(work, peek!(qp.sq.max_sge));
+            Queue::new((*qp).sq.queue, wire::Queue::SEND, Some(format))
         }
     }
 
@@ -188,9 +188,17 @@ impl<'a> Qp<'a> {
         let qp = self.0;
         // SAFETY: By the invariant any ring is alive during `'a`, and rxe never resizes a QP.
         unsafe {
-            let slots = (Work::Receive, count(peek!(qp.rq.max_sge)));
+            let format = self.format(Work::Receive, peek!(qp.rq.max_sge));
             let queue = (*qp).rq.queue;
-            (!queue.is_null()).then(|| Queue::new(queue, wire::Queue::RECV, Some(slots)))
+            (!queue.is_null()).then(|| Queue::new(queue, wire::Queue::RECV, Some(format)))
+        }
+    }
+
+    fn format(self, work: Work, max_sge: i32) -> Format {
+        Format {
+            work,
+            max_sge: count(max_sge),
+            kernel: self.is_kernel(),
         }
     }
 

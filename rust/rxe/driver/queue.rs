@@ -5,7 +5,7 @@
 use crate::{
     bindings,
     ring::{Geometry, Header, Memory},
-    slot::{Format, Work},
+    slot::Format,
     wire,
 };
 use core::marker::PhantomData;
@@ -27,7 +27,7 @@ pub(crate) struct Queue<'a> {
 }
 
 impl Queue<'_> {
-    /// `slots` is the kind of work request and the most SGEs in one, unless this is a CQ.
+    /// A CQ has no `format`.
     ///
     /// # Safety
     ///
@@ -35,7 +35,7 @@ impl Queue<'_> {
     pub(super) unsafe fn new(
         raw: *const bindings::rxe_queue,
         queue: wire::Queue,
-        slots: Option<(Work, u32)>,
+        format: Option<Format>,
     ) -> Self {
         // SAFETY: `raw` is valid, and only a resize writes these fields.
         let geometry = unsafe {
@@ -44,12 +44,7 @@ impl Queue<'_> {
                 index_mask: (*raw).index_mask,
                 log2_slot_bytes: (*raw).log2_elem_size,
                 ring_bytes: (*raw).buf_size.next_multiple_of(PAGE_SIZE) as u64,
-                format: slots.map(|(work, max_sge)| Format {
-                    work,
-                    max_sge,
-                    // Only a ring that was offered to a process has mapping information.
-                    kernel: (*raw).ip.is_null(),
-                }),
+                format,
             }
         };
         // INVARIANT: The caller vouches for `raw`.

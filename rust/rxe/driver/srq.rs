@@ -3,7 +3,11 @@
 //! Reading a `struct rxe_srq`.
 
 use super::{count, locked, Queue};
-use crate::{bindings, rdma, slot::Work, wire};
+use crate::{
+    bindings, rdma,
+    slot::{Format, Work},
+    wire,
+};
 use core::marker::PhantomData;
 
 /// An SRQ.
@@ -40,14 +44,18 @@ impl<'a> Srq<'a> {
             locked(&raw mut (*srq).rq.consumer_lock, || {
                 let (pd, queue) = ((*srq).ibsrq.pd, (*srq).rq.queue);
                 let section = wire::Srq {
-                    kernel: (*queue).ip.is_null(),
+                    kernel: peek!(srq.ibsrq.uobject).is_null(),
                     pdn: peek!(pd.res.id),
                     limit: count(peek!(srq.limit)),
                     error: peek!(srq.error) != 0,
                     num_qp: count(peek!(srq.ibsrq.usecnt.counter)),
                 };
-                let slots = (Work::Receive, count(peek!(srq.rq.max_sge)));
-                work(section, &Queue::new(queue, wire::Queue::SRQ, Some(slots)))
+                let format = Format {
+                    work: Work::Receive,
+                    max_sge: count(peek!(srq.rq.max_sge)),
+                    kernel: section.kernel,
+                };
+                work(section, &Queue::new(queue, wire::Queue::SRQ, Some(format)))
             })
         }
     }

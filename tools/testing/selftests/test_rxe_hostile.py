@@ -13,8 +13,10 @@ import itertools
 import multiprocessing
 import os
 import random
+import struct
 
 from pyverbs import enums as e
+from pyverbs.mr import MR
 from pyverbs.srq import SrqAttr
 
 from lib import guest, ktap, nldev, rxe
@@ -44,7 +46,9 @@ def read_everything(nl, seen):
         for queue in {"sq", "rq", "srq"} & record.keys():
             try:
                 slots = rxe.slots(f"{nl.index} {queue} {record['id']}")
-            except FileNotFoundError:
+            except OSError as error:
+                if error.errno not in (errno.ENOENT, errno.ESTALE):
+                    raise
                 continue
             seen["malformed slots"] += sum(slot["slot"] == rxe.MALFORMED for slot in slots)
 
@@ -111,6 +115,18 @@ class Hostile(Case):
         found = [(slot["slot"], slot["wr_id"]) for slot in record["wqes"]]
         self.assertEqual(found, [(rxe.OUTSTANDING, 1), (rxe.MALFORMED, None), (rxe.OUTSTANDING, 3)])
         self.assertEqual(rxe.slots(self.query("srq", srqn, 0, 3)), record["wqes"])
+
+    def test_an_srq_that_is_resized_without_a_mapping_is_not_called_the_kernels(self):
+        srq, srqn = self.new_srq()
+        # pyverbs hides an SRQ's handle, but handles are given out in order.
+        handle = MR(self.pd, 8, 0).handle - 1
+        self.receive(srq, 44, self.sge(0, 8))
+        modify_srq, no_mapping = 33, 0
+        command = modify_srq, 8, 0, handle, e.IBV_SRQ_MAX_WR, 15, 0, no_mapping
+        os.write(self.context.cmd_fd, struct.pack("=IHHIIIIQ", *command))
+        record = self.record(nldev.SRQ_RAW, srqn)
+        self.assertEqual((record["ring"]["capacity"], record["srq"]["kernel"]), (15, 0))
+        self.assertEqual(record["ring"]["wqes"][0]["wr_id"], 44)
 
     def test_random_bytes_over_idle_rings_are_reported_as_malformed(self):
         _srq = self.new_srq()

@@ -7,6 +7,7 @@ import errno
 import os
 
 from pyverbs import enums as e
+from pyverbs.srq import SrqAttr
 
 from lib import guest, ktap, nldev, rxe
 from lib.rxe_case import Case
@@ -72,6 +73,14 @@ class RingFile(Case):
         self.assertEqual([slot["index"] for slot in slots], list(range(1024)))
         self.assertEqual([slot["wr_id"] for slot in slots], [*range(300), *[None] * 724])
         self.assertEqual({slot["slot"] for slot in slots[300:]}, {rxe.UNUSED})
+
+    def test_a_resize_ends_a_query_rather_than_repeat_slots(self):
+        srq, srqn = self.new_srq(size=63)
+        with rxe.ring_file(self.query("srq", srqn)) as fd:
+            os.read(fd, 1024)
+            srq.modify(SrqAttr(max_wr=7), e.IBV_SRQ_MAX_WR)
+            self.assert_fails(errno.ESTALE, os.read, fd, 1024)
+        self.assertEqual(len(rxe.slots(self.query("srq", srqn))), 8)
 
     def test_a_drained_queue_is_an_error_but_its_ring_can_still_be_paged(self):
         self.send(self.qp, 77, *self.sges)
