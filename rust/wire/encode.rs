@@ -46,9 +46,9 @@ impl<'a> Encoder<'a> {
     /// Appends a section.
     pub fn push<S: Section>(&mut self, section: &S) -> Result<(), Full> {
         let end = self.used + S::ENCODED;
-        let mut out = self.buffer.get_mut(self.used..end).ok_or(Full)?;
-        S::LAYOUT.id.put(&mut out).ok_or(Full)?;
-        (S::LAYOUT.size as u16).put(&mut out).ok_or(Full)?;
+        let out = self.buffer.get_mut(self.used..end).ok_or(Full)?;
+        let out = S::LAYOUT.id.put(out).ok_or(Full)?;
+        let out = (S::LAYOUT.size as u16).put(out).ok_or(Full)?;
         section.encode(out).ok_or(Full)?;
         self.used = end;
         Ok(())

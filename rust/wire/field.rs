@@ -9,8 +9,8 @@ pub(super) trait Field: Sized {
     /// Bytes in the encoding.
     const SIZE: usize;
 
-    /// Encodes at the front of `out` and steps over the field.
-    fn put(&self, out: &mut &mut [u8]) -> Option<()>;
+    /// Encodes at the front of `out` and returns the rest of it.
+    fn put<'a>(&self, out: &'a mut [u8]) -> Option<&'a mut [u8]>;
 
     /// Decodes from the front of `input` and steps over the field.
     fn take(input: &mut &[u8]) -> Option<Self>;
@@ -19,11 +19,10 @@ pub(super) trait Field: Sized {
     fn value(self) -> Value;
 }
 
-fn put_bytes<const N: usize>(out: &mut &mut [u8], bytes: [u8; N]) -> Option<()> {
-    let (head, rest) = core::mem::take(out).split_first_chunk_mut()?;
+fn put_bytes<const N: usize>(out: &mut [u8], bytes: [u8; N]) -> Option<&mut [u8]> {
+    let (head, rest) = out.split_first_chunk_mut()?;
     *head = bytes;
-    *out = rest;
-    Some(())
+    Some(rest)
 }
 
 fn take_bytes<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
@@ -37,7 +36,7 @@ macro_rules! integers {
         impl Field for $int {
             const SIZE: usize = size_of::<$int>();
 
-            fn put(&self, out: &mut &mut [u8]) -> Option<()> {
+            fn put<'a>(&self, out: &'a mut [u8]) -> Option<&'a mut [u8]> {
                 put_bytes(out, self.to_le_bytes())
             }
 
@@ -57,7 +56,7 @@ integers!(u8 => U32, u16 => U32, u32 => U32, u64 => U64);
 impl Field for bool {
     const SIZE: usize = 1;
 
-    fn put(&self, out: &mut &mut [u8]) -> Option<()> {
+    fn put<'a>(&self, out: &'a mut [u8]) -> Option<&'a mut [u8]> {
         u8::from(*self).put(out)
     }
 
@@ -74,8 +73,8 @@ impl Field for bool {
 impl<T: Field + Copy + Default> Field for Option<T> {
     const SIZE: usize = 1 + T::SIZE;
 
-    fn put(&self, out: &mut &mut [u8]) -> Option<()> {
-        self.is_some().put(out)?;
+    fn put<'a>(&self, out: &'a mut [u8]) -> Option<&'a mut [u8]> {
+        let out = self.is_some().put(out)?;
         self.unwrap_or_default().put(out)
     }
 
@@ -96,7 +95,7 @@ pub struct Gid(pub [u8; 16]);
 impl Field for Gid {
     const SIZE: usize = 16;
 
-    fn put(&self, out: &mut &mut [u8]) -> Option<()> {
+    fn put<'a>(&self, out: &'a mut [u8]) -> Option<&'a mut [u8]> {
         put_bytes(out, self.0)
     }
 

@@ -31,12 +31,12 @@ impl Header {
     /// Bytes in the header, with the magic.
     pub const SIZE: usize = 16;
 
-    pub(super) fn encode(&self, mut out: &mut [u8]) -> Option<()> {
-        u32::from_le_bytes(MAGIC).put(&mut out)?;
-        self.version.put(&mut out)?;
-        self.kind.put(&mut out)?;
-        self.length.put(&mut out)?;
-        self.id.put(&mut out)
+    pub(super) fn encode(&self, out: &mut [u8]) -> Option<()> {
+        let out = u32::from_le_bytes(MAGIC).put(out)?;
+        let out = self.version.put(out)?;
+        let out = self.kind.put(out)?;
+        let out = self.length.put(out)?;
+        self.id.put(out).map(|_| ())
     }
 
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, Error> {

@@ -27,7 +27,7 @@ macro_rules! named_number {
         impl Field for $type {
             const SIZE: usize = <$int>::SIZE;
 
-            fn put(&self, out: &mut &mut [u8]) -> Option<()> {
+            fn put<'a>(&self, out: &'a mut [u8]) -> Option<&'a mut [u8]> {
                 self.0.put(out)
             }
 

@@ -92,9 +92,8 @@ macro_rules! sections {
                     }),*],
                 };
 
-                fn encode(&self, mut out: &mut [u8]) -> Option<()> {
-                    $(self.$field.put(&mut out)?;)*
-                    Some(())
+                fn encode(&self, out: &mut [u8]) -> Option<()> {
+                    Some(out)$(.and_then(|out| self.$field.put(out)))*.map(|_| ())
                 }
 
                 fn decode(mut input: &[u8]) -> Option<Self> {
