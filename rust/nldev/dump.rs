@@ -29,6 +29,9 @@ struct Cursor {
     /// The highest id in use once the first message was full. Without this bound, a program that
     /// makes objects faster than the reader reads would keep the dump from ending.
     last: Option<u32>,
+    /// Whether the entry at `next` did not fit the last message. It is cut only at its second
+    /// try, even if it was alone: a socket's first message is small whatever its reader's buffer.
+    deferred: bool,
     /// Whether an entry was left out because it fits no message, even when cut.
     dropped: bool,
 }
@@ -40,6 +43,7 @@ impl Walk {
             cursor: Cursor {
                 next: Some(0),
                 last: None,
+                deferred: false,
                 dropped: false,
             },
             index: None,
@@ -69,7 +73,7 @@ impl Walk {
         let mut table = message.nest(K::TABLE)?;
         let start = table.written();
         let result = cursor.put_entries::<K>(&mut table, &mut cx);
-        if table.written() == start {
+        if table.written() == start && !cursor.deferred {
             result?;
             if cursor.dropped {
                 return Err(request.fail(EMSGSIZE, c"Entries too large for a message were left out"));
@@ -98,20 +102,19 @@ impl Walk {
 }
 
 impl Cursor {
-    /// Writes entries until the dump ends or one of them fails.
+    /// Writes entries until the dump ends, the message is full or an entry fails.
     #[inline]
     fn put_entries<K: Kind>(&mut self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
-        let start = out.written();
         while let Some(from) = self.next {
+            let was_deferred = core::mem::take(&mut self.deferred);
             let last = self.last.unwrap_or(u32::MAX);
             let Some(object) = K::next(cx, from)?.filter(|object| object.id() <= last) else {
                 self.next = None;
                 break;
             };
 
-            let is_alone = out.written() == start;
             let mut entry = out.nest(K::ENTRY)?;
-            let result = if is_alone {
+            let result = if was_deferred {
                 cx.put_alone::<K>(&object, &mut entry)
             } else {
                 K::put(&object, &mut entry, cx)
@@ -119,7 +122,11 @@ impl Cursor {
             match result {
                 Ok(()) => entry.end(),
                 Err(EAGAIN) => {}
-                Err(EMSGSIZE) if is_alone => self.dropped = true,
+                Err(EMSGSIZE) if was_deferred => self.dropped = true,
+                Err(EMSGSIZE) => {
+                    self.deferred = true;
+                    break;
+                }
                 Err(error) => return Err(error),
             }
             self.next = object.id().checked_add(1);

@@ -42,7 +42,12 @@ impl<K: Kind<Object: Identify + Hooked>> Kind for Raw<K> {
             let cause = c"The driver has no raw data for this kind of object";
             return Err(cx.request.fail(EINVAL, cause));
         };
-        result?;
+        if let Err(error) = result {
+            return Err(match error {
+                EMSGSIZE | EAGAIN => error,
+                _ => cx.request.fail(error, c"The driver gave no raw data; rxe needs rdma_rxe_info"),
+            });
+        }
         // Stock `rdma` gives up on a listing at the first entry without bytes.
         if cx.is_dump && out.written() == before {
             return Err(EAGAIN);

@@ -43,7 +43,8 @@ impl Cq {
     #[inline]
     pub fn context(&self) -> Option<u32> {
         // SAFETY: The CQ is valid. Its user object, and that object's context, are set before it is
-        // created and released after it is destroyed.
+        // created and released after it is destroyed. Like nldev, this trusts a driver not to
+        // refuse the destroy when the context closes, which is a bug that the core warns of.
         unsafe {
             let uobject = (*self.as_raw()).uobject;
             if uobject.is_null() {

@@ -93,7 +93,8 @@ class LargeEntries(unittest.TestCase):
             shown = json.loads(guest.run("rdma", "-j", "res", "show", "srq"))
             self.assertEqual([srq["pid"] for srq in shown], [pid, pid, os.getpid()])
 
-            with Nldev(buffer=32768) as roomy:
+            # A new socket, whose first message is small because it has yet to receive.
+            with Nldev(buffer=32768, index=link.index) as roomy:
                 whole = [self.qps(srq) for srq in roomy.dump(nldev.SRQ)]
             self.assertEqual(whole, [numbers[0::2], numbers[1::2], [last]])
 
@@ -129,6 +130,7 @@ class Endings(unittest.TestCase):
             with guest.unloaded("rdma_rxe_info"), self.assertRaises(NetlinkError) as caught:
                 list(chunks)
         self.assertEqual(caught.exception.errno, errno.EINVAL)
+        self.assertIn("rdma_rxe_info", caught.exception.extack)
 
     def test_a_driver_that_loses_its_details_does_not_end_the_dump(self):
         with guest.holding(mr=300) as pid, Nldev() as link:
@@ -147,6 +149,15 @@ class Endings(unittest.TestCase):
                 with self.assertRaisesRegex(NetlinkError, "driver has no raw data") as caught:
                     ask()
                 self.assertEqual(caught.exception.errno, errno.EINVAL)
+
+    def test_the_cause_of_an_error_stays_with_its_request(self):
+        with Nldev() as link:
+            payloads = (b"", nldev.attrs(dev_index=link.index, pdn=0xFFFFFFFF))
+            link.socket.send(b"".join(nldev.request(nldev.PD.command, data) for data in payloads))
+            for expected in ("The request names no object", None):
+                with self.assertRaises(NetlinkError) as caught:
+                    next(link.messages())
+                self.assertEqual(caught.exception.extack, expected)
 
 
 if __name__ == "__main__":

@@ -103,6 +103,13 @@ def attrs(**values: int) -> bytes:
     )
 
 
+def request(command: int, payload: bytes, *, dump: bool = False) -> bytes:
+    """Encodes a request."""
+    flags = NLM_F_REQUEST | (NLM_F_DUMP if dump else 0)
+    kind = RDMA_NL_NLDEV << 10 | command
+    return HEADER.pack(HEADER.size + len(payload), kind, flags, 77, 0) + payload
+
+
 @dataclass(frozen=True)
 class Attrs:
     """A run of attributes. Indexing gives an integer attribute's value."""
@@ -157,16 +164,19 @@ class NetlinkError(OSError):
 class Nldev:
     """A socket that asks about one device. The buffer's default size is that of stock rdma."""
 
-    def __init__(self, device: str = "rxe0", buffer: int = 4096) -> None:
+    def __init__(self, device: str = "rxe0", buffer: int = 4096, index: int | None = None) -> None:
         self.socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_RDMA)
         self.socket.setsockopt(SOL_NETLINK, NETLINK_CAP_ACK, 1)
         self.socket.setsockopt(SOL_NETLINK, NETLINK_EXT_ACK, 1)
         self.buffer = buffer
         self.header = (0, 0, 0)
         """The type, flags and sequence number of the last data message."""
+        self.index = self._index_of(device) if index is None else index
+
+    def _index_of(self, device: str) -> int:
         self.send(1, b"", dump=True)
         found = {m.payload(Attr.DEV_NAME): m[Attr.DEV_INDEX] for m in self.messages()}
-        self.index = found[device.encode() + b"\0"]
+        return found[device.encode() + b"\0"]
 
     def __enter__(self) -> Self:
         return self
@@ -179,9 +189,7 @@ class Nldev:
 
     def send(self, command: int, payload: bytes, *, dump: bool) -> None:
         """Sends a request with exactly that payload."""
-        flags = NLM_F_REQUEST | (NLM_F_DUMP if dump else 0)
-        kind = RDMA_NL_NLDEV << 10 | command
-        self.socket.send(HEADER.pack(HEADER.size + len(payload), kind, flags, 77, 0) + payload)
+        self.socket.send(request(command, payload, dump=dump))
 
     def messages(self) -> Iterator[Attrs]:
         """The answer's messages, each received only when it is asked for."""
