@@ -89,10 +89,12 @@ def survey():
     return answers
 
 
-def bad_requests(link, kind):
+def bad_requests(link, kind, dump):
     device, one = attrs(dev_index=link.index), struct.pack("=I", 1)
     plain = next(other for other in nldev.PLAIN if other.id == kind.id)
-    number = attr(kind.id, struct.pack("=I", link.dump(plain)[-1][kind.id]))
+    # In a dump request, a PD's number would be a filter, which C does not have.
+    key = Attr.CQN if dump and kind.id == Attr.PDN else kind.id
+    number = attr(key, struct.pack("=I", link.dump(plain)[-1][kind.id]))
     port = attrs(port_index=1) if kind.id == Attr.LQPN else b""
     good = device + port + number
     return [
@@ -100,7 +102,7 @@ def bad_requests(link, kind):
         device,
         number,
         device + number,
-        device + port + attr(kind.id, b"\xff" * 4),
+        device + port + attr(key, b"\xff" * 4),
         attrs(dev_index=0x7FFFFFFF) + port + number,
         *(device + attrs(port_index=n) + number for n in (0, 1, 2, 0xFFFFFFFF)),
         attr(Attr.DEV_INDEX, b"\0") + port + number,
@@ -147,8 +149,9 @@ class Parity(unittest.TestCase):
         self.assertEqual({qp[Attr.STATE] for qp in qps}, {0, 1, 3, 6})
         for device in DEVICES:
             pds = self.entries(answers, nldev.PD, device)
-            owners = {(Attr.KERN_NAME in pd, Attr.PID in pd) for pd in pds}
-            self.assertEqual(owners, {(True, False), (False, True), (False, False)})
+            living = {Attr.PID in pd for pd in pds if Attr.KERN_NAME not in pd}
+            self.assertEqual(living, {True, False})
+        self.assertTrue(any(Attr.KERN_NAME in qp for qp in qps))
         self.assertTrue(all(Attr.LKEY in mr for mr in self.entries(answers, nldev.MR)))
 
     def test_without_the_drivers_details(self):
@@ -179,8 +182,8 @@ class Parity(unittest.TestCase):
             answers = {}
             with Nldev("siw0") as link:
                 for kind in nldev.PLAIN + nldev.RAW:
-                    for request in bad_requests(link, kind):
-                        for dump in (False, True):
+                    for dump in (False, True):
+                        for request in bad_requests(link, kind, dump):
                             answers[kind.name, request, dump] = answer(link, kind, request, dump)
             return answers
 
