@@ -6,12 +6,13 @@ PD_CONTEXTS and PD_PAIRS in the environment shrink the work for a trial run.
 
 import os
 import statistics
+import time
 
 from lib import bench, guest, nldev, pd
 
 CONTEXTS = int(os.environ.get("PD_CONTEXTS", 1000))
 PAIRS = int(os.environ.get("PD_PAIRS", 2000))
-PDS, SHARERS, DUMPS, BATCHES = 200, 3, 20, 9
+PDS, SHARERS, DUMPS, BATCHES = 200, 3, 300, 9
 
 
 def time_dump(client: nldev.Nldev) -> float:
@@ -22,6 +23,8 @@ def time_dump(client: nldev.Nldev) -> float:
         for _ in client.messages():
             pass
 
+    # Closing contexts leaves deferred work, which would slow only the peer.
+    time.sleep(1)
     return statistics.median(bench.seconds(dump) for _ in range(DUMPS))
 
 

@@ -49,10 +49,10 @@ def dumping(device: str = guest.DEVICE) -> Iterator[None]:
     try:
         yield
     finally:
-        with ours, contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(BrokenPipeError):
             ours.send(None)
-            dumper.join()
         dumper.join()
+        ours.close()
     if dumper.exitcode:
         raise AssertionError("the process that dumps PDs failed")
 
