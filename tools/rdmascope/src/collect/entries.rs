@@ -33,6 +33,8 @@ pub struct Strings {
     known: Vec<Arc<str>>,
     /// Where the search starts. Entries repeat their strings in order, so it tends to end there.
     next: usize,
+    /// How many named attributes the last entry had, and so the next one probably has.
+    attr_count: usize,
 }
 
 impl Strings {
@@ -40,6 +42,16 @@ impl Strings {
     const CAPACITY: usize = 256;
 
     fn get(&mut self, text: &[u8]) -> Arc<str> {
+        match self.known.get(self.next) {
+            Some(expected) if expected.as_bytes() == text => {
+                self.next += 1;
+                expected.clone()
+            }
+            _ => self.search(text),
+        }
+    }
+
+    fn search(&mut self, text: &[u8]) -> Arc<str> {
         let mut order = (self.next..self.known.len()).chain(0..self.next);
         if let Some(index) = order.find(|&index| self.known[index].as_bytes() == text) {
             self.next = index + 1;
@@ -67,9 +79,12 @@ fn owner(fields: &Fields<'_>, strings: &mut Strings) -> Result<Owner> {
 
 /// Reads the driver's table: a name, perhaps a print type, then a value, over and over.
 fn driver(fields: &Fields<'_>, strings: &mut Strings) -> Result<DriverAttrs> {
-    let mut pairs = Vec::new();
+    let Some(table) = fields.get(attr::DRIVER) else {
+        return Ok(DriverAttrs::default());
+    };
+    let mut pairs = Vec::with_capacity(strings.attr_count);
     let mut name = None;
-    for item in fields.table(attr::DRIVER) {
+    for item in table.children() {
         let item = item?;
         let value = match item.kind {
             attr::DRIVER_STRING if name.is_none() => {
@@ -83,8 +98,11 @@ fn driver(fields: &Fields<'_>, strings: &mut Strings) -> Result<DriverAttrs> {
             attr::DRIVER_S64 => parse_i64(item.value)?.into(),
             _ => continue,
         };
-        pairs.extend(name.take().map(|name| (name, value)));
+        if let Some(name) = name.take() {
+            pairs.push((name, value));
+        }
     }
+    strings.attr_count = pairs.len();
     Ok(DriverAttrs(pairs.into()))
 }
 

@@ -5,9 +5,9 @@
 use std::io;
 
 use netlink_packet_core::{
-    parse_i32, parse_u32, parse_u64, parse_u8, DecodeError, DefaultNla, Emitable, NetlinkBuffer,
-    NetlinkHeader, NlasIterator, NLA_HEADER_SIZE, NLMSG_DONE, NLMSG_ERROR, NLM_F_ACK_TLVS,
-    NLM_F_DUMP, NLM_F_MULTIPART, NLM_F_REQUEST,
+    parse_i32, DecodeError, DefaultNla, Emitable, NetlinkBuffer, NetlinkHeader, NlasIterator,
+    NLA_HEADER_SIZE, NLMSG_DONE, NLMSG_ERROR, NLM_F_ACK_TLVS, NLM_F_DUMP, NLM_F_MULTIPART,
+    NLM_F_REQUEST,
 };
 use netlink_sys::{protocols::NETLINK_RDMA, Socket};
 
@@ -175,6 +175,7 @@ impl<'a> Attr<'a> {
         Self { kind: 0, value }
     }
 
+    #[inline]
     pub fn children(self) -> impl Iterator<Item = Result<Attr<'a>>> {
         NlasIterator::new(self.value).map(|nla| {
             let nla = nla?;
@@ -185,18 +186,27 @@ impl<'a> Attr<'a> {
     }
 
     /// The value of a `u8` or a `u32`.
+    #[inline]
     pub fn u32(self) -> Result<u32> {
-        Ok(match self.value.len() {
-            1 => parse_u8(self.value)?.into(),
-            _ => parse_u32(self.value)?,
-        })
+        match *self.value {
+            [byte] => Ok(byte.into()),
+            _ => self.array().map(u32::from_ne_bytes),
+        }
     }
 
+    #[inline]
     pub fn u64(self) -> Result<u64> {
-        Ok(parse_u64(self.value)?)
+        self.array().map(u64::from_ne_bytes)
+    }
+
+    #[inline]
+    fn array<const N: usize>(self) -> Result<[u8; N]> {
+        let wrong_size = |_| DecodeError::invalid_number(N, self.value.len()).into();
+        self.value.try_into().map_err(wrong_size)
     }
 
     /// The bytes of a string, without its terminator.
+    #[inline]
     pub fn text(self) -> &'a [u8] {
         self.value.strip_suffix(&[0]).unwrap_or(self.value)
     }
@@ -207,36 +217,50 @@ impl<'a> Attr<'a> {
 }
 
 /// The attributes of one message or entry, by type.
-pub struct Fields<'a>([Option<&'a [u8]>; uapi::attr::COUNT]);
+pub struct Fields<'a> {
+    nest: &'a [u8],
+    /// Where each value starts and ends in `nest`, or zeros. Small, since every entry clears one.
+    spans: [(u16, u16); uapi::attr::COUNT],
+}
+
+const _: () = assert!(BUFFER_SIZE <= u16::MAX as usize);
 
 impl<'a> Fields<'a> {
     /// Indexes the children of `nest`, skipping those of later kernels.
+    #[inline]
     pub fn parse(nest: Attr<'a>) -> Result<Self> {
-        let mut fields = Self([None; uapi::attr::COUNT]);
+        let mut spans = [(0, 0); uapi::attr::COUNT];
         for attr in nest.children() {
-            let attr = attr?;
-            if let Some(slot) = fields.0.get_mut(usize::from(attr.kind)) {
-                *slot = Some(attr.value);
+            let Attr { kind, value } = attr?;
+            if let Some(span) = spans.get_mut(usize::from(kind)) {
+                let start = value.as_ptr().addr() - nest.value.as_ptr().addr();
+                *span = (start as u16, (start + value.len()) as u16);
             }
         }
-        Ok(fields)
+        let nest = nest.value;
+        Ok(Self { nest, spans })
     }
 
+    #[inline]
     pub fn get(&self, kind: u16) -> Option<Attr<'a>> {
-        let value = (*self.0.get(usize::from(kind))?)?;
-        Some(Attr { kind, value })
+        let &(start, end) = self.spans.get(usize::from(kind))?;
+        let value = self.nest.get(start.into()..end.into())?;
+        (start != 0).then_some(Attr { kind, value })
     }
 
     /// An attribute that every kernel sends.
+    #[inline]
     pub fn required(&self, kind: u16) -> Result<Attr<'a>> {
         self.get(kind)
             .ok_or_else(|| Error::new(format!("the kernel's reply lacks attribute {kind}")))
     }
 
+    #[inline]
     pub fn u32(&self, kind: u16) -> Result<Option<u32>> {
         self.get(kind).map(Attr::u32).transpose()
     }
 
+    #[inline]
     pub fn u64(&self, kind: u16) -> Result<Option<u64>> {
         self.get(kind).map(Attr::u64).transpose()
     }
@@ -246,12 +270,14 @@ impl<'a> Fields<'a> {
     }
 
     /// The entries of the table `kind`, which may be absent.
+    #[inline]
     pub fn table(&self, kind: u16) -> impl Iterator<Item = Result<Attr<'a>>> {
         self.get(kind).unwrap_or(Attr::nest(&[])).children()
     }
 }
 
 impl From<DecodeError> for Error {
+    #[cold]
     fn from(error: DecodeError) -> Self {
         Error::new(format!("malformed netlink reply: {error}"))
     }

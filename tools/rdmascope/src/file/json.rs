@@ -19,6 +19,7 @@ pub fn write(mut out: impl Write, value: &impl Serialize) -> io::Result<()> {
 struct Ascii;
 
 impl Formatter for Ascii {
+    #[inline]
     fn write_string_fragment<W>(&mut self, out: &mut W, fragment: &str) -> io::Result<()>
     where
         W: Write + ?Sized,
@@ -26,11 +27,16 @@ impl Formatter for Ascii {
         if fragment.bytes().all(|byte| byte < 0x7f) {
             return out.write_all(fragment.as_bytes());
         }
-        fragment.encode_utf16().try_for_each(|unit| match unit {
-            ..0x7f => out.write_all(&[unit as u8]),
-            _ => write!(out, "\\u{unit:04x}"),
-        })
+        escape(out, fragment)
     }
+}
+
+#[cold]
+fn escape<W: Write + ?Sized>(out: &mut W, fragment: &str) -> io::Result<()> {
+    fragment.encode_utf16().try_for_each(|unit| match unit {
+        ..0x7f => out.write_all(&[unit as u8]),
+        _ => write!(out, "\\u{unit:04x}"),
+    })
 }
 
 #[cfg(test)]

@@ -74,8 +74,16 @@ impl fmt::Display for DriverValue {
 /// An object's named driver attributes, in the driver's order. A JSON object.
 ///
 /// The strings are shared, because a hundred thousand objects repeat the same few.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, Eq)]
 pub struct DriverAttrs(pub Box<[(Arc<str>, DriverValue)]>);
+
+/// Ignores the order, which a JSON tool may change.
+impl PartialEq for DriverAttrs {
+    fn eq(&self, other: &Self) -> bool {
+        let within = |a: &Self, b: &Self| a.0.iter().all(|pair| b.0.contains(pair));
+        self.0 == other.0 || (within(self, other) && within(other, self))
+    }
+}
 
 impl DriverAttrs {
     /// Whether the driver gave none.
