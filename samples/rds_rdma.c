@@ -78,9 +78,9 @@ static void transfer(struct rds_pair pair, rds_rdma_cookie_t cookie, uint64_t di
 	rds_receive(pair.peer, RDS_CMSG_RDMA_STATUS, &done, sizeof(done));
 
 	if (done.status != RDS_RDMA_SUCCESS)
-		errx(1, "the transfer failed with status %d", done.status);
+		errx(1, "the RDMA failed with status %d", done.status);
 	if (memcmp(owners, peers, SIZE))
-		errx(1, "the data differs after the transfer");
+		errx(1, "the data differs after the RDMA");
 }
 
 int main(int argc, char **argv)

@@ -21,19 +21,28 @@ static_assert!(offset::PORT == offset_of!(rds_info_mr, bound_port));
 static_assert!(offset::TOS == offset_of!(rds_info_mr, tos));
 
 /// The provider of `RDS_INFO_MRS`.
-pub(crate) struct MrReport;
+#[derive(Default)]
+pub(crate) struct MrReport {
+    /// The previous creator's identity and pid. A process's sockets tend to be neighbours.
+    previous: Option<(usize, u32)>,
+}
 
 impl Report for MrReport {
     type Record = [u8; MrRecord::SIZE];
 
     #[inline]
-    fn record(socket: &Socket, reader: &PidNamespace) -> Self::Record {
+    fn record(&mut self, socket: &Socket, reader: &PidNamespace) -> Self::Record {
         let creator = socket.creator();
+        let pid = match self.previous {
+            Some((identity, pid)) if identity == creator.identity() => pid,
+            _ => shown_pid(&creator, reader),
+        };
+        self.previous = Some((creator.identity(), pid));
         let (gets, puts) = read_counters(|| socket.mr_gets(), || socket.mr_puts());
         let addr = socket.bound_addr();
 
         MrRecord {
-            pid: shown_pid(&creator, reader),
+            pid,
             comm: *creator.comm(),
             gets,
             puts,

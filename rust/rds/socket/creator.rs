@@ -26,6 +26,12 @@ impl<'a> Creator<'a> {
         Self { pid, comm }
     }
 
+    /// A number that no other socket's creator has during one walk of the socket list.
+    #[inline]
+    pub(crate) fn identity(&self) -> usize {
+        self.pid.addr()
+    }
+
     /// The name that the process had when it made the socket, padded with NULs.
     #[inline]
     pub(crate) fn comm(&self) -> &'a [u8; 16] {

@@ -14,13 +14,13 @@ use kernel::{
 
 const OPTION: c_int = bindings::RDS_INFO_MRS as c_int;
 
-/// A source of one fixed-size record per socket.
-pub(crate) trait Report {
+/// A source of one fixed-size record per socket. Each request gets a new one.
+pub(crate) trait Report: Default {
     /// The bytes that user space gets.
     type Record: AsBytes;
 
     /// Describes `socket` to a process in the pid namespace `reader`. Runs under a spinlock.
-    fn record(socket: &Socket, reader: &PidNamespace) -> Self::Record;
+    fn record(&mut self, socket: &Socket, reader: &PidNamespace) -> Self::Record;
 }
 
 /// RDS only warns of a second provider, and then would not wait for its callers when it leaves.
@@ -78,6 +78,7 @@ impl<T: Report> Registration<T> {
                 room: len / each,
                 count: 0,
                 reader,
+                report: T::default(),
             };
             // SAFETY: `sock` is the caller's socket, and `visit` gets the `Reply` that it expects.
             unsafe { bindings::rds_walk_socks(sock, Some(Self::visit), (&raw mut reply).cast()) };
@@ -92,14 +93,15 @@ impl<T: Report> Registration<T> {
     ///
     /// # Safety
     ///
-    /// Must be called by `rds_walk_socks()`, with `data` an unshared [`Reply`] sized for `T`.
+    /// Must be called by `rds_walk_socks()`, with `data` an unshared `Reply<T>`.
     unsafe extern "C" fn visit(rs: *mut bindings::rds_sock, data: *mut c_void) {
         // SAFETY: Guaranteed by the caller.
-        let reply = unsafe { &mut *data.cast::<Reply<'_>>() };
+        let reply = unsafe { &mut *data.cast::<Reply<'_, T>>() };
 
         if reply.count < reply.room {
             // SAFETY: The walk holds the list's lock until this function returns.
-            let record = T::record(unsafe { Socket::from_raw(rs) }, reply.reader);
+            let socket = unsafe { Socket::from_raw(rs) };
+            let record = reply.report.record(socket, reply.reader);
             let bytes = record.as_bytes();
             // SAFETY: By the invariant of `Reply` there is room for this record, which is only
             // read. The atomic mapping that the copy may leave lasts until RDS ends it after
@@ -126,9 +128,10 @@ impl<T: Report> Drop for Registration<T> {
 /// # Invariants
 ///
 /// `iter` began with room for `room` records, and `min(count, room)` have been written to it.
-struct Reply<'a> {
+struct Reply<'a, T> {
     iter: *mut bindings::rds_info_iterator,
     room: c_uint,
     count: c_uint,
     reader: &'a PidNamespace,
+    report: T,
 }

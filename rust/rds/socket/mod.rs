@@ -77,7 +77,9 @@ impl Socket {
     #[inline]
     pub(crate) fn bound_port(&self) -> u16 {
         // SAFETY: The socket is valid. This is a `READ_ONCE()`, as for the address.
-        u16::from_be(unsafe { (&raw const (*self.0.get()).rs_bound_sin6.sin6_port).read_volatile() })
+        u16::from_be(unsafe {
+            (&raw const (*self.0.get()).rs_bound_sin6.sin6_port).read_volatile()
+        })
     }
 
     /// The type of service.

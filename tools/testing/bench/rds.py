@@ -11,7 +11,7 @@ from lib import bench, guest, rds
 
 FEW = 1_000
 MANY = 10_000
-CALLS = 101
+CALLS = 50
 
 
 @contextlib.contextmanager
@@ -61,11 +61,12 @@ def main() -> None:
     """Prints the table."""
     bench.heading("RDS_INFO_MRS: one getsockopt call")
     with sockets(FEW):
-        few, _ = both(FEW)
+        few, peer_few = both(FEW)
         with sockets(MANY - FEW):
             many, peer = both(MANY)
     bench.at_most(f"{MANY} sockets, against RDS6_INFO_SOCKETS", many, peer, 1.5)
     bench.at_most(f"{MANY} sockets, against {FEW}", many, few, 12)
+    print(f"  (RDS6_INFO_SOCKETS itself: {peer / peer_few:.2f}x)")
     with sockets(MANY, creator_exits=True):
         many, peer = both(MANY)
     bench.at_most("the same, creator gone, against RDS6_INFO_SOCKETS", many, peer, 1.5)

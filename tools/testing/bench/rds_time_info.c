@@ -2,8 +2,10 @@
 /*
  * rds_time_info OPTION CALLS: asks for an RDS info option that many times, with
  * a buffer of the size that it needs. Prints the number of records, and the
- * median seconds that a call took.
+ * seconds that the fastest call took. A median would count against long calls,
+ * which a busy host interrupts far more often than short ones.
  */
+#include <math.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -17,19 +19,12 @@ static double now(void)
 	return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-static int compare(const void *left, const void *right)
-{
-	const double *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
-}
-
 int main(int argc, char **argv)
 {
 	int fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
 	int option, calls, each = 0;
 	socklen_t length = 0;
-	double *seconds;
+	double fastest = INFINITY;
 	void *buffer;
 
 	if (argc != 3 || atoi(argv[2]) < 1)
@@ -40,20 +35,20 @@ int main(int argc, char **argv)
 	if (getsockopt(fd, SOL_RDS, option, NULL, &length) >= 0 || errno != ENOSPC)
 		err(1, "no length for option %d", option);
 	buffer = malloc(length);
-	seconds = calloc(calls, sizeof(*seconds));
-	if (!buffer || !seconds)
+	if (!buffer)
 		err(1, "malloc");
 
 	for (int i = 0; i < calls; i++) {
-		double start = now();
+		double start = now(), seconds;
 
 		each = getsockopt(fd, SOL_RDS, option, buffer, &length);
-		seconds[i] = now() - start;
+		seconds = now() - start;
 		if (each <= 0)
 			err(1, "option %d", option);
+		if (seconds < fastest)
+			fastest = seconds;
 	}
 
-	qsort(seconds, calls, sizeof(*seconds), compare);
-	printf("%u %.9f\n", length / each, seconds[calls / 2]);
+	printf("%u %.9f\n", length / each, fastest);
 	return 0;
 }

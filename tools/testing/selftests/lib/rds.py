@@ -69,7 +69,13 @@ def decode(data: bytes) -> list[Record]:
     """The records in a reply."""
     return [
         Record(
-            pid, comm.rstrip(b"\0"), gets, puts, ipaddress.IPv6Address(ip), int.from_bytes(port), tos
+            pid,
+            comm.rstrip(b"\0"),
+            gets,
+            puts,
+            ipaddress.IPv6Address(ip),
+            int.from_bytes(port),
+            tos,
         )
         for pid, comm, gets, puts, ip, port, tos in RECORD.iter_unpack(data)
     ]
