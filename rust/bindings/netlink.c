@@ -4,11 +4,6 @@
 #include <linux/netlink.h>
 #include <net/netlink.h>
 
-int rust_helper_skb_tailroom(const struct sk_buff *skb)
-{
-	return skb_tailroom(skb);
-}
-
 struct sk_buff *rust_helper_nlmsg_new_default(void)
 {
 	return nlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);

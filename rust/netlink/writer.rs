@@ -10,7 +10,7 @@ use core::{
     ops::{Deref, DerefMut},
     ptr::NonNull,
 };
-use kernel::prelude::*;
+use kernel::{error::to_result, prelude::*};
 
 const ATTRIBUTE_HEADER_LEN: usize = size_of::<bindings::nlattr>();
 const MAX_PAYLOAD: usize = u16::MAX as usize - ATTRIBUTE_HEADER_LEN;
@@ -101,17 +101,35 @@ impl Writer<'_> {
     #[inline]
     pub fn room(&self) -> usize {
         // SAFETY: By the invariants, the buffer is valid.
-        unsafe { bindings::skb_tailroom(self.skb) as usize }
+        let (tail, end) = unsafe { ((*self.skb).tail, (*self.skb).end) };
+        // They are both offsets or both pointers, depending on the machine.
+        end as usize - tail as usize
     }
 
     /// Appends an attribute, and returns its `len` bytes of payload, which the caller must set.
+    ///
+    /// This is `nla_reserve()`, inlined: its three calls per attribute are most of a dump's time.
     #[inline]
     fn reserve(&mut self, kind: u16, len: usize) -> Result<*mut u8> {
         if len > MAX_PAYLOAD {
             return Err(EMSGSIZE);
         }
-        // SAFETY: By the invariants, the buffer is valid and ours to append to.
-        payload_of(unsafe { bindings::nla_reserve(self.skb, kind.into(), len as c_int) })
+        let len = ATTRIBUTE_HEADER_LEN + len;
+        let padded = len.next_multiple_of(4);
+        if padded > self.room() {
+            return Err(EMSGSIZE);
+        }
+        // SAFETY: By the invariants, the buffer is ours to append to, and its tail is aligned. It
+        // has room for `padded` bytes, which are at least a header and end with the padding.
+        unsafe {
+            let header = bindings::skb_put(self.skb, padded as c_uint).cast::<bindings::nlattr>();
+            header.byte_add(padded - 4).cast::<u32>().write(0);
+            header.write(bindings::nlattr {
+                nla_len: len as u16,
+                nla_type: kind,
+            });
+            Ok(header.add(1).cast())
+        }
     }
 
     /// Appends an attribute with that payload.
@@ -138,12 +156,12 @@ impl Writer<'_> {
     /// Appends a `u64` attribute, after one of type `pad` where the machine needs it aligned.
     #[inline]
     pub fn put_u64(&mut self, kind: u16, value: u64, pad: u16) -> Result {
-        // SAFETY: By the invariants, the buffer is valid and ours to append to.
-        let header = unsafe { bindings::nla_reserve_64bit(self.skb, kind.into(), 8, pad.into()) };
-        let payload = payload_of(header)?;
-        // SAFETY: Eight bytes were reserved.
-        unsafe { payload.cast::<u64>().write_unaligned(value) };
-        Ok(())
+        if cfg!(CONFIG_HAVE_EFFICIENT_UNALIGNED_ACCESS) {
+            return self.put_bytes(kind, &value.to_ne_bytes());
+        }
+        let value = (&raw const value).cast();
+        // SAFETY: By the invariants, the buffer is ours to append to. `value` has eight bytes.
+        to_result(unsafe { bindings::nla_put_64bit(self.skb, kind.into(), 8, value, pad.into()) })
     }
 
     /// Appends a string attribute, with its terminator.
@@ -206,6 +224,7 @@ impl Writer<'_> {
     }
 
     /// Starts a message that answers `request`, with its type.
+    #[inline]
     pub fn answer(&mut self, request: &Request<'_>, flags: u16) -> Result<Section<'_>> {
         let (portid, header) = (request.portid(), request.header());
         let (sequence, kind) = (header.nlmsg_seq, header.nlmsg_type.into());
@@ -218,14 +237,6 @@ impl Writer<'_> {
         }
         Ok(message)
     }
-}
-
-#[inline]
-fn payload_of(header: *mut bindings::nlattr) -> Result<*mut u8> {
-    if header.is_null() {
-        return Err(EMSGSIZE);
-    }
-    Ok(header.wrapping_add(1).cast())
 }
 
 /// The header that tells a section's length.

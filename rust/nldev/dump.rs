@@ -63,7 +63,7 @@ impl Walk {
             device: &device,
             index: &mut self.index,
             is_dump: true,
-            is_admin: request.is_net_admin(),
+            shows_keys: K::HAS_KEYS && request.is_net_admin(),
             fit: Fit::Whole,
         };
         let cursor = &mut self.cursor;

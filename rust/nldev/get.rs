@@ -33,7 +33,7 @@ pub(crate) fn get<K: Kind>(request: &Request<'_>) -> Result<Buffer> {
         device: &device,
         index: &mut None,
         is_dump: false,
-        is_admin: request.is_net_admin(),
+        shows_keys: K::HAS_KEYS && request.is_net_admin(),
         fit: Fit::Whole,
     };
     let mut answer = Buffer::new()?;

@@ -21,6 +21,8 @@ pub(crate) trait Kind: Sized {
     const ID: u16;
     /// Whether a request for one object must name a port, or else must not.
     const PER_PORT: bool = false;
+    /// Whether an entry has keys, and so whether it matters who asks.
+    const HAS_KEYS: bool = false;
 
     fn port(_object: &Self::Object) -> Option<u32> {
         None
@@ -64,8 +66,7 @@ pub(crate) struct Context<'a> {
     /// Built by a kind that needs one, when it first does, and kept until the answer is complete.
     pub(crate) index: &'a mut Option<Index>,
     pub(crate) is_dump: bool,
-    /// Whether the reader may see keys.
-    pub(crate) is_admin: bool,
+    pub(crate) shows_keys: bool,
     pub(crate) fit: Fit,
 }
 
@@ -79,6 +80,7 @@ impl<'a> Context<'a> {
     }
 
     /// Writes the attributes with which every message starts.
+    #[inline]
     pub(crate) fn put_device(&self, out: &mut Writer<'_>) -> Result {
         out.put_u32(attr::DEV_INDEX, self.device.index())?;
         self.device
@@ -86,6 +88,7 @@ impl<'a> Context<'a> {
     }
 
     /// Writes an entry that no emptier message could take: whole if it fits, else cut.
+    #[inline]
     pub(crate) fn put_alone<K: Kind>(&mut self, object: &K::Object, out: &mut Writer<'_>) -> Result {
         let mut whole = out.attempt();
         match K::put(object, &mut whole, self) {

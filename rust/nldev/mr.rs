@@ -17,6 +17,7 @@ impl Kind for Mr {
     const TABLE: u16 = attr::RES_MR;
     const ENTRY: u16 = attr::RES_MR_ENTRY;
     const ID: u16 = attr::RES_MRN;
+    const HAS_KEYS: bool = true;
 
     fn pd(mr: &Self) -> Option<u32> {
         mr.pd()
@@ -31,7 +32,7 @@ impl Kind for Mr {
 impl Identify for Mr {
     #[inline]
     fn identify(&self, out: &mut Writer<'_>, cx: &Context<'_>) -> Result {
-        if cx.is_admin {
+        if cx.shows_keys {
             out.put_u32(attr::RES_RKEY, self.rkey())?;
             out.put_u32(attr::RES_LKEY, self.lkey())?;
         }

@@ -23,6 +23,7 @@ impl Kind for Pd {
     const TABLE: u16 = attr::RES_PD;
     const ENTRY: u16 = attr::RES_PD_ENTRY;
     const ID: u16 = attr::RES_PDN;
+    const HAS_KEYS: bool = true;
 
     fn pd(pd: &Self) -> Option<u32> {
         Some(pd.id())
@@ -43,7 +44,7 @@ impl Kind for Pd {
     }
 
     fn put(pd: &Self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
-        if cx.is_admin {
+        if cx.shows_keys {
             out.put_u32(attr::RES_LOCAL_DMA_LKEY, pd.local_dma_lkey())?;
             if let Some(key) = pd.unsafe_global_rkey() {
                 out.put_u32(attr::RES_UNSAFE_GLOBAL_RKEY, key)?;

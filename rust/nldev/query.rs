@@ -46,6 +46,7 @@ impl Query {
     }
 
     /// The device asked about, which must have the port asked about.
+    #[inline]
     pub(crate) fn device(&self, request: &Request<'_>) -> Result<Device> {
         let Some(index) = self.device else {
             return Err(request.fail(EINVAL, c"The request names no device"));

@@ -26,6 +26,7 @@ impl<K: Kind<Object: Identify + Hooked>> Kind for Raw<K> {
     const ENTRY: u16 = K::ENTRY;
     const ID: u16 = K::ID;
     const PER_PORT: bool = K::PER_PORT;
+    const HAS_KEYS: bool = K::HAS_KEYS;
 
     fn port(object: &K::Object) -> Option<u32> {
         K::port(object)

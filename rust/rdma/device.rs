@@ -44,15 +44,18 @@ impl Device {
     }
 
     /// Calls `f` with the device's name.
+    #[inline]
     pub fn with_name<R>(&self, f: impl FnOnce(&CStr) -> R) -> R {
         let mut name = [0u8; NAME_LEN];
         // SAFETY: By the invariants, the device is valid. A rename frees the string of
         // `dev_name()` but only overwrites this array, and `sized_strscpy()` tolerates that.
-        unsafe {
+        let copied = unsafe {
             let source = (&raw const (*self.as_raw()).name).cast();
-            bindings::sized_strscpy(name.as_mut_ptr(), source, NAME_LEN);
-        }
-        f(CStr::from_bytes_until_nul(&name).unwrap_or_default())
+            bindings::sized_strscpy(name.as_mut_ptr(), source, NAME_LEN)
+        };
+        let name = usize::try_from(copied).ok().and_then(|len| name.get(..=len));
+        // SAFETY: `sized_strscpy()` returns the offset of the first zero that it wrote.
+        f(name.map_or(c"", |name| unsafe { CStr::from_bytes_with_nul_unchecked(name) }))
     }
 
     /// Whether the device has that port.

@@ -64,11 +64,11 @@ def small() -> None:
                 if kind == nldev.QP
                 else ((kind.id, link.dump(kind)[500][kind.id]),)
             )
-            works[f"{kind.name} get"] = Work(device, kind, 1, 1000, mode="get", attributes=one)
+            works[f"{kind.name} get"] = Work(device, kind, 1, 5000, mode="get", attributes=one)
         # One of C's SRQ dumps walks a million QPs.
         peers = [replace(w, repeats=w.repeats // 10) if w.kind == nldev.SRQ else w for w in works.values()]
-        for row in zip(works, *medians(list(works.values()), peers), strict=True):
-            bench.at_most(*row, 1.0)
+        for name, rust, c in zip(works, *medians(list(works.values()), peers), strict=True):
+            bench.at_most(name, rust, c, 1.0)
 
 
 def srqs_with_qps() -> None:
@@ -76,8 +76,8 @@ def srqs_with_qps() -> None:
     with guest.link("srqs") as device, guest.holding(device, srq=1000, srq_qps=10):
         works = [Work(device, nldev.SRQ, 1000, 5, size) for size in BUFFERS]
         peers = [replace(work, repeats=1) for work in works]
-        for name, *times in zip(BUFFERS.values(), *medians(works, peers), strict=True):
-            bench.faster(f"srq dump, {name}", *times, 10)
+        for name, rust, c in zip(BUFFERS.values(), *medians(works, peers), strict=True):
+            bench.faster(f"srq dump, {name}", rust, c, 10)
 
 
 def large(kind: nldev.Kind) -> None:
@@ -88,7 +88,8 @@ def large(kind: nldev.Kind) -> None:
             stack.enter_context(guest.holding(device, **{kind.name: count}))
         for size, name in BUFFERS.items():
             whole, tenth = Work("large", kind, 100_000, 2, size), Work("tenth", kind, 10_000, 20, size)
-            bench.at_most(f"dump, {name}, against 10,000", *bench.alternate(whole.time, tenth.time), 12)
+            many, few = bench.alternate(whole.time, tenth.time)
+            bench.at_most(f"dump, {name}, against 10,000", many, few, 12)
 
         if kind in (nldev.PD, nldev.MR):
             pid = stack.enter_context(guest.holding("large", **{kind.name: 10}))

@@ -101,9 +101,9 @@ def in_child[T](work: Callable[[], T], *, unshare: int = 0, uid: int | None = No
             os._exit(0)
     os.close(writer)
     with open(reader, "rb") as pipe:
-        succeeded, value = pickle.load(pipe)
+        answer: tuple[bool, T] = pickle.load(pipe)
+    succeeded, value = answer
     os.waitpid(pid, 0)
     if not succeeded:
         raise AssertionError(f"in the child:\n{value}")
-    result: T = value
-    return result
+    return value
