@@ -81,7 +81,8 @@ fn read_counters(mut gets: impl FnMut() -> u64, mut puts: impl FnMut() -> u64) -
     let mut before = puts();
     for _ in 1..ATTEMPTS {
         let got = gets();
-        let after = puts();
+        // With nothing held, there was nothing to put in between.
+        let after = if got == before { before } else { puts() };
         if after == before {
             return (got, before);
         }

@@ -2,7 +2,7 @@
 
 //! Answering `RDS_INFO_MRS` by the RDS info protocol.
 
-use super::Socket;
+use super::{output::Output, Socket};
 use crate::bindings;
 use core::marker::PhantomData;
 use kernel::{
@@ -72,17 +72,18 @@ impl<T: Report> Registration<T> {
 
         // Only a task that has been reaped has no pid namespace.
         if let Some(reader) = current!().active_pid_ns() {
-            // INVARIANT: `iter` has room for `len` bytes, and none has been written.
-            let mut reply = Reply {
-                iter,
-                room: len / each,
+            let mut walk = Walk {
+                // SAFETY: `iter` has room for `len` bytes until this function returns, and RDS
+                // then ends its mapping. Nothing sleeps in between.
+                output: unsafe { Output::new(iter, len as usize) },
                 count: 0,
                 reader,
                 report: T::default(),
             };
-            // SAFETY: `sock` is the caller's socket, and `visit` gets the `Reply` that it expects.
-            unsafe { bindings::rds_walk_socks(sock, Some(Self::visit), (&raw mut reply).cast()) };
-            nr = reply.count;
+            // SAFETY: `sock` is the caller's socket, and `visit` gets the `Walk` that it expects.
+            unsafe { bindings::rds_walk_socks(sock, Some(Self::visit), (&raw mut walk).cast()) };
+            walk.output.flush();
+            nr = walk.count;
         }
 
         // SAFETY: `lens` is ours to fill in.
@@ -93,24 +94,15 @@ impl<T: Report> Registration<T> {
     ///
     /// # Safety
     ///
-    /// Must be called by `rds_walk_socks()`, with `data` an unshared `Reply<T>`.
+    /// Must be called by `rds_walk_socks()`, with `data` an unshared `Walk<T>`.
     unsafe extern "C" fn visit(rs: *mut bindings::rds_sock, data: *mut c_void) {
         // SAFETY: Guaranteed by the caller.
-        let reply = unsafe { &mut *data.cast::<Reply<'_, T>>() };
+        let walk = unsafe { &mut *data.cast::<Walk<'_, T>>() };
+        // SAFETY: The walk holds the list's lock until this function returns.
+        let socket = unsafe { Socket::from_raw(rs) };
 
-        if reply.count < reply.room {
-            // SAFETY: The walk holds the list's lock until this function returns.
-            let socket = unsafe { Socket::from_raw(rs) };
-            let record = reply.report.record(socket, reply.reader);
-            let bytes = record.as_bytes();
-            // SAFETY: By the invariant of `Reply` there is room for this record, which is only
-            // read. The atomic mapping that the copy may leave lasts until RDS ends it after
-            // `answer`, and nothing sleeps before that.
-            unsafe {
-                bindings::rds_info_copy(reply.iter, bytes.as_ptr().cast_mut().cast(), bytes.len())
-            };
-        }
-        reply.count = reply.count.saturating_add(1);
+        walk.output.push(|| walk.report.record(socket, walk.reader));
+        walk.count = walk.count.saturating_add(1);
     }
 }
 
@@ -123,14 +115,10 @@ impl<T: Report> Drop for Registration<T> {
     }
 }
 
-/// A reply being written. `rds_info_copy()` checks no bounds, so this does.
-///
-/// # Invariants
-///
-/// `iter` began with room for `room` records, and `min(count, room)` have been written to it.
-struct Reply<'a, T> {
-    iter: *mut bindings::rds_info_iterator,
-    room: c_uint,
+/// The state of one request.
+struct Walk<'a, T> {
+    output: Output,
+    /// The sockets seen, whether or not their records fitted.
     count: c_uint,
     reader: &'a PidNamespace,
     report: T,

@@ -6,6 +6,7 @@
 
 mod creator;
 mod info;
+mod output;
 
 pub(crate) use creator::Creator;
 pub(crate) use info::{Registration, Report};
