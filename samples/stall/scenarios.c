@@ -88,6 +88,16 @@ static void rnr_exhausted(struct end *sender, struct end *receiver)
 	end_await_error(sender);
 }
 
+/* The RNR wait is longer than the ACK timeout, and rxe counts each wait as a retry. */
+static void rnr_timeout(struct end *sender, struct end *receiver)
+{
+	sender->attr.retry_cnt = 1;
+	receiver->attr.min_rnr_timer = 30;	/* 328 ms */
+	join(sender, receiver);
+	post_sends(sender, 1);
+	end_await_error(sender);
+}
+
 static void srq_empty(struct end *sender, struct end *receiver)
 {
 	receiver->use_srq = true;
@@ -317,6 +327,7 @@ const struct scenario scenarios[] = {
 	{ "closed", closed, ANY_LINK, "no stall: both ends have disconnected" },
 	{ "no-receive", no_receive, ANY_LINK, "the receiver has run out of receives" },
 	{ "rnr-exhausted", rnr_exhausted, ANY_LINK, "the same, and the sender has given up" },
+	{ "rnr-timeout", rnr_timeout, ANY_LINK, "the same, reported as a timeout" },
 	{ "srq-empty", srq_empty, ANY_LINK, "the receiver's SRQ has run dry" },
 	{ "no-answer", no_answer, VETH_ONLY, "the sender retries to a silent host" },
 	{ "retries-exhausted", retries_exhausted, VETH_ONLY, "the same, and it has given up" },

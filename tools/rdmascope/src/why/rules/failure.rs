@@ -91,12 +91,12 @@ fn remedy(error: &FirstError) -> &'static str {
              path MTU and the size of its receives, or add its snapshot with --from"
         }
         (_, Status::LOC_PROT_ERR) => {
-            "check that the request's lkey names an MR of the QP's PD that covers the whole \
-             buffer; the flush errors that follow say nothing more"
+            "check that the request's buffers lie inside the MRs that its lkeys name, and for a \
+             read that those allow local writes"
         }
         (_, Status::LOC_QP_OP_ERR) => {
-            "check that the request is valid for this type of QP, and that there is a route to \
-             the peer which takes packets of this size"
+            "check the request's lkey (it must name an MR of the QP's PD), that its opcode suits \
+             this type of QP, and that the route to the peer takes packets of this size"
         }
         _ => "put that first error right and reconnect; the flush errors after it say nothing more",
     }
@@ -106,7 +106,9 @@ fn as_requester(scene: &Scene, end: &End, error: &FirstError) -> Chain {
     let peer = scene.peer_of(end);
     let cause = match error.status {
         Status::RETRY_EXC_ERR => {
-            return retries_exhausted(end, error).because(answer::explain(scene, end, error.length))
+            let cause = answer::explain(scene, end, error.length)
+                .or_else(|| receive::outlasted(end, peer?));
+            return retries_exhausted(end, error).because(cause);
         }
         Status::RNR_RETRY_EXC_ERR => Some(receive::exhausted(scene, end)),
         Status::REM_INV_REQ_ERR | Status::REM_ACCESS_ERR | Status::REM_OP_ERR => {

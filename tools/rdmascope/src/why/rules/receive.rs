@@ -10,6 +10,7 @@ use crate::why::end::End;
 use crate::why::finding::Chain;
 use crate::why::scene::{Rings, Scene};
 use crate::why::{Cause, Observation, SubjectKind};
+use crate::wire::Opcode;
 
 const REMEDY: &str = "post receives before the peer sends, and one more for each that completes";
 
@@ -39,6 +40,26 @@ pub(super) fn exhausted(scene: &Scene, sender: &End) -> Chain {
     scene
         .peer_of(sender)
         .map_or_else(|| unseen(sender).root(), lacking)
+}
+
+/// For a sender that has run out of ordinary retries, which rxe also spends during an RNR wait.
+pub(super) fn outlasted(sender: &End, receiver: &End) -> Option<Chain> {
+    let requester = &sender.now.requester;
+    let refused = requester.rnr_naks_received > 0
+        && requester.unacked_psn == receiver.now.responder.expected_psn
+        && sender
+            .now
+            .error
+            .and_then(|error| error.opcode)
+            .is_some_and(takes_a_receive);
+    (refused && dry(receiver)).then(|| lacking(receiver))
+}
+
+fn takes_a_receive(opcode: Opcode) -> bool {
+    matches!(
+        opcode,
+        Opcode::SEND | Opcode::SEND_WITH_IMM | Opcode::SEND_WITH_INV | Opcode::RDMA_WRITE_WITH_IMM
+    )
 }
 
 fn srq<'a>(receiver: &End<'a>) -> Option<&'a Srq> {

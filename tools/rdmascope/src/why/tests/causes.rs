@@ -6,11 +6,28 @@ use super::world::{gid, TestQp, PSN, QPN};
 use super::{finds, given, refused, retrying, World};
 use crate::model::PortState;
 use crate::why;
-use crate::wire::{Cause, QpState, Request, RingState, Side, SlotState, Status, Waits};
+use crate::wire::{Cause, Opcode, QpState, Request, RingState, Side, SlotState, Status, Waits};
 
 #[test]
 fn timeouts_during_an_rnr_wait_are_not_a_missing_answer() {
     finds(refused(|_| {}), &["no-receive b/17 > rnr-wait a/17"]);
+}
+
+#[test]
+fn nor_are_retries_that_ran_out_during_one() {
+    let gave_up = |opcode, naks| {
+        given(|w| {
+            w.a.qp().fail(Side::REQUESTER, Status::RETRY_EXC_ERR).opcode = Some(opcode);
+            w.a.qp().requester.rnr_naks_received = naks;
+            w.b.qp().rq.depth = 0;
+        })
+    };
+    finds(
+        gave_up(Opcode::SEND, 3),
+        &["no-receive b/17 > retries-exhausted a/17"],
+    );
+    finds(gave_up(Opcode::SEND, 0), &["retries-exhausted a/17"]);
+    finds(gave_up(Opcode::RDMA_READ, 3), &["retries-exhausted a/17"]);
 }
 
 #[test]

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Stalls staged by the `stall` sample, and what `rdmascope why` makes of them."""
+
+import contextlib
+import json
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .guest import wait_until
+
+INTERVAL = "200ms"
+
+# Says where the queues are, then holds them until its input closes.
+_REPORT = """echo $STALL_PID $STALL_SENDER_DEVICE ${STALL_SENDER_QPN:-0} \
+    $STALL_RECEIVER_DEVICE ${STALL_RECEIVER_QPN:-0}; exec cat"""
+
+type Json = dict[str, Any]
+type Place = tuple[str, str, int]
+
+
+@dataclass
+class Stall:
+    """A stall that is holding. Each end is a device, "qp" and a QPN, which is 0 if it has no QP."""
+
+    pid: int
+    sender: Place
+    receiver: Place
+
+
+@contextlib.contextmanager
+def staged(scenario: str, *, veth: bool = False) -> Iterator[Stall]:
+    """Holds a scenario for the block."""
+    command = ["stall", *(["--veth"] if veth else []), scenario, "--", "sh", "-c", _REPORT]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+        words = process.stdout.readline().split() if process.stdout else []
+        if not words:
+            raise AssertionError(f"{scenario} was not staged")
+        yield Stall(int(words[0]), (words[1], "qp", int(words[2])), (words[3], "qp", int(words[4])))
+    if process.returncode:
+        raise AssertionError(f"{scenario} exited with {process.returncode}")
+
+
+def rdmascope(*arguments: str | int, user: int | None = None) -> subprocess.CompletedProcess[str]:
+    """Runs the reader, whatever its exit status."""
+    command = ["rdmascope", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, user=user)
+
+
+def why(*arguments: str, user: int | None = None) -> Json:
+    """Returns a diagnosis, having checked that the exit status agrees with it."""
+    interval = [] if {"--from", "--interval"} & set(arguments) else ["--interval", INTERVAL]
+    done = rdmascope("why", "--json", *interval, *arguments, user=user)
+    if done.returncode not in (0, 1):
+        raise AssertionError(f"why exited with {done.returncode}: {done.stderr}")
+    diagnosis: Json = json.loads(done.stdout)
+    if done.returncode != bool(diagnosis["findings"]):
+        raise AssertionError(f"why exited with {done.returncode} for {diagnosis}")
+    return diagnosis
+
+
+def findings(user: int | None = None) -> list[Json]:
+    """Returns the first findings to be reported. On a slow machine a stall is busy at first."""
+    return wait_until(lambda: list(why(user=user)["findings"]), "a finding", seconds=20)
+
+
+def chain(finding: Json) -> list[str]:
+    """Returns a finding's causes, the root first."""
+    return [seen["cause"] for seen in (finding, *finding["consequences"])]
+
+
+def place(seen: Json) -> Place:
+    """Returns the device, kind and id of a finding's or a consequence's subject."""
+    subject = seen["subject"]
+    return subject["device"], subject["kind"], subject["id"]
