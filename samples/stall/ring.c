@@ -36,10 +36,8 @@ static struct rxe_recv_wqe *find_receive(__u64 wr_id)
 	return found;
 }
 
-void stage_malformed_ring(struct end *sender __always_unused, struct end *receiver)
+/* Damages the first entry of a receive ring, which has this wr_id. */
+void ring_overwrite(__u64 wr_id)
 {
-	end_create(receiver);
-	end_init(receiver);
-	end_post_receives(receiver, 1);
-	find_receive(FIRST_WR_ID)->dma.num_sge = 0xdeadbeef;
+	find_receive(wr_id)->dma.num_sge = 0xdeadbeef;
 }

@@ -322,6 +322,13 @@ static void gsi_error(struct end *sender, struct end *receiver)
 	end_await_port(receiver, IBV_PORT_ACTIVE);
 }
 
+static void malformed_ring(struct end *sender, struct end *receiver)
+{
+	join(sender, receiver);
+	end_post_receives(receiver, 1);
+	ring_overwrite(FIRST_WR_ID);
+}
+
 const struct scenario scenarios[] = {
 	{ "healthy", healthy, ANY_LINK, "no stall: an idle connection with receives posted" },
 	{ "closed", closed, ANY_LINK, "no stall: both ends have disconnected" },
@@ -356,6 +363,6 @@ const struct scenario scenarios[] = {
 	{ "not-accepted", stage_not_accepted, ANY_LINK, "an rdma_cm listener ignores a request" },
 	{ "port-down", port_down, VETH_ONLY, "the link goes down under a connection" },
 	{ "gsi-error", gsi_error, VETH_ONLY, "the link has gone down and come back" },
-	{ "malformed-ring", stage_malformed_ring, ANY_LINK, "the receiver's ring is overwritten" },
+	{ "malformed-ring", malformed_ring, ANY_LINK, "the receiver's ring is overwritten" },
 	{}
 };

@@ -17,8 +17,6 @@
 #define FIRST_WR_ID	1001
 #define FOR_EVER	7	/* as a retry limit */
 
-#define __always_unused __attribute__((__unused__))
-
 /*
  * One end of a reliable connection. end_open() fills in settings that work, and
  * a scenario spoils one before the step that uses it.
@@ -90,7 +88,7 @@ void wait_more(struct wait *wait);
 void stage_not_accepted(struct end *client, struct end *server);
 
 /* ring.c */
-void stage_malformed_ring(struct end *sender, struct end *receiver);
+void ring_overwrite(__u64 wr_id);
 
 /* scenarios.c */
 struct scenario {

@@ -81,7 +81,7 @@ static int open_namespace(const char *path)
 	return fd;
 }
 
-static void enter(int namespace)
+static void switch_to(int namespace)
 {
 	if (setns(namespace, CLONE_NEWNET))
 		fail_errno("cannot enter a network namespace");
@@ -97,12 +97,12 @@ int veth_enter(const char *device)
 	if (!sender && strcmp(device, RECEIVER_DEVICE))
 		return -1;
 	home = open_namespace("/proc/self/ns/net");
-	enter(open_namespace(sender ? "/run/netns/" SENDER_SIDE : "/run/netns/" RECEIVER_SIDE));
+	switch_to(open_namespace(sender ? "/run/netns/" SENDER_SIDE : "/run/netns/" RECEIVER_SIDE));
 	return home;
 }
 
 void veth_leave(int home)
 {
 	if (home >= 0)
-		enter(home);
+		switch_to(home);
 }

@@ -22,7 +22,12 @@ STALLS = {
     "peer-not-ready": ("receiver", "qp", "peer-not-ready no-answer", "it is in INIT"),
     "wrong-gid": ("sender", "qp", "wrong-gid no-answer", "at 198.51.100.254"),
     "wrong-qpn": ("sender", "qp", "wrong-qpn no-answer", "it sends to QP 838"),
-    "wrong-psn": ("sender", "qp", "wrong-psn no-answer", "set to 6000, and the peer's rq_psn to 5000"),
+    "wrong-psn": (
+        "sender",
+        "qp",
+        "wrong-psn no-answer",
+        "set to 6000, and the peer's rq_psn to 5000",
+    ),
     "path-mtu": ("receiver", "qp", "path-mtu qp-error qp-error", "its path MTU is 512"),
     "netdev-mtu": ("receiver", "port", "netdev-mtu qp-error", "rxe_stall1 has MTU 1500"),
     "access-denied": ("receiver", "qp", "access-denied qp-error qp-error", "peer's RDMA_WRITE"),
