@@ -86,6 +86,7 @@ void end_open(struct end *end, const char *device, unsigned int nth_address)
 	/* A new device's GID table is filled in the background. */
 	while (!choose_gid(end, nth_address))
 		wait_more(&wait);
+	end_await_port(end, IBV_PORT_ACTIVE);
 }
 
 void end_create(struct end *end)

@@ -8,7 +8,8 @@
 
 #include "stall.h"
 
-#define TIMEOUT_MS 60000
+#define RESOLVE_MS	2000
+#define ARRIVE_MS	60000
 
 static struct sockaddr_in address_of(const struct end *end)
 {
@@ -52,13 +53,13 @@ void stage_not_accepted(struct end *client, struct end *server)
 
 	/* Without a channel each call waits for its result, which only connecting must not. */
 	id = create_id(client, NULL);
-	if (rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to, TIMEOUT_MS) ||
-	    rdma_resolve_route(id, TIMEOUT_MS) ||
+	if (rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to, RESOLVE_MS) ||
+	    rdma_resolve_route(id, RESOLVE_MS) ||
 	    rdma_migrate_id(id, client_channel) ||
 	    rdma_connect(id, &param))
 		fail_errno("cannot connect");
 
 	request.fd = channel->fd;
-	if (poll(&request, 1, TIMEOUT_MS) != 1)
+	if (poll(&request, 1, ARRIVE_MS) != 1)
 		fail("the connection request did not arrive");
 }

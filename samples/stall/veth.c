@@ -18,26 +18,33 @@
  */
 static const char claim[] = "ip netns add " SENDER_SIDE;
 
+/*
+ * The neighbours are permanent because a veth answers ARP before the RDMA core
+ * has begun to wait for the answer, and the core then sits out its timeout.
+ */
 static const char create[] =
 	"set -e\n"
 	"ip netns add " RECEIVER_SIDE "\n"
-	"ip link add " SENDER_SIDE " netns " SENDER_SIDE " up type veth \\\n"
+	"ip link add " SENDER_SIDE " netns " SENDER_SIDE " type veth \\\n"
 	"	peer name " RECEIVER_SIDE " netns " RECEIVER_SIDE "\n"
-	"host=1\n"
+	"set_up() {\n"
+	"	ip -n $1 -batch - <<-END\n"
+	"		link set $1 address 02:00:00:00:00:0$2 up\n"
+	"		address add 198.51.100.$2/24 dev $1\n"
+	"		neighbour add 198.51.100.$3 lladdr 02:00:00:00:00:0$3 dev $1\n"
+	"		neighbour add " SILENT_ADDRESS " lladdr 02:00:00:00:00:fe dev $1\n"
+	"	END\n"
+	"}\n"
+	"set_up " SENDER_SIDE " 1 2\n"
+	"set_up " RECEIVER_SIDE " 2 1\n"
 	"for side in " SIDES "; do\n"
-	"	ip -n $side address add 198.51.100.$host/24 dev $side\n"
-	"	ip -n $side link set $side up\n"
 	"	ip netns exec $side rdma link add rxe_$side type rxe netdev $side\n"
-	"	host=$((host + 1))\n"
-	"done\n"
-	"ip -n " SENDER_SIDE " neighbour add " SILENT_ADDRESS " dev " SENDER_SIDE " \\\n"
-	"	lladdr 02:00:00:00:00:fe\n";
+	"done\n";
 
+/* A namespace is dismantled in the background, so its device goes first and by name. */
 static const char destroy[] =
 	"for side in " SIDES "; do\n"
 	"	rdma link delete rxe_$side\n"
-	"done\n"
-	"for side in " SIDES "; do\n"
 	"	ip netns delete $side\n"
 	"done\n";
 
