@@ -41,10 +41,12 @@ static const char create[] =
 	"	ip netns exec $side rdma link add rxe_$side type rxe netdev $side\n"
 	"done\n";
 
-/* A namespace is dismantled in the background, so its device goes first and by name. */
+/* Both devices go first: deleting either namespace would remove them in the background. */
 static const char destroy[] =
 	"for side in " SIDES "; do\n"
 	"	rdma link delete rxe_$side\n"
+	"done\n"
+	"for side in " SIDES "; do\n"
 	"	ip netns delete $side\n"
 	"done\n";
 
