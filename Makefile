@@ -23,6 +23,7 @@ In a Debian root and a QEMU guest, both set up on first use:
   SHARE=dir      show dir at /mnt/share
   TIMEOUT=       seconds that a guest may run (3600)
   TESTS='...'    the selftest files to run
+  GUESTS=        how many guests share them (one for each CPU, up to 4)
   PARTS='...'    rebuild only some of: modules programs reader
   STOCK=1        also build the unpatched modules, for "rdma-stack stock"
   GDB=1          wait for a debugger

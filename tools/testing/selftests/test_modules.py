@@ -2,24 +2,17 @@
 # SPDX-License-Identifier: GPL-2.0
 """The three modules are independent, and without them the kernel answers as a stock one does."""
 
-import errno
 import itertools
 import os
 import socket
 import unittest
 
 from lib import guest, ktap, nldev
+from lib.guest import outcome
 from lib.nldev import Attr, Nldev
 from lib.objects import Factory
 
 SOL_RDS, RDS_INFO_MRS = 276, 10018
-
-
-def outcome(ask):
-    try:
-        return ask()
-    except OSError as error:
-        return errno.errorcode[error.errno]
 
 
 def rds_records():

@@ -11,10 +11,9 @@ from pyverbs import enums as e
 
 from lib import guest, ktap, nldev, rds, rxe
 from lib.nldev import Attr
+from lib.rxe import KERNEL_ADDRESS
 from lib.rxe_case import QKEY, Case
 
-# The top three bytes of an x86-64 kernel address, in memory order, after its five others.
-KERNEL_ADDRESS = re.compile(rb"(?s).{5}[\x80-\xff]\xff\xff")
 PAYLOAD = 0xA7
 
 

@@ -3,6 +3,7 @@
 
 import contextlib
 import ctypes
+import errno
 import os
 import pickle
 import subprocess
@@ -21,6 +22,14 @@ def run(*command: str | int) -> str:
     if done.returncode:
         raise AssertionError(f"{command} exited with {done.returncode}: {done.stderr}")
     return done.stdout
+
+
+def outcome[T](ask: Callable[[], T]) -> T | str:
+    """What a call returns, or the name of the errno that it fails with."""
+    try:
+        return ask()
+    except OSError as error:
+        return errno.errorcode[error.errno or 0]
 
 
 def wait_until[T](condition: Callable[[], T], what: str = "a condition", seconds: int = 120) -> T:

@@ -4,6 +4,7 @@
 import contextlib
 import ipaddress
 import os
+import re
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,8 @@ HEADER = struct.Struct("<4sHHII")
 QP, CQ, MR, SRQ, RING = range(1, 6)
 OUTSTANDING, RETIRED, UNUSED, MALFORMED = range(4)
 POSTED, PROCESSING, PENDING, DONE, ERROR = range(5)
+# The top three bytes of an x86-64 kernel address, in memory order, after its five others.
+KERNEL_ADDRESS = re.compile(rb"(?s).{5}[\x80-\xff]\xff\xff")
 
 type Fields = dict[str, Any]
 

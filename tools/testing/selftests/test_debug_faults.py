@@ -1,0 +1,203 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""Whichever allocation or user copy fails, a request gives an error or its whole answer."""
+
+import contextlib
+import errno
+import itertools
+import os
+import socket
+import struct
+import sys
+import time
+import unittest
+from pathlib import Path
+
+from lib import guest, ktap, nldev, rds, rxe, verbs
+from lib.nldev import Attr, Nldev
+from lib.objects import Factory
+
+DEBUGFS = Path("/sys/kernel/debug")
+CGROUPS = Path("/sys/fs/cgroup")
+FAIL_NTH = "/proc/thread-self/fail-nth"
+DEVICE = "faults"
+# Netlink reports an error message that it could not allocate as ENOBUFS.
+INJECTED = {errno.ENOMEM, errno.ENOBUFS, errno.EFAULT}
+KSFT_SKIP = 4
+
+
+def setUpModule():
+    (DEBUGFS / "failslab/ignore-gfp-wait").write_text("N")
+    for kind in "failslab", "fail_usercopy":
+        (DEBUGFS / kind / "verbose").write_text("0")
+
+
+def attempt(nth, work):
+    """What `work` returns or raises when its nth call fails, and whether it got that far."""
+    with open(FAIL_NTH, "r+b", buffering=0) as knob:
+        knob.write(b"%d" % nth)
+        try:
+            outcome = work()
+        except OSError as error:
+            outcome = error
+        try:
+            left = int(os.pread(knob.fileno(), 16, 0))
+        except OSError:
+            return outcome, False  # The fault met this read instead.
+        # The copy of that read may be the last call before the fault.
+        with contextlib.suppress(OSError):
+            knob.write(b"0")
+    return outcome, left == 0
+
+
+class Case(unittest.TestCase):
+    maxDiff = None
+
+    def outcomes(self, work, fixture=contextlib.nullcontext):
+        """The outcome of `work(fixture)` for each call that can fail, the faultless one last."""
+        errors = set()
+        for nth in itertools.count(1):
+            with fixture() as made:
+                outcome, injected = attempt(nth, lambda made=made: work(made))
+            if isinstance(outcome, OSError):
+                self.assertTrue(injected and outcome.errno in INJECTED, f"call {nth}: {outcome!r}")
+                errors.add(outcome.errno)
+            yield outcome
+            if not injected:
+                break
+        self.assertIn(errno.ENOMEM, errors, "no allocation was made to fail")
+
+    def assert_error_or_whole(self, work, fixture=contextlib.nullcontext):
+        with fixture() as made:
+            whole = work(made)
+        self.assertTrue(whole)
+        for outcome in self.outcomes(work, fixture):
+            if not isinstance(outcome, OSError):
+                self.assertEqual(outcome, whole)
+
+
+class Reports(Case):
+    """Removing the device and the modules afterwards hangs or fails if a reference has leaked."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.addClassCleanup(guest.run, "modprobe", "-a", *guest.MODULES)
+        cls.addClassCleanup(guest.run, "rmmod", *guest.MODULES)
+        cls.enterClassContext(guest.link(DEVICE))
+        with Nldev(DEVICE) as link:
+            cls.index = link.index
+        factory = cls.enterClassContext(Factory(DEVICE))
+        factory.one_of_each()
+        # Enough for the SRQ index to grow several times, and for dumps of several messages.
+        srqs = factory.srq(), factory.srq()
+        for srq in srqs * 5:
+            factory.qp(srq=srq)
+        cls.qpn = factory.qp().qp_num
+        first, second = (cls.enterClassContext(verbs.context(DEVICE)) for _ in range(2))
+        fd = verbs.export_pd(verbs.alloc_pd(first))
+        verbs.import_pd(second, fd)
+        os.close(fd)
+
+    def link(self):
+        link = Nldev(index=self.index)
+        # An answer that never comes gives EAGAIN.
+        link.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 30, 0))
+        return link
+
+    def test_each_dump(self):
+        for kind in nldev.PLAIN + nldev.RAW:
+            with self.subTest(kind.name):
+                self.assert_error_or_whole(lambda link, kind=kind: link.dump(kind), self.link)
+
+    def test_each_single_request(self):
+        for kind in nldev.PLAIN + nldev.RAW:
+            with self.subTest(kind.name), self.link() as link:
+                newest = self.qpn if kind.id == Attr.LQPN else link.dump(kind)[-1][kind.id]
+                self.assert_error_or_whole(
+                    lambda link, kind=kind, newest=newest: link.get(kind, newest), self.link
+                )
+
+    def test_filtered_dumps(self):
+        with self.link() as link:
+            (pdn,) = (pd[Attr.PDN] for pd in link.dump(nldev.PD) if Attr.CTX in pd)
+        self.assert_error_or_whole(lambda link: link.dump(nldev.CTX, pdn=pdn), self.link)
+        self.assert_error_or_whole(lambda link: link.dump(nldev.SRQ, pid=os.getpid()), self.link)
+
+    def test_the_ring_file(self):
+        self.assert_error_or_whole(lambda _: rxe.pages(f"{self.index} sq {self.qpn}"))
+
+    def test_rds_records(self):
+        with rds.Socket() as probe, rds.Socket("192.0.2.1"):
+            self.assert_error_or_whole(lambda _: probe.records())
+
+
+class Sharing(Case):
+    def setUp(self):
+        control, self.group = CGROUPS / "cgroup.subtree_control", CGROUPS / "faults"
+        control.write_text("+rdma")
+        self.addCleanup(control.write_text, "-rdma")
+        self.group.mkdir()
+        self.addCleanup(self.group.rmdir)
+        (self.group / "cgroup.procs").write_text("0")
+        self.addCleanup((CGROUPS / "cgroup.procs").write_text, "0")
+        self.link = self.enterContext(Nldev())
+        self.addCleanup(lambda before=self.state(): self.assertEqual(self.state(), before))
+        self.creator, self.importer = (self.enterContext(verbs.context()) for _ in range(2))
+
+    def state(self):
+        charges = (self.group / "rdma.current").read_text()
+        return self.link.dump(nldev.PD), charges, sorted(os.listdir("/proc/self/fd"))
+
+    def assert_undone(self, work, undo):
+        """A failure changes nothing, and a success only what `undo` takes back."""
+        before = self.state()
+        for outcome in self.outcomes(lambda _: work()):
+            if not isinstance(outcome, OSError):
+                self.assertNotEqual(self.state(), before)
+                undo(outcome)
+            self.assertEqual(self.state(), before)
+
+    def test_allocation(self):
+        self.assert_undone(lambda: verbs.alloc_pd(self.creator), verbs.release_pd)
+
+    def test_the_first_export_of_a_pd(self):
+        @contextlib.contextmanager
+        def new_pd():
+            pd = verbs.alloc_pd(self.creator)
+            yield pd
+            verbs.release_pd(pd)
+
+        before = self.state()
+        for outcome in self.outcomes(verbs.export_pd, new_pd):
+            if not isinstance(outcome, OSError):
+                os.close(outcome)
+            self.assertEqual(self.state(), before)
+
+    def test_a_later_export(self):
+        pd = verbs.alloc_pd(self.creator)
+        self.addCleanup(os.close, verbs.export_pd(pd))
+        self.assert_undone(lambda: verbs.export_pd(pd), os.close)
+
+    def test_import(self):
+        fd = verbs.export_pd(verbs.alloc_pd(self.creator))
+        self.addCleanup(os.close, fd)
+        self.assert_undone(lambda: verbs.import_pd(self.importer, fd), verbs.release_pd)
+
+
+class Unreferenced(unittest.TestCase):
+    """Runs last, by its name."""
+
+    def test_kmemleak_finds_nothing(self):
+        kmemleak = DEBUGFS / "kmemleak"
+        # It reports only what is five seconds old and has not changed between two scans.
+        time.sleep(5)
+        for _ in range(2):
+            kmemleak.write_text("scan")
+        self.assertEqual(kmemleak.read_text(), "")
+
+
+if __name__ == "__main__":
+    if not os.path.exists(FAIL_NTH):
+        print("KTAP version 1\n1..0 # SKIP the kernel has no fault injection")
+        sys.exit(KSFT_SKIP)
+    ktap.main()
