@@ -56,7 +56,7 @@ static const struct command {
 	COMMAND(create_mw), COMMAND(destroy_mw),
 	COMMAND(create_ah), COMMAND(destroy_ah),
 	COMMAND(raw_export), COMMAND(raw_import), COMMAND(raw_create_mr),
-	COMMAND(raw_move_mr), COMMAND(raw_destroy_mr),
+	COMMAND(raw_move_mr), COMMAND(raw_change_access), COMMAND(raw_destroy_mr),
 	COMMAND(raw_create_srq), COMMAND(raw_create_qp),
 	{},
 };

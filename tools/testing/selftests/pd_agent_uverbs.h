@@ -159,6 +159,20 @@ static int do_raw_move_mr(struct call *call)
 			     &command, sizeof(command));
 }
 
+/* MR, access flags */
+static int do_raw_change_access(struct call *call)
+{
+	struct ibv_mr *mr = object(call, 0);
+	struct ib_uverbs_rereg_mr command = {
+		.mr_handle = mr->handle,
+		.flags = IBV_REREG_MR_CHANGE_ACCESS,
+		.access_flags = call->arg[1],
+	};
+
+	return write_command(call, mr->context, IB_USER_VERBS_CMD_REREG_MR,
+			     &command, sizeof(command));
+}
+
 /* context, handle */
 static int do_raw_destroy_mr(struct call *call)
 {

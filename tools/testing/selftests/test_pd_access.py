@@ -14,6 +14,7 @@ from lib.pd import Status
 
 WORD = 0x0123456789ABCDEF
 IB_QPS_ERR = 6
+IBV_ACCESS_LOCAL_WRITE, IBV_ACCESS_ON_DEMAND = 1, 64
 RDMA_VERBS_IOCTL = 0xC0181B01
 TAINT_WARN = 1 << 9
 
@@ -131,6 +132,20 @@ class OnePd(pd_case.Case):
             self.assertEqual(read_at_psn_zero(), (Status.SUCCESS, WORD))
         source.call("raw_move_mr", creator.context.alloc().address)
         self.assertEqual(read_at_psn_zero(), (Status.REM_ACCESS_ERR, 0))
+
+    def test_a_window_does_not_follow_an_mr_out_of_the_pd(self):
+        fd, (creator, importer) = self.share(2)
+        mw, mr = creator.create("mw", 1), creator.create("mr")
+        self.assertEqual(pd.bind(pd.connect(creator, creator)[0], mw, mr), Status.SUCCESS)
+        self.assertEqual(self.write_from_outside(importer, mr, mw.key), Status.SUCCESS)
+        mr.call("raw_move_mr", creator.context.alloc().address)
+        self.assertEqual(self.write_from_outside(importer, mr, mw.key), Status.REM_ACCESS_ERR)
+
+    def test_a_pinned_mr_cannot_become_on_demand(self):
+        mr = self.context().alloc().create("mr")
+        mr.call("raw_change_access", IBV_ACCESS_LOCAL_WRITE)
+        with self.fails_with(errno.EOPNOTSUPP):
+            mr.call("raw_change_access", IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND)
 
     def test_a_broken_qp_does_not_hold_the_exporters_mr(self):
         fd, (creator, importer) = self.share(2)
