@@ -19,7 +19,7 @@ const MAX_PAYLOAD: usize = u16::MAX as usize - ATTRIBUTE_HEADER_LEN;
 ///
 /// # Invariants
 ///
-/// It holds the only reference to a linear buffer whose data and length are aligned to 4.
+/// It holds the only reference to a linear buffer.
 pub struct Buffer(NonNull<bindings::sk_buff>);
 
 impl Buffer {
@@ -62,8 +62,9 @@ impl Drop for Buffer {
 ///
 /// # Invariants
 ///
-/// For `'a`, `skb` is a valid linear buffer that only this thread uses, whose data does not move,
-/// and whose data and length are aligned to 4.
+/// For `'a`, `skb` is a valid linear buffer that only this thread uses, and whose data does not
+/// move. The data need not be aligned: in a dump, its address follows from the length that the
+/// reader gave to `recvmsg()`.
 pub struct Writer<'a> {
     skb: *mut bindings::sk_buff,
     _buffer: PhantomData<&'a mut ()>,
@@ -119,12 +120,12 @@ impl Writer<'_> {
         if padded > self.room() {
             return Err(EMSGSIZE);
         }
-        // SAFETY: By the invariants, the buffer is ours to append to, and its tail is aligned. It
-        // has room for `padded` bytes, which are at least a header and end with the padding.
+        // SAFETY: By the invariants, the buffer is ours to append to. It has room for `padded`
+        // bytes, which are at least a header and end with the padding.
         unsafe {
             let header = bindings::skb_put(self.skb, padded as c_uint).cast::<bindings::nlattr>();
-            header.byte_add(padded - 4).cast::<u32>().write(0);
-            header.write(bindings::nlattr {
+            header.byte_add(padded - 4).cast::<u32>().write_unaligned(0);
+            header.write_unaligned(bindings::nlattr {
                 nla_len: len as u16,
                 nla_type: kind,
             });
@@ -191,7 +192,7 @@ impl Writer<'_> {
 
         let len = ATTRIBUTE_HEADER_LEN + used;
         // SAFETY: The attribute's header, which starts with its length, precedes the payload.
-        unsafe { (*payload.cast::<bindings::nlattr>().sub(1)).nla_len = len as u16 };
+        unsafe { payload.sub(ATTRIBUTE_HEADER_LEN).cast::<u16>().write_unaligned(len as u16) };
         // Dropping the section trims the buffer to this.
         section.start += len.next_multiple_of(4);
         Ok(())
@@ -251,7 +252,7 @@ enum Framing {
 /// # Invariants
 ///
 /// `skb` meets the invariants of a [`Writer`], and has room for the header of `framing` at the
-/// aligned offset `start`. It is kept apart from `writer`, which safe code can replace.
+/// offset `start`. It is kept apart from `writer`, which safe code can replace.
 #[must_use]
 pub struct Section<'a> {
     skb: *mut bindings::sk_buff,
@@ -265,14 +266,15 @@ impl Section<'_> {
     #[inline]
     pub fn end(self) {
         let this = ManuallyDrop::new(self);
-        // SAFETY: By the invariants, the buffer is valid, and the header is inside it and aligned.
+        // SAFETY: By the invariants, the buffer is valid, and the header is inside it. Either kind
+        // of header starts with its length.
         unsafe {
             let len = ((*this.skb).len as usize).saturating_sub(this.start);
             let header = (*this.skb).data.add(this.start);
             match this.framing {
                 Framing::None => {}
-                Framing::Attribute => (*header.cast::<bindings::nlattr>()).nla_len = len as u16,
-                Framing::Message => (*header.cast::<bindings::nlmsghdr>()).nlmsg_len = len as u32,
+                Framing::Attribute => header.cast::<u16>().write_unaligned(len as u16),
+                Framing::Message => header.cast::<u32>().write_unaligned(len as u32),
             }
         }
     }

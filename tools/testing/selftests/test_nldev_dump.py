@@ -98,6 +98,21 @@ class LargeEntries(unittest.TestCase):
                 whole = [self.qps(srq) for srq in roomy.dump(nldev.SRQ)]
             self.assertEqual(whole, [numbers[0::2], numbers[1::2], [last]])
 
+    def test_a_buffer_of_any_length_gets_the_same_entries(self):
+        def twice(buffer):
+            # The second dump's messages start at an address that follows from the length.
+            with Nldev(buffer=buffer) as link:
+                return [link.dump(kind) for kind in (nldev.QP, nldev.MR) * 2]
+
+        def compare():
+            for buffer in (8193, 8194, 8195):
+                self.assertEqual(twice(buffer), twice(8192))
+
+        with guest.holding(qp=30, mr=30):
+            compare()
+            with guest.unloaded("rdma_nldev_rs"):
+                compare()
+
 
 class Endings(unittest.TestCase):
     def test_removing_the_link_ends_the_dump(self):
