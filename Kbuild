@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 
+rust_dir := rust/
 include $(src)/rust/bindings/Makefile
 
-$(eval $(call rust_module,rdma_nldev_rs,nldev))
-$(eval $(call rust_module,rdma_rxe_info,rxe))
-$(eval $(call rust_module,rds_mr_info,rds))
+$(eval $(call rust_module,rdma_nldev_rs,nldev,m))
+$(eval $(call rust_module,rdma_rxe_info,rxe,m))
+$(eval $(call rust_module,rds_mr_info,rds,m))

@@ -6,17 +6,30 @@ enter := tools/testing/vm/enter
 override CMD := $(value CMD)
 export CMD
 
+# Not every shell expands the tilde in KDIR=~/linux.
+override KDIR := $(patsubst ~/%,$(HOME)/%,$(KDIR))
+
 .DEFAULT_GOAL := $(if $(KDIR),modules,help)
-.PHONY: help demo test lint unit kunit selftests bench vm shell fmt modules modules_install clean
+.PHONY: help demo test lint unit kunit selftests bench stress conformance fuzz vm shell fmt \
+	rust-analyzer deb deb-check series series-check patches-import patches-export \
+	modules modules_install clean
 
 define help
 In a Debian root and a QEMU guest, both set up on first use:
-  demo       run real workloads and show the reports
-  test       lint, unit, kunit and selftests; each is also a target
-  bench      Rust beside C in one boot (BENCH=name picks one)
-  vm         a root shell in the guest, or CMD='...' run there
-  shell      the same in the toolchain root
-  fmt        format the Rust and Python sources
+  demo           run real workloads and show the reports
+  test           lint, unit, kunit and selftests; each is also a target
+  bench          Rust beside C in one boot (BENCH=name picks one)
+  stress         everything at once, on the debug kernel (DURATION=600 SEED=1)
+  conformance    others' tests, unpatched and patched (SUITES=name picks one)
+  fuzz           each parser's fuzz target (DURATION=60 SEED=1)
+  vm             a root shell in the guest, or CMD='...' run there
+  shell          the same in the toolchain root
+  fmt            format the Rust and Python sources
+  rust-analyzer  write rust-project.json
+  deb            packages, in out/deb (KERNEL_CONFIG=file for your own .config)
+  deb-check      install those in a new guest and run the demo
+  series         the project as kernel patches, in out/series
+  series-check   apply, build, lint and test those
 
   FLAVOR=debug   the kernel with sanitizers and lockdep
   MEM= CPUS=     the guest's size (2G, 2)
@@ -29,8 +42,10 @@ In a Debian root and a QEMU guest, both set up on first use:
   GDB=1          wait for a debugger
   LINUX_SRC=     your own Linux 7.3 tarball or tree
 
-Against your own patched kernel tree, with KDIR=dir:
+With your own kernel tree, KDIR=dir:
   modules, modules_install, clean
+  patches-import   add patches/ to it as commits
+  patches-export   write its commits after BASE= back to patches/
 endef
 
 help:
@@ -54,9 +69,39 @@ lint unit kunit selftests:
 bench:
 	@STOCK=1 MEM=$(or $(MEM),4G) $(enter) tools/testing/vm/run 'run-benchmarks $(BENCH)'
 
+stress: DURATION ?= 600
+stress:
+	@FLAVOR=$(or $(FLAVOR),debug) TIMEOUT=$(or $(TIMEOUT),$$(($(DURATION) + 1800))) \
+		$(enter) tools/testing/vm/run \
+		'DURATION=$(DURATION) SEED=$(or $(SEED),1) /usr/local/selftests/rdmascope/test_stress.py'
+
+conformance:
+	@$(enter) tools/testing/conformance/run $(SUITES)
+
+fuzz:
+	@$(enter) tools/testing/fuzz $(or $(DURATION),60) $(or $(SEED),1)
+
 fmt:
 	@$(enter) tools/testing/lint --fix
 
+rust-analyzer:
+	@$(enter) tools/kbuild/rust-project
+
+deb:
+	@$(enter) tools/packaging/deb
+
+deb-check:
+	@tools/packaging/check
+
+series:
+	@$(enter) tools/upstream/series
+
+series-check: series
+	@FLAVOR=series $(enter) tools/upstream/check
+
+patches-import patches-export:
+	@tools/upstream/patches $(@:patches-%=%) '$(KDIR)' '$(BASE)'
+
 modules modules_install clean:
-	@test -n "$(KDIR)" || { echo "rdmascope: name a patched kernel tree: make KDIR=dir $@" >&2; exit 1; }
+	@tools/kbuild/check-tree '$(KDIR)'
 	$(MAKE) -C $(KDIR) M=$(CURDIR) $@

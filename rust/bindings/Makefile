@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # The kernel crate has no bindings for RDMA or RDS, so each module generates its
-# own from rust/bindings/<name>.c, which also holds its C wrappers.
+# own from bindings/<name>.c, which also holds its C wrappers. These paths start
+# at $(rust_dir).
 
-# $(call rust_module,<module>,<name>): the crate root is rust/<name>/<module>.rs.
+# $(call rust_module,<module>,<name>,m): the crate root is <name>/<module>.rs.
 define rust_module
-obj-m += $1.o
-$1-y := rust/$2/$1.o rust/bindings/$2.o
-targets += rust/bindings/$2_generated.rs
-CFLAGS_REMOVE_rust/bindings/$2.o := -Wmissing-prototypes -Wmissing-declarations
-$(obj)/rust/$2/$1.o: $(obj)/rust/bindings/$2_generated.rs
-$(obj)/rust/$2/$1.o: private export RUST_BINDINGS := $(abspath $(obj)/rust/bindings/$2_generated.rs)
+obj-$3 += $1.o
+$1-y := $(rust_dir)$2/$1.o $(rust_dir)bindings/$2.o
+targets += $(rust_dir)bindings/$2_generated.rs
+CFLAGS_REMOVE_$(rust_dir)bindings/$2.o := -Wmissing-prototypes -Wmissing-declarations
+$(obj)/$(rust_dir)$2/$1.o: $(obj)/$(rust_dir)bindings/$2_generated.rs
+$(obj)/$(rust_dir)$2/$1.o: private export RUST_BINDINGS := \
+	$(abspath $(obj)/$(rust_dir)bindings/$2_generated.rs)
 endef
 
 ccflags-y += -I$(srctree)/drivers/infiniband/core -I$(srctree)/drivers/infiniband/sw/rxe
@@ -40,5 +42,5 @@ quiet_cmd_module_bindgen = BINDGEN $@
 	sed -Ei -e 's/pub fn rust_helper_(\w*)/$(pound)[link_name = "rust_helper_\1"] pub fn \1/' \
 		-e 's/pub const RUST_CONST_HELPER_/pub const /' $@
 
-$(obj)/rust/bindings/%_generated.rs: $(src)/rust/bindings/%.c FORCE
+$(obj)/$(rust_dir)bindings/%_generated.rs: $(src)/$(rust_dir)bindings/%.c FORCE
 	$(call if_changed_dep,module_bindgen)

@@ -9,11 +9,6 @@ struct sk_buff *rust_helper_nlmsg_new_default(void)
 	return nlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
 }
 
-void rust_helper_nlmsg_free(struct sk_buff *skb)
-{
-	nlmsg_free(skb);
-}
-
 struct nlmsghdr *rust_helper_nlmsg_put(struct sk_buff *skb, u32 portid, u32 seq, int type,
 				       int payload, int flags)
 {

@@ -3,7 +3,8 @@
 //! Answers nldev's resource requests (`rdma res show`) for any RDMA device.
 //!
 //! Each kind of object says in its own file how it is reported. [`get`] and [`dump`] serve all
-//! kinds alike. `Documentation/nldev.rst` lists how the answers differ from those of the C code.
+//! kinds alike. For how the answers differ from those of the C code, see
+//! `Documentation/nldev.rst`.
 
 #![deny(unsafe_code)]
 

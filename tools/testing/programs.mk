@@ -3,28 +3,39 @@
 # the workloads of the selftests and benchmarks. A program is one C file, or
 # one directory under samples/.
 #
-# O: where objects go. UAPI: the patched kernel's headers. DESTDIR: the prefix.
+# O: where objects go. UAPI: the patched kernel's headers. DESTDIR: the root to
+# install into.
+
+PREFIX := /usr/local
+BINDIR := $(PREFIX)/bin
+LIBDIR := $(PREFIX)/lib
 
 CC := clang
 CFLAGS := -O2 -g -Wall -Wextra -Werror -fPIC -D_GNU_SOURCE -MD -MP -isystem $(UAPI) -Ilib -Isamples
 LDLIBS := -Wl,--as-needed -libverbs -lrdmacm -pthread
 
 library := $(O)/librdma-pd-share.so.1
-files := $(wildcard samples/*.c tools/testing/selftests/*.c tools/testing/bench/*.c)
+samples := $(wildcard samples/*.c)
+workloads := $(wildcard tools/testing/selftests/*.c tools/testing/bench/*.c)
+files := $(samples) $(workloads)
 directories := $(patsubst %/,%,$(sort $(dir $(wildcard samples/*/*.c))))
-programs := $(addprefix $(O)/,$(files:.c=) $(directories:=/program))
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $1/*.c))
 
-.PHONY: install
-install: $(programs) $(library)
-	install -Dt $(DESTDIR)/bin $(addprefix $(O)/,$(files:.c=))
-	$(foreach d,$(directories),install $(O)/$d/program $(DESTDIR)/bin/$(notdir $d) &&) true
-	install -Dt $(DESTDIR)/lib $(library)
-	ln -sf $(notdir $(library)) $(DESTDIR)/lib/librdma-pd-share.so
-	install -Dm644 -t $(DESTDIR)/include lib/rdma_pd_share.h
-	mkdir -p $(DESTDIR)/lib/pkgconfig
-	sed 's,@PREFIX@,/usr/local,; s,@LIBDIR@,/usr/local/lib,' lib/librdma-pd-share.pc.in \
-		>$(DESTDIR)/lib/pkgconfig/librdma-pd-share.pc
+.PHONY: install install-library install-samples
+install: $(workloads:%.c=$(O)/%) install-library install-samples
+	install -Dt $(DESTDIR)$(BINDIR) $(workloads:%.c=$(O)/%)
+
+install-samples: $(samples:%.c=$(O)/%) $(directories:%=$(O)/%/program)
+	install -Dt $(DESTDIR)$(BINDIR) $(samples:%.c=$(O)/%)
+	$(foreach d,$(directories),install $(O)/$d/program $(DESTDIR)$(BINDIR)/$(notdir $d) &&) true
+
+install-library: $(library)
+	install -Dt $(DESTDIR)$(LIBDIR) $(library)
+	ln -sf $(notdir $(library)) $(DESTDIR)$(LIBDIR)/librdma-pd-share.so
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/include lib/rdma_pd_share.h
+	mkdir -p $(DESTDIR)$(LIBDIR)/pkgconfig
+	sed 's,@PREFIX@,$(PREFIX),; s,@LIBDIR@,$(LIBDIR),' lib/librdma-pd-share.pc.in \
+		>$(DESTDIR)$(LIBDIR)/pkgconfig/librdma-pd-share.pc
 
 $(O)/%.o: %.c $(firstword $(MAKEFILE_LIST))
 	@mkdir -p $(@D)

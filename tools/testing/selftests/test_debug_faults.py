@@ -9,7 +9,6 @@ import os
 import socket
 import struct
 import sys
-import time
 import unittest
 from pathlib import Path
 
@@ -188,12 +187,8 @@ class Unreferenced(unittest.TestCase):
     """Runs last, by its name."""
 
     def test_kmemleak_finds_nothing(self):
-        kmemleak = DEBUGFS / "kmemleak"
-        # It reports only what is five seconds old and has not changed between two scans.
-        time.sleep(5)
-        for _ in range(2):
-            kmemleak.write_text("scan")
-        self.assertEqual(kmemleak.read_text(), "")
+        self.assertTrue((DEBUGFS / "kmemleak").exists())
+        self.assertEqual(guest.leaked_memory(), "")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@
 mod cgroups;
 mod devices;
 mod entries;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod host;
 mod netlink;
 mod objects;

@@ -109,18 +109,15 @@ impl Nldev {
             self.receive()?;
             let mut rest = self.buffer.as_slice();
             while !rest.is_empty() {
-                let message = NetlinkBuffer::new_checked(rest)?;
-                let length = (message.length() as usize).next_multiple_of(4);
-                rest = rest.get(length..).unwrap_or_default();
-                if matches!(message.message_type(), NLMSG_DONE | NLMSG_ERROR) {
-                    return outcome(&message);
-                }
-                if let Err(error) = each(Attr::nest(message.payload())) {
+                let Some((attrs, multipart)) = next_message(&mut rest)? else {
+                    return Ok(());
+                };
+                if let Err(error) = each(attrs) {
                     // A socket runs one dump at a time, and only closing it abandons one.
                     *self = Self::open()?;
                     return Err(error);
                 }
-                if flags != NLM_F_DUMP && message.flags() & NLM_F_MULTIPART == 0 {
+                if flags != NLM_F_DUMP && !multipart {
                     return Ok(());
                 }
             }
@@ -136,6 +133,18 @@ impl Nldev {
             }
         }
     }
+}
+
+/// Takes a message off `rest`: its attributes and whether more follow, or `None` at the end.
+pub fn next_message<'a>(rest: &mut &'a [u8]) -> Result<Option<(Attr<'a>, bool)>> {
+    let message = NetlinkBuffer::new_checked(*rest)?;
+    let length = (message.length() as usize).next_multiple_of(4);
+    *rest = rest.get(length..).unwrap_or_default();
+    if matches!(message.message_type(), NLMSG_DONE | NLMSG_ERROR) {
+        return outcome(&message).map(|()| None);
+    }
+    let multipart = message.flags() & NLM_F_MULTIPART != 0;
+    Ok(Some((Attr::nest(message.payload()), multipart)))
 }
 
 /// The error code that ends an exchange, explained by its extended ack if it has one.

@@ -10,6 +10,7 @@ import subprocess
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 DEVICE = "rxe0"
 MODULES = ("rdma_nldev_rs", "rdma_rxe_info", "rds_mr_info")
@@ -40,6 +41,18 @@ def wait_until[T](condition: Callable[[], T], what: str = "a condition", seconds
             raise AssertionError(f"timed out waiting for {what}")
         time.sleep(0.05)
     return value
+
+
+def leaked_memory() -> str:
+    """kmemleak's report. A kernel without it has nothing to say."""
+    kmemleak = Path("/sys/kernel/debug/kmemleak")
+    if not kmemleak.exists():
+        return ""
+    # It reports only what is five seconds old and has not changed between two scans.
+    time.sleep(5)
+    for _ in range(2):
+        kmemleak.write_text("scan")
+    return kmemleak.read_text()
 
 
 @contextlib.contextmanager

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Fuzzes the reader's parsers of netlink replies.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| rdmascope::collect::fuzz::parse_reply(bytes));

@@ -1,0 +1,43 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""compare.py STOCK PATCHED: fails if a test that passes in the first file does not in the second.
+
+A line of either file is a result, a suite and a test.
+"""
+
+import collections
+import sys
+from pathlib import Path
+
+RESULTS = ("pass", "fail", "skip")
+
+
+def read(path: str) -> dict[tuple[str, str], str]:
+    lines = (line.split(maxsplit=2) for line in Path(path).read_text().splitlines())
+    return {(suite, test): result for result, suite, test in lines}
+
+
+def main() -> int:
+    stock, patched = map(read, sys.argv[1:])
+    suites = dict.fromkeys(suite for suite, _ in stock)
+    tallies = [collections.Counter((s, r) for (s, _), r in run.items()) for run in (stock, patched)]
+    print(f"{'pass/fail/skip':<16}{'unpatched':>14}{'ours':>14}")
+    for suite in suites:
+        cells = ("/".join(str(tally[suite, result]) for result in RESULTS) for tally in tallies)
+        print(f"{suite:<16}" + "".join(f"{cell:>14}" for cell in cells))
+
+    regressions = 0
+    for key in sorted(stock.keys() | patched.keys()):
+        before, after = stock.get(key, "absent"), patched.get(key, "absent")
+        if before != after or before == "fail":
+            print(f"{' '.join(key)}: {before} unpatched, {after} on ours")
+        regressions += before == "pass" and after != "pass"
+    unproven = [suite for suite in suites if not tallies[0][suite, "pass"]]
+    for suite in unproven:
+        print(f"{suite}: no test passes unpatched, so nothing was compared")
+    print(f"{regressions} regressions")
+    return 1 if regressions or unproven or not suites else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Brings /linux, this flavour's kernel tree, to a wanted state. Only what differs
+# is written, so that the next build is incremental.
+vm=/src/tools/testing/vm
+# shellcheck source=tools/testing/vm/lib.sh
+. $vm/lib.sh
+
+state=/linux/.rdmascope
+source_id=$($vm/linux-source id)
+
+# Looking for warnings is a quarter of clang's time, and the patches touch only modules.
+export MAKEFLAGS=CFLAGS_KERNEL=-w
+
+# listed DIR: the patches in DIR, in order.
+listed() {
+	words "$1/series" | sed "s,^,$1/,"
+}
+
+# fragments FLAVOR: the files that make up its configuration.
+fragments() {
+	printf '%s\n' "$vm"/config/{required,base}
+	[ "$1" = default ] || echo "$vm/config/$1"
+}
+
+is_current() {
+	[ "$(cat "$state/$1" 2>/dev/null)" = "$2" ]
+}
+
+unpack() {
+	find /linux -mindepth 1 -delete
+	$vm/linux-source unpack /linux
+	mkdir -p $state/pristine
+	touch $state/touched
+	echo "$source_id" >$state/source
+}
+
+# Enters the tree, which is this shell's until it exits.
+take_tree() {
+	lock "/cache/tree/$TREE.lock"
+	log=/cache/log/kernel-$TREE
+	cd /linux || exit
+	is_current source "$source_id" || step "$log" "unpacking Linux" unpack
+}
+
+# set_patches PATCH...: patches a copy of the files concerned, then writes that back.
+set_patches() {
+	local work file patch
+
+	for file in $(sed -n 's,^diff --git a/.* b/,,p' /dev/null "$@" | sort -u); do
+		grep -qxF "$file" $state/touched && continue
+		[ ! -e "$file" ] || cp --parents "$file" $state/pristine
+		echo "$file" >>$state/touched
+	done
+	work=$(mktemp -d)
+	cp -r $state/pristine/. "$work"
+	for patch; do
+		patch -d "$work" -p1 -s -f -F0 --no-backup-if-mismatch <"$patch" >&2 ||
+			die "${patch#/src/} does not apply"
+	done
+	while read -r file; do
+		[ -e "$work/$file" ] || rm -f "$file"
+	done <$state/touched
+	rsync -r --checksum "$work/" /linux
+	rm -r "$work"
+}
+
+# merge_config FRAGMENT...: adds them to .config.
+merge_config() {
+	rm -f $state/config
+	scripts/kconfig/merge_config.sh -m .config "$@"
+	make olddefconfig
+}
+
+configure() {
+	local lost
+
+	make tinyconfig
+	merge_config "$@"
+	lost=$(grep -h ^CONFIG_ "$@" | grep -vxFf .config) && die "this kernel does not accept: $lost"
+	config_id "$@" >$state/config
+}
+
+config_id() {
+	grep -h CONFIG_ "$@" | digest
+}
+
+# set_config FRAGMENT...: makes .config from tinyconfig and those.
+set_config() {
+	is_current config "$(config_id "$@")" || step "$log" "configuring Linux" configure "$@"
+}

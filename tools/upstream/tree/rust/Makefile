@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0
+
+include $(srctree)/scripts/Makefile.rust-bindings
+
