@@ -192,7 +192,12 @@ impl Writer<'_> {
 
         let len = ATTRIBUTE_HEADER_LEN + used;
         // SAFETY: The attribute's header, which starts with its length, precedes the payload.
-        unsafe { payload.sub(ATTRIBUTE_HEADER_LEN).cast::<u16>().write_unaligned(len as u16) };
+        unsafe {
+            payload
+                .sub(ATTRIBUTE_HEADER_LEN)
+                .cast::<u16>()
+                .write_unaligned(len as u16)
+        };
         // Dropping the section trims the buffer to this.
         section.start += len.next_multiple_of(4);
         Ok(())

@@ -76,7 +76,9 @@ impl Walk {
         if table.written() == start && !cursor.deferred {
             result?;
             if cursor.dropped {
-                return Err(request.fail(EMSGSIZE, c"Entries too large for a message were left out"));
+                return Err(
+                    request.fail(EMSGSIZE, c"Entries too large for a message were left out")
+                );
             }
             return Ok(Progress::Done);
         }
@@ -94,7 +96,9 @@ impl Walk {
         };
         cursor.last.get_or_insert_with(|| {
             highest(next, |from| {
-                device.find(from, true, |_: &K::Object| true).map(|found| found.id())
+                device
+                    .find(from, true, |_: &K::Object| true)
+                    .map(|found| found.id())
             })
         });
         Ok(Progress::More)

@@ -54,7 +54,9 @@ impl Index {
         from: u32,
     ) -> impl ExactSizeIterator<Item = u32> + '_ {
         let start = self.0.partition_point(|&pair| pair < pack(parent, from));
-        let end = self.0.partition_point(|&pair| pair <= pack(parent, u32::MAX));
+        let end = self
+            .0
+            .partition_point(|&pair| pair <= pack(parent, u32::MAX));
         let pairs = self.0.get(start..end).unwrap_or_default();
         pairs.iter().map(|&pair| pair as u32)
     }

@@ -75,8 +75,9 @@ impl<'a> Context<'a> {
     #[inline]
     pub(crate) fn find<K: Kind>(&self, from: u32) -> Option<Resource<'a, K::Object>> {
         let query = self.query;
-        self.device
-            .find(from, query.driver_details, |object| query.selects::<K>(object))
+        self.device.find(from, query.driver_details, |object| {
+            query.selects::<K>(object)
+        })
     }
 
     /// Writes the attributes with which every message starts.
@@ -89,7 +90,11 @@ impl<'a> Context<'a> {
 
     /// Writes an entry that no emptier message could take: whole if it fits, else cut.
     #[inline]
-    pub(crate) fn put_alone<K: Kind>(&mut self, object: &K::Object, out: &mut Writer<'_>) -> Result {
+    pub(crate) fn put_alone<K: Kind>(
+        &mut self,
+        object: &K::Object,
+        out: &mut Writer<'_>,
+    ) -> Result {
         let mut whole = out.attempt();
         match K::put(object, &mut whole, self) {
             Ok(()) => {
@@ -107,7 +112,11 @@ impl<'a> Context<'a> {
 
     /// Writes the driver's named attributes, if it has any.
     #[inline]
-    pub(crate) fn put_driver_attributes(&self, object: &impl Hooked, out: &mut Writer<'_>) -> Result {
+    pub(crate) fn put_driver_attributes(
+        &self,
+        object: &impl Hooked,
+        out: &mut Writer<'_>,
+    ) -> Result {
         let mut details = out.attempt();
         match object.ask_driver(Hook::Named, &mut details) {
             None | Some(Ok(())) => details.end(),

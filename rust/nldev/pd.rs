@@ -61,10 +61,16 @@ impl Kind for Pd {
         owner::put_pid(out, sharers.iter().find_map(|s| owner::pid(s.creator())))?;
 
         if sharers.count() > 1 {
-            CONTEXTS.put(out, cx.fit, sharers.count(), sharers.iter(), |out, sharer| {
-                out.put_u32(attr::RES_CTXN, sharer.context())?;
-                owner::put_pid(out, owner::pid(sharer.creator()))
-            })?;
+            CONTEXTS.put(
+                out,
+                cx.fit,
+                sharers.count(),
+                sharers.iter(),
+                |out, sharer| {
+                    out.put_u32(attr::RES_CTXN, sharer.context())?;
+                    owner::put_pid(out, owner::pid(sharer.creator()))
+                },
+            )?;
         }
         Ok(())
     }

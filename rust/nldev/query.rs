@@ -63,7 +63,10 @@ impl Query {
     /// Whether the object is on the port asked about. Port 0, which a switch has, means any.
     #[inline]
     pub(crate) fn is_on_port<K: Kind>(&self, object: &K::Object) -> bool {
-        !K::PER_PORT || self.port.is_none_or(|port| port == 0 || K::port(object) == Some(port))
+        !K::PER_PORT
+            || self
+                .port
+                .is_none_or(|port| port == 0 || K::port(object) == Some(port))
     }
 
     /// Whether a dump lists the object. Does not sleep.

@@ -46,7 +46,10 @@ impl<K: Kind<Object: Identify + Hooked>> Kind for Raw<K> {
         if let Err(error) = result {
             return Err(match error {
                 EMSGSIZE | EAGAIN => error,
-                _ => cx.request.fail(error, c"The driver gave no raw data; rxe needs rdma_rxe_info"),
+                _ => cx.request.fail(
+                    error,
+                    c"The driver gave no raw data; rxe needs rdma_rxe_info",
+                ),
             });
         }
         // Stock `rdma` gives up on a listing at the first entry without bytes.

@@ -87,7 +87,8 @@ mod suite {
         let mut random = Random(1);
         for len in (0..64).cycle().take(2000) {
             // Small bytes, so that many lengths are plausible.
-            let bytes: [u8; 64] = core::array::from_fn(|_| (random.next() % 24).saturating_sub(12) as u8);
+            let bytes: [u8; 64] =
+                core::array::from_fn(|_| (random.next() % 24).saturating_sub(12) as u8);
             let total: usize = Attributes(&bytes[..len]).map(|a| 4 + a.payload.len()).sum();
             assert!(total <= len);
         }

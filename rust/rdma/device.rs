@@ -53,9 +53,13 @@ impl Device {
             let source = (&raw const (*self.as_raw()).name).cast();
             bindings::sized_strscpy(name.as_mut_ptr(), source, NAME_LEN)
         };
-        let name = usize::try_from(copied).ok().and_then(|len| name.get(..=len));
+        let name = usize::try_from(copied)
+            .ok()
+            .and_then(|len| name.get(..=len));
         // SAFETY: `sized_strscpy()` returns the offset of the first zero that it wrote.
-        f(name.map_or(c"", |name| unsafe { CStr::from_bytes_with_nul_unchecked(name) }))
+        f(name.map_or(c"", |name| unsafe {
+            CStr::from_bytes_with_nul_unchecked(name)
+        }))
     }
 
     /// Whether the device has that port.

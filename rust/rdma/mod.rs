@@ -71,7 +71,9 @@ macro_rules! hooked {
                     }
                 }?;
                 // SAFETY: The hook takes a live object of its own device, and appends attributes.
-                Some(kernel::error::to_result(unsafe { hook(writer.as_raw(), self.as_raw()) }))
+                Some(kernel::error::to_result(unsafe {
+                    hook(writer.as_raw(), self.as_raw())
+                }))
             }
         }
     };

@@ -107,7 +107,9 @@ impl<T: Overlay> Registration<T> {
     pub fn new(module: &'static ThisModule) -> Result<Self> {
         // SAFETY: The table and its functions are static in `module`, and C starts dumps with null
         // `data`, as `DumpAdapter` requires.
-        to_result(unsafe { bindings::rdma_nldev_register_overlay(Self::OVERLAY, module.as_ptr()) })?;
+        to_result(unsafe {
+            bindings::rdma_nldev_register_overlay(Self::OVERLAY, module.as_ptr())
+        })?;
         // INVARIANT: It was just registered, and there can be only one.
         Ok(Self(PhantomData))
     }

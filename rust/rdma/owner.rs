@@ -36,7 +36,8 @@ impl Creator<'_> {
     fn number(self, kind: bindings::pid_type) -> Option<u32> {
         // SAFETY: The task is valid, and so is its `signal`, which is freed with the last of its
         // tasks. A null namespace means the current one.
-        let pid = unsafe { bindings::__task_pid_nr_ns(self.0.as_ptr(), kind, core::ptr::null_mut()) };
+        let pid =
+            unsafe { bindings::__task_pid_nr_ns(self.0.as_ptr(), kind, core::ptr::null_mut()) };
         (pid != 0).then_some(pid as u32)
     }
 

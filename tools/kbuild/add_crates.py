@@ -21,7 +21,10 @@ def main() -> None:
             {
                 "display_name": module,
                 "root_module": str(source / "rust" / name / f"{module}.rs"),
-                "source": {"include_dirs": [str(source / "rust"), str(objects)], "exclude_dirs": []},
+                "source": {
+                    "include_dirs": [str(source / "rust"), str(objects)],
+                    "exclude_dirs": [],
+                },
                 "is_workspace_member": True,
                 "edition": crates[index["kernel"]]["edition"],
                 "cfg": crates[index["kernel"]]["cfg"],

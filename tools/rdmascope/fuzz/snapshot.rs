@@ -19,7 +19,12 @@ fn examine(snapshot: &Snapshot) {
     peer::Peers::find(sample);
     for device in &sample.devices {
         for ring in &device.rings {
-            drop(wqe::list(device, ring.queue, ring.id, wqe::Slots::Outstanding));
+            drop(wqe::list(
+                device,
+                ring.queue,
+                ring.id,
+                wqe::Slots::Outstanding,
+            ));
         }
     }
     if let Some(earlier) = &snapshot.earlier {

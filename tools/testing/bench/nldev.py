@@ -66,7 +66,10 @@ def small() -> None:
             )
             works[f"{kind.name} get"] = Work(device, kind, 1, 5000, mode="get", attributes=one)
         # One of C's SRQ dumps walks a million QPs.
-        peers = [replace(w, repeats=w.repeats // 10) if w.kind == nldev.SRQ else w for w in works.values()]
+        peers = [
+            replace(w, repeats=w.repeats // 10) if w.kind == nldev.SRQ else w
+            for w in works.values()
+        ]
         for name, rust, c in zip(works, *medians(list(works.values()), peers), strict=True):
             bench.at_most(name, rust, c, 1.0)
 
@@ -87,7 +90,10 @@ def large(kind: nldev.Kind) -> None:
             stack.enter_context(guest.link(device))
             stack.enter_context(guest.holding(device, **{kind.name: count}))
         for size, name in BUFFERS.items():
-            whole, tenth = Work("large", kind, 100_000, 2, size), Work("tenth", kind, 10_000, 20, size)
+            whole, tenth = (
+                Work("large", kind, 100_000, 2, size),
+                Work("tenth", kind, 10_000, 20, size),
+            )
             many, few = bench.alternate(whole.time, tenth.time)
             bench.at_most(f"dump, {name}, against 10,000", many, few, 12)
 

@@ -140,7 +140,8 @@ class Sharing(Case):
         (self.group / "cgroup.procs").write_text("0")
         self.addCleanup((CGROUPS / "cgroup.procs").write_text, "0")
         self.link = self.enterContext(Nldev())
-        self.addCleanup(lambda before=self.state(): self.assertEqual(self.state(), before))
+        before = self.state()
+        self.addCleanup(lambda: self.assertEqual(self.state(), before))
         self.creator, self.importer = (self.enterContext(verbs.context()) for _ in range(2))
 
     def state(self):

@@ -55,8 +55,10 @@ class Stock(unittest.TestCase):
                 if isinstance(entries, list):
                     # An MR's keys are random.
                     entries = [
-                        [(key, key in (Attr.LKEY, Attr.RKEY, Attr.LOCAL_DMA_LKEY) or value)
-                         for key, value in entry.items()]
+                        [
+                            (key, key in (Attr.LKEY, Attr.RKEY, Attr.LOCAL_DMA_LKEY) or value)
+                            for key, value in entry.items()
+                        ]
                         for entry in entries
                     ]
                 answers[kind.name] = entries

@@ -51,7 +51,9 @@ class Visibility(Case):
             numbers = [entry[kind.id] for entry in self.nl.dump(kind)]
             self.assertEqual([entry[kind.id] for entry in entries], numbers)
             self.assertEqual({x.get(Attr.PID) for x in entries if Attr.KERN_NAME not in x}, {pid})
-        sharers = [ctx.get(Attr.PID) for pd in view["plain"][nldev.PD] for ctx in pd.table(Attr.CTX)]
+        sharers = [
+            ctx.get(Attr.PID) for pd in view["plain"][nldev.PD] for ctx in pd.table(Attr.CTX)
+        ]
         self.assertEqual(sharers, [pid, pid])
         named = [rxe.named(x) for kind in nldev.PLAIN[2:] for x in view["plain"][kind]]
         self.assertTrue(all(named))

@@ -203,7 +203,9 @@ class Nldev:
                 if kind in (NLMSG_ERROR, NLMSG_DONE):
                     if code := -struct.unpack_from("=i", body)[0]:
                         text = Attrs(body[20 if kind == NLMSG_ERROR else 4 :]).payload(1)
-                        raise NetlinkError(code, text[:-1].decode() if text else None, kind == NLMSG_DONE)
+                        raise NetlinkError(
+                            code, text[:-1].decode() if text else None, kind == NLMSG_DONE
+                        )
                     return
                 self.header = (kind, flags, sequence)
                 yield Attrs(body)
