@@ -61,7 +61,7 @@ static void make_qp(struct ibv_pd *pd, struct ibv_cq *cq, struct ibv_srq *srq)
 
 int main(int argc, char **argv)
 {
-	static char memory[64] __attribute__((aligned(64)));
+	static _Alignas(64) char memory[64];
 	struct ibv_context *context = NULL;
 	long counts[KINDS] = { };
 	struct ibv_device *device;

@@ -43,7 +43,7 @@ static inline void count(const char *name)
 		files[i].fd = open(path, O_WRONLY | O_APPEND);
 	}
 	if (write(files[i].fd, "", 1) != 1)
-		err(1, "cannot count '%s'", name);
+		err(1, "cannot record '%s'", name);
 }
 
 #endif

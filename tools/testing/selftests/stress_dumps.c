@@ -42,7 +42,7 @@ struct seen {
 };
 
 static uint32_t holder;
-static char buffer[32768] __attribute__((aligned(8)));
+static _Alignas(8) char buffer[32768];
 
 #define for_each_attr(attr, start, length)						\
 	for (struct nlattr *attr = (start), *end = (void *)((char *)attr + (length));	\

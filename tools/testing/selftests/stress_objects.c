@@ -137,7 +137,7 @@ static void change_qp(struct ibv_qp *qp)
 		ibv_post_recv(qp, &wr, &bad);
 }
 
-static void resize(struct ibv_cq *cq, struct ibv_srq *srq)
+static void change_sizes(struct ibv_cq *cq, struct ibv_srq *srq)
 {
 	struct ibv_srq_attr attr = { .max_wr = 1 + below(256) };
 
@@ -181,11 +181,11 @@ static void step(void)
 			change_qp(qp);
 		break;
 	default:
-		resize(ANY(cqs), ANY(srqs));
+		change_sizes(ANY(cqs), ANY(srqs));
 	}
 }
 
-static void __attribute__((noreturn)) work_until_killed(void)
+static void work_until_killed(void)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
 	long life = 1 + below(LONGEST_LIFE_MS);
@@ -208,7 +208,7 @@ static void open_or_leave(struct ibv_device *device)
 	count("open context");
 }
 
-static void __attribute__((noreturn)) create(struct ibv_device *device)
+static void create(struct ibv_device *device)
 {
 	open_or_leave(device);
 	pds[0] = ibv_alloc_pd(context);

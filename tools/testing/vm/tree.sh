@@ -47,7 +47,7 @@ take_tree() {
 set_patches() {
 	local work file patch
 
-	for file in $(sed -n 's,^diff --git a/.* b/,,p' /dev/null "$@" | sort -u); do
+	sed -n 's,^diff --git a/.* b/,,p' /dev/null "$@" | sort -u | while read -r file; do
 		grep -qxF "$file" $state/touched && continue
 		[ ! -e "$file" ] || cp --parents "$file" $state/pristine
 		echo "$file" >>$state/touched

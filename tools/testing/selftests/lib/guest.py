@@ -122,8 +122,8 @@ def in_child[T](work: Callable[[], T], *, unshare: int = 0, uid: int | None = No
         finally:
             os._exit(0)
     os.close(writer)
-    with open(reader, "rb") as pipe:
-        answer: tuple[bool, T] = pickle.load(pipe)
+    with open(reader, "rb") as answers:
+        answer: tuple[bool, T] = pickle.load(answers)
     succeeded, value = answer
     os.waitpid(pid, 0)
     if not succeeded:
