@@ -171,6 +171,7 @@ class Stress(unittest.TestCase):
         self.assertEqual(self.objects(), before)
 
         # A leaked reference to a device or a module keeps the stack from unloading.
+        self.link.close()
         try:
             subprocess.run(["rdma-stack", "patched"], check=True, timeout=PATIENCE)
         except subprocess.TimeoutExpired:

@@ -6,6 +6,8 @@ import time
 import unittest
 from typing import NoReturn
 
+from lib import rds
+
 
 class _Result(unittest.TestResult):
     """Prints one line per test. A skip is a failure: every test can run in the guest."""
@@ -44,6 +46,8 @@ class _Result(unittest.TestResult):
 
 def main() -> NoReturn:
     """Runs the tests of __main__, or those whose names contain an argument."""
+    # RDS keeps the QPs and MRs of an earlier file's connections until it is unloaded.
+    rds.reload_transport()
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{word}*" for word in sys.argv[1:]] or None
     suite = loader.loadTestsFromModule(sys.modules["__main__"])
