@@ -270,7 +270,7 @@ fn a_ring_that_changes_at_every_access_is_read_to_the_end() {
         let format = any_format(rng);
         let mut owner = rng.fork();
         let memory = fake_ring(rng, format, |shared| {
-            shared.header.producer = owner.u32(..) | 1 << 31;
+            shared.header.producer = owner.u32(..) | (1 << 31);
             shared.header.consumer = owner.u32(..);
             shared.header.index_mask = owner.u32(..);
             shared.header.log2_slot_bytes = owner.u32(..);
