@@ -47,7 +47,7 @@ pub fn from_stock_rdma(input: &Input) -> Result<Vec<Raw>> {
 fn record(entry: Entry) -> Option<Raw> {
     let bytes = Bytes(entry.data?.into());
     Some(Raw {
-        device: entry.ifname?,
+        device: entry.ifname.unwrap_or_else(|| "?".into()),
         object: object(&bytes),
         owner: None,
         bytes,

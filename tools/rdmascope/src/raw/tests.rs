@@ -46,6 +46,13 @@ fn decoded(bytes: &[u8]) -> Value {
 }
 
 #[test]
+fn a_saved_record_without_its_device_is_kept() {
+    let records = read(&json!([{"data": qp_record()}, entry(&qp_record())]).to_string()).unwrap();
+    let devices: Vec<&str> = records.iter().map(|raw| raw.device.as_str()).collect();
+    assert_eq!(devices, ["?", "dev0"]);
+}
+
+#[test]
 fn a_saved_record_names_its_object_and_nests_its_work() {
     let raw = decoded(&qp_record());
     assert_eq!((&raw["kind"], &raw["id"]), (&json!("qp"), &json!(17)));
