@@ -12,7 +12,7 @@ from lib import bench, guest, nldev, pd
 
 CONTEXTS = int(os.environ.get("PD_CONTEXTS", 1000))
 PAIRS = int(os.environ.get("PD_PAIRS", 2000))
-PDS, SHARERS, DUMPS, BATCHES = 200, 3, 300, 9
+PDS, SHARERS, DUMPS, BATCHES, RELOADS = 200, 3, 300, 15, 9
 
 
 def time_dump(client: nldev.Nldev) -> float:
@@ -55,18 +55,18 @@ def unrelated_contexts() -> None:
 
 
 def time_pairs(stack: str) -> float:
-    """The median time of a batch of ibv_alloc_pd() and ibv_dealloc_pd() on fresh modules."""
+    """The time of the fastest batch of ibv_alloc_pd() and ibv_dealloc_pd() on fresh modules."""
     guest.run("rdma-stack", stack)
     with nldev.Nldev() as client, pd.parent(client.index) as process:
         context = process.open(client.index)
-        return statistics.median(
+        return min(
             bench.seconds(lambda: process.call("churn_pds", context.address, PAIRS))
             for _ in range(BATCHES)
         )
 
 
 def unshared_pds() -> None:
-    rounds = [(time_pairs("stock"), time_pairs("patched")) for _ in range(bench.ROUNDS)]
+    rounds = [(time_pairs("stock"), time_pairs("patched")) for _ in range(RELOADS)]
     stock, patched = (statistics.median(times) for times in zip(*rounds, strict=True))
     # Noise is how far the unpatched modules stray from their own median, the worst round aside.
     noise = sorted(abs(times[0] - stock) for times in rounds)[-2] / stock

@@ -11,7 +11,7 @@ from lib import bench, guest, rds
 
 FEW = 1_000
 MANY = 10_000
-CALLS = 50
+REPEATS, ROUNDS = 20, 21
 
 
 @contextlib.contextmanager
@@ -42,34 +42,37 @@ def sockets(count: int, creator_exits: bool = False) -> Iterator[None]:
         guest.wait_until(lambda: rds.count() <= remaining, "the sockets to close")
 
 
-def call(option: int, expected: int) -> float:
-    """The time of one call, which must report the sockets and the caller's own."""
-    records, seconds = guest.run("rds_time_info", option, CALLS).split()
+def read(option: int, expected: int) -> list[float]:
+    """The times of a first read and of a repeat. They must report the sockets and their own."""
+    records, *seconds = guest.run("rds_time_info", option, REPEATS).split()
     if int(records) != expected + 1:
         raise AssertionError(f"option {option} gave {records} records for {expected} sockets")
-    return float(seconds)
+    return list(map(float, seconds))
 
 
-def both(count: int) -> list[float]:
-    """The times of the Rust report and of the C one."""
-    return bench.alternate(
-        lambda: call(rds.INFO_MRS, count), lambda: call(rds.INFO6_SOCKETS, count)
+def both(count: int) -> tuple[list[float], list[float]]:
+    """Those times for the Rust report and for the C one."""
+    times = bench.medians(
+        lambda: read(rds.INFO_MRS, count) + read(rds.INFO6_SOCKETS, count), ROUNDS
     )
+    return times[:2], times[2:]
 
 
 def main() -> None:
-    """Prints the table."""
-    bench.heading("RDS_INFO_MRS: one getsockopt call")
+    """Prints the tables."""
     with sockets(FEW):
         few, peer_few = both(FEW)
         with sockets(MANY - FEW):
             many, peer = both(MANY)
-    bench.at_most(f"{MANY} sockets, against RDS6_INFO_SOCKETS", many, peer, 1.5)
-    bench.at_most(f"{MANY} sockets, against {FEW}", many, few, 12)
-    print(f"  (RDS6_INFO_SOCKETS itself: {peer / peer_few:.2f}x)")
     with sockets(MANY, creator_exits=True):
-        many, peer = both(MANY)
-    bench.at_most("the same, creator gone, against RDS6_INFO_SOCKETS", many, peer, 1.5)
+        orphaned, peer_orphaned = both(MANY)
+
+    for i, title in enumerate(("read once by a new process", "one call, repeated in a loop")):
+        bench.heading(f"RDS_INFO_MRS: {title}")
+        bench.at_most(f"{MANY} sockets, against RDS6_INFO_SOCKETS", many[i], peer[i], 1.5)
+        bench.at_most("the same, with their creator gone", orphaned[i], peer_orphaned[i], 1.5)
+        bench.at_most(f"{MANY} sockets, against {FEW}", many[i], few[i], 12)
+        print(f"  (RDS6_INFO_SOCKETS itself: {peer[i] / peer_few[i]:.2f}x)")
 
 
 if __name__ == "__main__":
