@@ -30,11 +30,15 @@ bindgen_c_flags = $(if $(CONFIG_CC_IS_CLANG),$(filter-out $(CC_FLAGS_LTO),$(c_fl
 	$(filter-out -f% -m% --param% asan-%,$(c_flags)) \
 	$(filter -fms-extensions -fshort-wchar -funsigned-char -m64,$(c_flags)))
 
+# The layout tests fail the build if bindgen gets a structure wrong. It does for
+# the opaque ones: it drops the tagged anonymous member of a socket's lock, and
+# misses the alignment of a typedef.
 quiet_cmd_module_bindgen = BINDGEN $@
       cmd_module_bindgen = \
 	$(BINDGEN) $< -o $@ --rust-target 1.85 --use-core --ctypes-prefix ffi \
-		--with-derive-default --no-layout-tests --no-debug '.*' --no-doc-comments \
+		--with-derive-default --no-debug '.*' --no-doc-comments \
 		--default-non-copy-union-style manually_drop \
+		--opaque-type 'sock|socket_lock_t.*|ib_user_mad_reg_req' \
 		--blocklist-type '__kernel_(s?size|ptrdiff)_t' --blocklist-type "$(kernel_structs)" \
 		--allowlist-file '.*include/(uapi/)?(rdma/.*|(linux|net)/(netlink|rds|sort)\.h)' \
 		--allowlist-file '.*(drivers/infiniband|net/rds|rust/bindings)/.*' \
