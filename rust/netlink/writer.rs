@@ -107,6 +107,12 @@ impl Writer<'_> {
         end as usize - tail as usize
     }
 
+    /// The most payload that one more attribute can have.
+    #[inline]
+    pub fn payload_room(&self) -> usize {
+        self.room().saturating_sub(ATTRIBUTE_HEADER_LEN) & !3
+    }
+
     /// Appends an attribute, and returns its `len` bytes of payload, which the caller must set.
     ///
     /// This is `nla_reserve()`, inlined: its three calls per attribute are most of a dump's time.

@@ -78,10 +78,15 @@ impl Provider for RxeInfo {
     }
 
     fn fill_raw(message: &mut Writer<'_>, object: Object<'_>) -> Result {
-        // Encoded aside, so that what a record holds does not depend on the room in the message.
-        let mut buffer = KVec::from_elem(0, wire::MAX_RECORD, GFP_KERNEL)?;
-        let record = record::encode(&mut buffer, object, Listing::Oldest)?;
-        message.put_bytes(attr::RES_RAW, record)
+        let room = message.payload_room().min(wire::MAX_RECORD);
+        message.put_with(attr::RES_RAW, room, |buffer| {
+            let record = record::encode(buffer, object, Listing::Oldest)?;
+            // What a record holds must not depend on where in a message it falls.
+            if room < wire::MAX_RECORD && !record::lists_all_work(record) {
+                return Err(EMSGSIZE);
+            }
+            Ok(record.len())
+        })
     }
 }
 

@@ -5,7 +5,7 @@
 use crate::{
     driver::{Cq, Mr, Object, Qp, Srq},
     ring,
-    wire::{self, Encoder, Full, Kind, Ring, Section},
+    wire::{self, Encoder, Full, Kind, Queue, Record, Ring, Section},
 };
 
 /// The most bytes in a record without work requests, which is a failed QP's.
@@ -38,6 +38,16 @@ pub(crate) fn encode<'a>(
         Object::Srq(object) => srq(buffer, object, listing),
     }?;
     buffer.get(..length).ok_or(Full)
+}
+
+/// Whether a record has every outstanding work request, so that more room would add nothing.
+pub(crate) fn lists_all_work(record: &[u8]) -> bool {
+    Record::parse(record).is_ok_and(|record| {
+        record
+            .rings()
+            .filter(|view| view.ring.queue != Queue::CQ)
+            .all(|view| view.entries().count() == view.ring.depth as usize)
+    })
 }
 
 fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {

@@ -9,7 +9,10 @@ use super::field::{Field, Value};
 use core::fmt;
 
 macro_rules! named_number {
-    ($(#[$doc:meta])* $type:ident: $int:ty, $value:expr, $($id:ident $raw:literal $name:literal)*) => {
+    (
+        $(#[$doc:meta])* $type:ident: $int:ty, $value:expr,
+        $($id:ident $raw:literal $name:literal)*
+    ) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         pub struct $type(pub $int);

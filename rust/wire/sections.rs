@@ -71,7 +71,7 @@ sections! {
         Raw netdev_mtu: Option<u32>,
     }
 
-    /// The side of a QP that sends requests and takes their acknowledgements.
+    /// The side of a QP that sends requests and takes their acknowledgments.
     Requester = 3 "requester" {
         /// The PSN that it was set to start from.
         Raw start_psn: u32,
@@ -97,7 +97,7 @@ sections! {
         Raw max_rd_atomic: u32,
         /// How many more of them may start.
         Raw rd_atomic_left: u32,
-        /// Whether it has retried since the last acknowledgement.
+        /// Whether it has retried since the last acknowledgment.
         Raw retrying: bool,
         /// Whether the ACK timer is running.
         Raw ack_timer_pending: bool,

@@ -67,7 +67,7 @@ class Counters(unittest.TestCase):
         self.expect(2, 1)
 
     def test_a_freed_mr_is_held_until_its_message_is_acknowledged(self):
-        # RDS asks for an acknowledgement every few messages, so some frees count at once.
+        # RDS asks for an acknowledgment every few messages, so some frees count at once.
         for gets in range(1, 20):
             self.pair.free(self.pair.map(acknowledge=False))
             held = self.owner.record().puts < gets

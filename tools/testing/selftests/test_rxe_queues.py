@@ -209,6 +209,18 @@ class Queues(Case):
             dumped = [rxe.decode(rxe.raw(entry)) for entry in self.nl.dump(nldev.QP_RAW)]
             self.assertIn(record["sq"], [other["sq"] for other in dumped])
 
+    def test_a_record_is_the_same_wherever_it_falls_in_a_message(self):
+        wanted = {}
+        for depth in 3, 9, 0, 14, 30, 1, 12, 12, 20:
+            qp = self.unanswered(size=31)
+            for n in range(depth):
+                self.receive(qp, n, self.sge(n, 1), self.sge(n, 2))
+            wanted[qp.qp_num] = rxe.raw(self.nl.get(nldev.QP_RAW, qp.qp_num))
+        for buffer in 4096, 5001, 9000:
+            with nldev.Nldev(buffer=buffer) as link:
+                dumped = {qp[nldev.Attr.LQPN]: rxe.raw(qp) for qp in link.dump(nldev.QP_RAW)}
+            self.assertEqual({qpn: dumped[qpn] for qpn in wanted}, wanted)
+
 
 if __name__ == "__main__":
     ktap.main()
