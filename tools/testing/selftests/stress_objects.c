@@ -17,7 +17,7 @@
 
 #define SLOTS 6
 #define SHARERS 3
-#define LONGEST_LIFE_MS 6000
+#define LONGEST_LIFE_MS 10000
 
 static struct ibv_context *context;
 static int exported;
@@ -129,6 +129,11 @@ static void change_qp(struct ibv_qp *qp)
 	if (attr.qp_state == IBV_QPS_INIT)
 		mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 			(qp->qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
+	/* rxe would log the refusal, and the console is slow. */
+	if (attr.qp_state == IBV_QPS_INIT && qp->state != IBV_QPS_RESET)
+		return;
+	if (attr.qp_state == IBV_QPS_ERR && qp->state == IBV_QPS_RESET)
+		return;
 	if (!ibv_modify_qp(qp, &attr, mask))
 		count("modify qp");
 	if (qp->srq)

@@ -4,6 +4,8 @@
 
 import concurrent.futures
 import contextlib
+import ctypes
+import errno
 import fcntl
 import itertools
 import os
@@ -70,27 +72,40 @@ def transfer(rng, index):
                 process.kill()
 
 
+def rest_after(start, rng):
+    """Sleeps for longer than the work took, so that even a slow kernel has time for the others."""
+    end = time.monotonic() + (time.monotonic() - start) * rng.uniform(1, 3)
+    while running() and time.monotonic() < end:
+        time.sleep(0.5)
+
+
 def cycle_link(rng):
     while running():
+        start = time.monotonic()
         with guest.link(VISITOR), Nldev(VISITOR) as link, open("visitor", "r+b", 0) as file:
             file.write(link.index.to_bytes(4, "little"))
-            time.sleep(rng.uniform(0, 8))
+            rest_after(start, rng)
         count("link cycle")
 
 
+def unload(module):
+    """Retries while an open dump or ring file pins the module. Starting rmmod would be too slow."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    while libc.delete_module(module.encode(), os.O_NONBLOCK):
+        assert ctypes.get_errno() == errno.EWOULDBLOCK, os.strerror(ctypes.get_errno())
+        time.sleep(0.02)
+
+
 def reload_modules(rng):
-    for module in itertools.cycle(guest.MODULES):
-        time.sleep(rng.uniform(0, 4))
-        if not running():
-            return
+    modules = itertools.cycle(guest.MODULES)
+    while running():
+        start, module = time.monotonic(), next(modules)
         with open("modules") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            # An open dump or ring file pins its module.
-            while subprocess.run(["rmmod", module], capture_output=True).returncode:
-                time.sleep(0.05)
-            time.sleep(rng.uniform(0, 1))
+            unload(module)
             guest.run("modprobe", module)
         count(f"reload {module}")
+        rest_after(start, rng)
 
 
 class Stress(unittest.TestCase):
@@ -108,15 +123,13 @@ class Stress(unittest.TestCase):
 
     def assert_no_report(self):
         self.assertFalse(int(Path("/proc/sys/kernel/tainted").read_text()) & TAINTS, "see dmesg")
-        with contextlib.suppress(FileNotFoundError):
-            self.assertRegex(Path("/proc/lockdep_stats").read_text(), r"debug_locks: +1")
 
     def watch(self, workers):
         """Returns when the time is up and each operation has been done."""
         start = time.monotonic()
         latest = dict.fromkeys(OPERATIONS, (0, start))
         while time.monotonic() < start + DURATION or not all(n for n, _ in latest.values()):
-            for worker in concurrent.futures.wait(workers, 1, "FIRST_COMPLETED").done:
+            for worker in concurrent.futures.wait(workers, 5, "FIRST_COMPLETED").done:
                 self.fail(f"a worker stopped: {worker.exception()!r}")
             self.assert_no_report()
             for operation, done in counts().items():
@@ -156,7 +169,7 @@ class Stress(unittest.TestCase):
                 raise
             finally:
                 Path("stop").touch()
-                print(*(f"# {done:>9} {name}" for name, done in counts().items()), sep="\n")
+                print(*(f"# {done:>9} {name}" for name, done in counts().items()), sep="\n", flush=True)
                 if concurrent.futures.wait(workers, PATIENCE).not_done:
                     self.hung("the workers do not stop")
         for worker in workers:
@@ -178,6 +191,8 @@ class Stress(unittest.TestCase):
             self.hung("the RDMA stack does not unload")
         self.assertEqual(guest.leaked_memory(), "")
         self.assert_no_report()
+        with contextlib.suppress(FileNotFoundError):
+            self.assertRegex(Path("/proc/lockdep_stats").read_text(), r"debug_locks: +1")
 
 
 if __name__ == "__main__":
