@@ -147,6 +147,8 @@ def main() -> None:
     suites = {suite.__name__: suite for suite in (pyverbs, perftest, examples, rdma, rds)}
     if unknown := set(wanted) - set(suites):
         sys.exit(f"no such suite: {', '.join(unknown)}. There are: {', '.join(suites)}")
+    # Our "lib" would hide that of the kernel's tests.
+    del os.environ["PYTHONPATH"]
     if stack == "stock":
         # So that a test's own modprobe finds the unpatched modules too.
         guest.run("mount", "--bind", "/usr/local/stock/lib/modules", "/usr/local/lib/modules")
