@@ -11,6 +11,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 import unittest
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -61,13 +62,17 @@ def cm_listener() -> bool:
 
 
 def pair(server: list[str], client: list[str], listening: Callable[[], bool]) -> str:
-    first = start(*server)
-    guest.wait_until(lambda: first.poll() is not None or listening(), "a server", PATIENCE + 10)
-    statuses = [finish(start(*client))[0]]
-    if statuses[0]:
-        first.terminate()
-    statuses.append(finish(first)[0])
-    return "fail" if any(statuses) else "pass"
+    """Gives a second try, because perftest's client can connect between its server's listens."""
+    for _ in range(2):
+        first = start(*server)
+        while first.poll() is None and not listening():
+            time.sleep(0.05)
+        status = finish(start(*client))[0]
+        if status:
+            first.terminate()
+        if finish(first)[0] == status == 0:
+            return "pass"
+    return "fail"
 
 
 def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
@@ -129,6 +134,8 @@ def without_links(stack: str) -> None:
 
 
 def rdma(stack: str) -> Results:
+    # With no udev, nothing else would make /dev/net/tun.
+    guest.run("modprobe", "tun")
     for script in sorted((SELFTESTS / "rdma").glob("*.sh")):
         without_links(stack)
         yield from kselftest(script.name, "bash", script)
