@@ -98,7 +98,11 @@ class Tables(unittest.TestCase):
             self.assertEqual(row, row | {"RemoteAddr": "198.51.100.2", "Bytes": "321"})
 
             guest.run(*inside, "ip", "link", "set", "rds1", "up")
-            row, *_ = guest.wait_until(lambda: table("-T", "TCP Connections:"), "a connection")
+            # A new connection is at first in the middle of receiving a congestion map.
+            row, *_ = guest.wait_until(
+                lambda: [x for x in table("-T", "TCP Connections:") if x["DataRemain"] == "0"],
+                "an idle connection",
+            )
         ends = {"LocalAddr": "198.51.100.1", "RemoteAddr": "198.51.100.2", "RPort": "16385"}
         self.assertEqual(row, row | ends | {"HdrRemain": "48", "DataRemain": "0"})
 
