@@ -127,15 +127,14 @@ def mutate(request, rng):
 
 
 class Parity(unittest.TestCase):
-    maxDiff = None
-
     def compare(self, ask):
         rust = ask()
         with guest.unloaded("rdma_nldev_rs"):
             c = ask()
         self.assertEqual(list(rust), list(c))
         for key in c:
-            self.assertEqual(rust[key], c[key], key)
+            # assertEqual would spend many minutes on a diff of two long dumps.
+            self.assertTrue(rust[key] == c[key], f"{key}:\n{rust[key]}\nbut C gives\n{c[key]}")
         return c
 
     def entries(self, answers, kind, device="rxe0"):

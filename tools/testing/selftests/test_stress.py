@@ -74,7 +74,7 @@ def transfer(rng, index):
 
 def rest_after(start, rng):
     """Sleeps for longer than the work took, so that even a slow kernel has time for the others."""
-    end = time.monotonic() + (time.monotonic() - start) * rng.uniform(1, 3)
+    end = time.monotonic() + min(time.monotonic() - start, 10) * rng.uniform(1, 3)
     while running() and time.monotonic() < end:
         time.sleep(0.5)
 
