@@ -134,10 +134,10 @@ def without_links(stack: str) -> None:
 
 
 def rdma(stack: str) -> Results:
-    # With no udev, nothing else would make /dev/net/tun.
-    guest.run("modprobe", "tun")
     for script in sorted((SELFTESTS / "rdma").glob("*.sh")):
         without_links(stack)
+        # With no udev, nothing else would make /dev/net/tun.
+        guest.run("modprobe", "tun")
         yield from kselftest(script.name, "bash", script)
 
 
