@@ -169,7 +169,11 @@ class Stress(unittest.TestCase):
                 raise
             finally:
                 Path("stop").touch()
-                print(*(f"# {done:>9} {name}" for name, done in counts().items()), sep="\n", flush=True)
+                print(
+                    *(f"# {done:>9} {name}" for name, done in counts().items()),
+                    sep="\n",
+                    flush=True,
+                )
                 if concurrent.futures.wait(workers, PATIENCE).not_done:
                     self.hung("the workers do not stop")
         for worker in workers:
