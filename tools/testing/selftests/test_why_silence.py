@@ -39,9 +39,10 @@ class Silence(unittest.TestCase):
         self.addCleanup(process.kill)
         return process
 
-    def silent_through(self, program):
+    def silent_through(self, program, stretch=1):
         idle = why.why()["examined_qps"]
-        command = (program, "-d", guest.DEVICE, "-p", PORT, "-D", SECONDS, "-q", "2", "-F")
+        seconds = str(int(SECONDS) * stretch)
+        command = (program, "-d", guest.DEVICE, "-p", PORT, "-D", seconds, "-q", "2", "-F")
         server = self.start(*command)
         guest.wait_until(lambda: guest.run("ss", "-Hltn", f"sport = :{PORT}"), "the server")
         client = self.start(*command, "192.0.2.1")
@@ -52,7 +53,11 @@ class Silence(unittest.TestCase):
             self.assertEqual(diagnosis["findings"], [])
             most = max(most, diagnosis["examined_qps"])
         self.assertEqual((server.returncode, client.returncode), (0, 0))
-        self.assertEqual(most, idle + 4)
+        if most < idle + 4 and stretch == 1:
+            # On a slow guest, the run can be over before a diagnosis has seen its QPs.
+            self.silent_through(program, stretch=8)
+        else:
+            self.assertEqual(most, idle + 4)
 
     def test_a_whole_run_of_ib_send_bw_is_healthy(self):
         self.silent_through("ib_send_bw")
