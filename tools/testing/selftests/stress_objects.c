@@ -4,7 +4,8 @@
  *
  * Again and again, three processes share a PD and make, change and destroy
  * objects at random until each is killed. Any call may fail: an object may be
- * in use, the PD dead, or the device gone.
+ * in use, the PD dead, or the device gone. Once it is gone, objects can be
+ * destroyed in any order, so none is reached through another's pointer.
  */
 #include <signal.h>
 #include <sys/prctl.h>
@@ -136,20 +137,22 @@ static void change_qp(struct ibv_qp *qp)
 		return;
 	if (!ibv_modify_qp(qp, &attr, mask))
 		count("modify qp");
-	if (qp->srq)
-		ibv_post_srq_recv(qp->srq, &wr, &bad);
-	else
+	if (!qp->srq)
 		ibv_post_recv(qp, &wr, &bad);
 }
 
 static void change_sizes(struct ibv_cq *cq, struct ibv_srq *srq)
 {
 	struct ibv_srq_attr attr = { .max_wr = 1 + below(256) };
+	struct ibv_recv_wr *bad, wr = {};
 
 	if (cq && !ibv_resize_cq(cq, 1 + below(256)))
 		count("resize cq");
-	if (srq && !ibv_modify_srq(srq, &attr, IBV_SRQ_MAX_WR))
+	/* A resize that fails can leave the provider without a ring to post to. */
+	if (srq && !ibv_modify_srq(srq, &attr, IBV_SRQ_MAX_WR)) {
 		count("resize srq");
+		ibv_post_srq_recv(srq, &wr, &bad);
+	}
 }
 
 static void step(void)
