@@ -4,7 +4,7 @@
 //!
 //! [`collect`] reads the running kernel into a [`model::Snapshot`], and [`file`] saves and loads
 //! one. Everything else is a function of a snapshot, so it gives the same answer on any machine.
-//! Nothing here prints: that is left to the `rdmascope` program.
+//! Only [`print`] writes to the terminal.
 
 pub mod activity;
 pub mod collect;
@@ -14,6 +14,7 @@ pub mod file;
 pub mod metrics;
 pub mod model;
 pub mod peer;
+pub mod print;
 pub mod queues;
 pub mod raw;
 pub mod rds;

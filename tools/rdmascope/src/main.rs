@@ -9,10 +9,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 use rdmascope::model::{CmId, Context, Cq, Mr, Pd, Qp, Srq};
+use rdmascope::print::Output;
 use rdmascope::{Error, Result};
 
 use cli::owner::OwnerArgs;
-use cli::{list, Output, Source};
+use cli::{list, Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -148,7 +149,7 @@ fn run(cli: Cli, out: &mut Output) -> Result<ExitCode> {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let mut out = Output::new(cli.json);
+    let mut out = Output::new("rdmascope", cli.json);
     let result = run(cli, &mut out);
     out.finish(result)
 }

@@ -9,15 +9,12 @@ pub mod diff;
 pub mod generate;
 pub mod list;
 pub mod metrics;
-mod output;
 pub mod overview;
 pub mod owner;
 pub mod raw;
 pub mod rds;
-mod rds_table;
 pub mod snapshot;
 mod source;
-mod table;
 pub mod top;
 pub mod tree;
 pub mod why;
@@ -25,9 +22,9 @@ pub mod wqe;
 
 use std::time::Duration;
 
-pub use output::{Output, Style};
+use rdmascope::print::{or_dash, rds_table, Output, Style, Table};
+
 pub use source::Source;
-pub use table::{or_dash, Table};
 
 /// Parses `--interval`: seconds, as `0.5`, or a time with its unit, as `200ms`.
 pub fn parse_interval(text: &str) -> Result<Duration, String> {

@@ -11,6 +11,7 @@ mod host;
 mod netlink;
 mod objects;
 mod processes;
+mod records;
 mod rings;
 mod uapi;
 

@@ -8,7 +8,7 @@ use super::entries::{Entry, Strings};
 use super::netlink::{Fields, Query};
 use super::uapi::{attr, cmd};
 use super::{host, Collector};
-use crate::model::{Bytes, Context, Device, Host, Kind, Owner, Pd, Topic};
+use crate::model::{Context, Device, Host, Kind, Owner, Pd, Topic};
 use crate::{Error, Result};
 
 /// How many messages in a row may be empty before a dump from C is taken to be endless.
@@ -24,39 +24,18 @@ impl Collector<'_> {
         device.srqs = self.list(device, |_, _| Ok(()))?;
         device.cm_ids = self.list(device, |_, _| Ok(()))?;
         device.normalize();
-
-        let mut qps = std::mem::take(&mut device.qps);
-        self.raw(device, cmd::RES_QP_GET_RAW, &mut qps, |qp| {
-            (&mut qp.raw, qp.port)
-        })?;
-        device.qps = qps;
-        let mut cqs = std::mem::take(&mut device.cqs);
-        self.raw(device, cmd::RES_CQ_GET_RAW, &mut cqs, |cq| {
-            (&mut cq.raw, None)
-        })?;
-        device.cqs = cqs;
-        let mut srqs = std::mem::take(&mut device.srqs);
-        self.raw(device, cmd::RES_SRQ_GET_RAW, &mut srqs, |srq| {
-            (&mut srq.raw, None)
-        })?;
-        device.srqs = srqs;
-        let mut mrs = std::mem::take(&mut device.mrs);
-        self.raw(device, cmd::RES_MR_GET_RAW, &mut mrs, |mr| {
-            (&mut mr.raw, None)
-        })?;
-        device.mrs = mrs;
-
+        self.records(device)?;
         self.note_gaps(device);
         Ok(())
     }
 
     /// Whether `rdma_nldev_rs`, and not C, dumps this kind.
-    fn served_by_module(&self, kind: Kind) -> bool {
+    pub(super) fn served_by_module(&self, kind: Kind) -> bool {
         kind != Kind::Cm && self.host.has_module(Host::NLDEV_MODULE)
     }
 
     /// A dump of `T`s, with the filters that the kernel may apply for us.
-    fn filtered<T: Entry>(&self, device: &Device, command: u16) -> Query {
+    pub(super) fn filtered<T: Entry>(&self, device: &Device, command: u16) -> Query {
         let in_pd = !matches!(T::KIND, Kind::Cq | Kind::Cm);
         Query::new(command)
             .u32(attr::DEV_INDEX, device.index)
@@ -65,7 +44,7 @@ impl Collector<'_> {
     }
 
     /// Runs a dump of `T`s and gives each entry to `each`.
-    fn entries<T: Entry>(
+    pub(super) fn entries<T: Entry>(
         &mut self,
         query: &Query,
         mut each: impl FnMut(&Fields<'_>) -> Result<()>,
@@ -217,78 +196,6 @@ impl Collector<'_> {
             true => Owner::Exited,
             false => otherwise.clone(),
         })
-    }
-
-    /// Gives `objects`, which are in order, their raw records if those are wanted and to be had.
-    ///
-    /// `slot` returns the place for an object's record, and the port that a request for it needs.
-    fn raw<T: Entry>(
-        &mut self,
-        device: &Device,
-        command: u16,
-        objects: &mut [T],
-        slot: fn(&mut T) -> (&mut Option<Bytes>, Option<u32>),
-    ) -> Result<()> {
-        if objects.is_empty() || !self.request.raw.contains(&T::KIND) {
-            return Ok(());
-        }
-        let record = |fields: &Fields<'_>| fields.get(attr::RES_RAW).map(|raw| raw.value.into());
-        let result = if self.served_by_module(T::KIND) {
-            let query = self.filtered::<T>(device, command);
-            self.entries::<T>(&query, |fields| {
-                let id = fields.required(T::ID)?.u32()?;
-                let port = fields.u32(attr::PORT_INDEX)?.filter(|_| id <= 1);
-                let key = (id, port.unwrap_or(0));
-                if let Ok(index) = objects.binary_search_by_key(&key, T::key) {
-                    *slot(&mut objects[index]).0 = record(fields);
-                }
-                Ok(())
-            })
-        } else {
-            // C's raw entries do not say which object they describe, so ask for each by its id.
-            objects.iter_mut().try_for_each(|object| {
-                let id = object.id();
-                let (raw, port) = slot(object);
-                if T::KIND == Kind::Qp && port.is_none() {
-                    return Ok(());
-                }
-                let query = Query::new(command)
-                    .u32(attr::DEV_INDEX, device.index)
-                    .u32(attr::PORT_INDEX, port)
-                    .u32(T::ID, id);
-                let got = self.nldev.get(&query, |reply| {
-                    *raw = record(&Fields::parse(reply)?);
-                    Ok(())
-                });
-                match got {
-                    // It was destroyed, or moved to another port, since it was listed.
-                    Err(error) if matches!(error.errno(), Some(libc::ENOENT | libc::EAGAIN)) => {
-                        Ok(())
-                    }
-                    other => other,
-                }
-            })
-        };
-        let Err(error) = result else { return Ok(()) };
-        if self.has_gone(device)? {
-            return Err(error);
-        }
-        let name = &device.name;
-        let message = match error.errno() {
-            Some(libc::EPERM) => {
-                "raw records are left out: they need CAP_NET_ADMIN; run as root".into()
-            }
-            Some(libc::EINVAL) if device.is_rxe() => format!(
-                "raw records of {name} are left out: rxe has none without the module {}; load it",
-                Host::RXE_MODULE
-            ),
-            Some(libc::EINVAL) => {
-                format!("raw records of {name} are left out where its driver has none")
-            }
-            _ => format!("raw records of {name}'s {}s are left out: {error}", T::KIND),
-        };
-        self.omit(Topic::Raw, message);
-        Ok(())
     }
 
     /// Says what privilege or a module would add to this device's lists.

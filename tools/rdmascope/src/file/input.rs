@@ -57,11 +57,6 @@ impl Input {
         })
     }
 
-    /// What to call the file in a message.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     /// Each JSON document in the file; at least one. Lines around them, such as prompts, are skipped.
     pub fn documents(&self) -> Result<Vec<&str>> {
         let mut documents = Vec::new();

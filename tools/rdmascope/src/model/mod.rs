@@ -37,13 +37,6 @@ pub struct Snapshot {
     pub sample: Sample,
 }
 
-impl Snapshot {
-    /// The time between the two samples, if there are two.
-    pub fn interval(&self) -> Option<Duration> {
-        Some(self.sample.since(self.earlier.as_ref()?))
-    }
-}
-
 /// The machine, and the reader's standing on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Host {

@@ -2,30 +2,21 @@
 
 //! The `rds-info` program: the kernel's RDS records under their usual flags, and `-m` for MRs.
 
-// `rdmascope` has uses for the rest of this one.
-#[allow(dead_code)]
-#[path = "../../cli/output.rs"]
-mod output;
-#[path = "../../cli/rds_table.rs"]
-mod rds_table;
-#[allow(dead_code)]
-#[path = "../../cli/table.rs"]
-mod table;
 mod tables;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rdmascope::print::{rds_table, Output, Table};
 use rdmascope::rds::{stock::Queue, Info};
 use rdmascope::Result;
 
-use output::{Output, Style};
-use table::{or_dash, Table};
+const PROGRAM: &str = "rds-info";
 
 /// Show the state of RDS in this network namespace. With no flag, show all that is available.
 #[derive(Parser)]
-#[command(name = "rds-info", version)]
+#[command(name = PROGRAM, version)]
 struct Cli {
     /// Counters
     #[arg(short = 'c')]
@@ -97,7 +88,7 @@ fn run(cli: &Cli, out: &mut Output) -> Result<ExitCode> {
             }
             Err(error) if everything => out.note(error.to_string()),
             // One missing table does not cost the others.
-            Err(error) => status = Output::new(false).finish(Err(error)),
+            Err(error) => status = Output::new(PROGRAM, false).finish(Err(error)),
         }
     }
     Ok(status)
@@ -105,7 +96,7 @@ fn run(cli: &Cli, out: &mut Output) -> Result<ExitCode> {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let mut out = Output::new(false);
+    let mut out = Output::new(PROGRAM, false);
     let result = run(&cli, &mut out);
     out.finish(result)
 }

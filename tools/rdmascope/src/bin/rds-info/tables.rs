@@ -2,10 +2,9 @@
 
 //! A table for each kind of record that any kernel offers.
 
+use rdmascope::print::{or_dash, Table};
 use rdmascope::rds::{stock::Queue, Info};
 use rdmascope::Result;
-
-use crate::{or_dash, Table};
 
 /// Makes a table of `records`, with each column's heading beside its value.
 macro_rules! table {

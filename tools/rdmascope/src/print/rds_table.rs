@@ -4,12 +4,14 @@
 
 use std::net::Ipv6Addr;
 
-use rdmascope::rds::SocketMrs;
+use crate::rds::SocketMrs;
 
 use super::{or_dash, Table};
 
+/// The line above the table.
 pub const TITLE: &str = "RDS MRs:";
 
+/// A row for each socket.
 pub fn table(sockets: &[SocketMrs]) -> Table {
     let mut table = Table::new([
         "Program",

@@ -5,7 +5,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use rdmascope::text;
+use crate::text;
 use tabwriter::TabWriter;
 
 use super::{Output, Style};
@@ -17,6 +17,7 @@ pub struct Table {
 }
 
 impl Table {
+    /// Starts a table with those headings.
     pub fn new<T: AsRef<str>>(headings: impl IntoIterator<Item = T>) -> Self {
         let mut table = Self {
             cells: String::new(),
@@ -25,6 +26,7 @@ impl Table {
         table
     }
 
+    /// Adds a row. An empty cell is shown as a dash.
     pub fn row<T: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = T>) {
         for (index, cell) in cells.into_iter().enumerate() {
             if index > 0 {
@@ -48,6 +50,7 @@ impl Table {
         String::from_utf8(bytes).map_err(io::Error::other)
     }
 
+    /// Prints it, with its headings in bold on a terminal.
     pub fn print(&self, out: &mut Output) -> io::Result<()> {
         let lines = self.render()?;
         let (headings, rows) = lines.split_once('\n').unwrap_or_default();

@@ -6,8 +6,8 @@ use std::env;
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::process::ExitCode;
 
-use rdmascope::model::{Snapshot, Topic};
-use rdmascope::{file, text, Error, Result};
+use crate::model::{Snapshot, Topic};
+use crate::{file, text, Error, Result};
 use serde::Serialize;
 
 /// The exit status of any error. Status 1 is kept for findings and differences.
@@ -16,10 +16,15 @@ const ERROR_STATUS: u8 = 2;
 /// What a piece of text means, and so its colour.
 #[derive(Clone, Copy)]
 pub enum Style {
+    /// A title, or the names of columns.
     Heading,
+    /// What can be skipped.
     Faint,
+    /// Health, or something new.
     Good,
+    /// What deserves a look.
     Warning,
+    /// A fault, or something gone.
     Bad,
 }
 
@@ -27,13 +32,15 @@ pub enum Style {
 pub struct Output {
     /// Whether `--json` was given.
     pub json: bool,
+    program: &'static str,
     colour: bool,
     stdout: BufWriter<Pipe>,
     notes: Vec<String>,
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
+    /// Takes standard output for `program`, whose name starts each note and error.
+    pub fn new(program: &'static str, json: bool) -> Self {
         let stdout = io::stdout().lock();
         let colour = stdout.is_terminal()
             && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
@@ -41,6 +48,7 @@ impl Output {
         let closed = false;
         Self {
             json,
+            program,
             colour,
             stdout: BufWriter::with_capacity(1 << 16, Pipe { stdout, closed }),
             notes: Vec::new(),
@@ -95,7 +103,7 @@ impl Output {
     /// Flushes, then reports the notes or the error, and gives the exit status.
     pub fn finish(mut self, result: Result<ExitCode>) -> ExitCode {
         let flushed = self.flush().map_err(Error::from);
-        let program = env!("CARGO_BIN_NAME");
+        let program = self.program;
         // There is nowhere to report a failure to report.
         let report = |line: &str| drop(writeln!(io::stderr(), "{program}: {}", text::safe(line)));
         match result.and_then(|status| flushed.map(|()| status)) {

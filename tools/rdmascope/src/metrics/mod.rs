@@ -5,77 +5,18 @@
 //! No label holds a pid or an object's id, and only so many owners and cgroups get series of their
 //! own, so the number of series does not follow the load.
 
+mod registry;
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io::{self, Write};
-
-use serde::Serialize;
 
 use crate::model::{Device, Host, Kind, Owner, PortState, QpState, Sample, Snapshot};
 use crate::queues::Fill;
 use crate::rds::Rds;
-use crate::text;
 use crate::usage::{self, Counts, Usage};
 use crate::why::{Cause, Diagnosis};
-
-/// The most characters in a label's value.
-const LABEL_CHARS: usize = 200;
-
-type Labels = BTreeMap<&'static str, String>;
-
-/// The series of one metric.
-#[derive(Debug, Serialize)]
-pub struct Family {
-    /// The metric's name.
-    pub name: String,
-    /// `gauge` or `counter`.
-    #[serde(rename = "type")]
-    pub metric_type: &'static str,
-    /// What it measures.
-    pub help: &'static str,
-    /// Its series. No two have the same labels.
-    pub series: Vec<Series>,
-}
-
-/// One value of a metric.
-#[derive(Debug, Serialize)]
-pub struct Series {
-    /// What it is a value for.
-    pub labels: Labels,
-    /// The value.
-    pub value: u64,
-}
-
-/// A metric's name, after `rdmascope_`, and its help.
-type Metric = (&'static str, &'static str);
-
-#[derive(Default)]
-struct Registry(BTreeMap<Metric, BTreeMap<Labels, u64>>);
-
-impl Registry {
-    /// Adds `value` to a series. An unknown value makes no series, since it is not zero.
-    fn add(
-        &mut self,
-        metric: Metric,
-        labels: &[(&'static str, &str)],
-        value: impl Into<Option<u64>>,
-    ) {
-        let Some(value) = value.into() else { return };
-        let labels = labels
-            .iter()
-            .map(|&(name, value)| (name, label(value)))
-            .collect();
-        let sum = self.0.entry(metric).or_default().entry(labels).or_default();
-        *sum = sum.saturating_add(value);
-    }
-}
-
-/// Makes `value` harmless and short. The end is kept, where a cgroup has its container's id.
-fn label(value: &str) -> String {
-    let safe = text::safe(value);
-    let excess = safe.chars().count().saturating_sub(LABEL_CHARS);
-    safe.chars().skip(excess).collect()
-}
+pub use registry::{write, Family, Series};
+use registry::{Metric, Registry};
 
 /// The metrics of `snapshot` and its `diagnosis`. At most `limit` owners and cgroups are named.
 pub fn gather(snapshot: &Snapshot, diagnosis: Option<&Diagnosis>, limit: usize) -> Vec<Family> {
@@ -95,41 +36,7 @@ pub fn gather(snapshot: &Snapshot, diagnosis: Option<&Diagnosis>, limit: usize) 
         findings(&mut registry, diagnosis);
     }
 
-    let families = registry.0.into_iter().map(|((name, help), series)| Family {
-        name: format!("rdmascope_{name}"),
-        metric_type: if name.ends_with("_total") {
-            "counter"
-        } else {
-            "gauge"
-        },
-        help,
-        series: series
-            .into_iter()
-            .map(|(labels, value)| Series { labels, value })
-            .collect(),
-    });
-    families.collect()
-}
-
-/// Writes `families` in the Prometheus text format.
-pub fn write(out: &mut dyn Write, families: &[Family]) -> io::Result<()> {
-    for family in families {
-        let name = &family.name;
-        writeln!(out, "# HELP {name} {}", family.help)?;
-        writeln!(out, "# TYPE {name} {}", family.metric_type)?;
-        for Series { labels, value } in &family.series {
-            let quote = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"");
-            let labels: Vec<_> = labels
-                .iter()
-                .map(|(key, text)| format!("{key}=\"{}\"", quote(text)))
-                .collect();
-            match labels.is_empty() {
-                true => writeln!(out, "{name} {value}")?,
-                false => writeln!(out, "{name}{{{}}} {value}", labels.join(","))?,
-            }
-        }
-    }
-    Ok(())
+    registry.families()
 }
 
 fn host(registry: &mut Registry, Snapshot { host, sample, .. }: &Snapshot) {
