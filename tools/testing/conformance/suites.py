@@ -11,9 +11,9 @@ import re
 import signal
 import subprocess
 import sys
-import time
 import unittest
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from lib import guest
@@ -63,10 +63,13 @@ def cm_listener() -> bool:
 
 def pair(server: list[str], client: list[str], listening: Callable[[], bool]) -> str:
     """Gives a second try, because perftest's client can connect between its server's listens."""
+
+    def ready(process: subprocess.Popen[str]) -> bool:
+        return process.poll() is not None or listening()
+
     for _ in range(2):
         first = start(*server)
-        while first.poll() is None and not listening():
-            time.sleep(0.05)
+        guest.wait_until(partial(ready, first), "the server", 2 * PATIENCE)
         status = finish(start(*client))[0]
         if status:
             first.terminate()

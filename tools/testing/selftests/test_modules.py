@@ -4,20 +4,17 @@
 
 import itertools
 import os
-import socket
 import unittest
 
-from lib import guest, ktap, nldev
+from lib import guest, ktap, nldev, rds
 from lib.guest import outcome
 from lib.nldev import Attr, Nldev
 from lib.objects import Factory
 
-SOL_RDS, RDS_INFO_MRS = 276, 10018
-
 
 def rds_records():
-    with socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET) as rds:
-        return bool(rds.getsockopt(SOL_RDS, RDS_INFO_MRS, 1024))
+    with rds.Socket() as probe:
+        return bool(probe.records())
 
 
 class Loading(unittest.TestCase):

@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
 """Sharers work in one PD, gain nothing else, and cannot get in the way of each other's cleanup."""
 
@@ -66,7 +66,7 @@ class OnePd(pd_case.Case):
         fd, (creator, importer) = self.share(2)
         mrs = [creator.create("mr") for _ in range(3)]
         for mr in mrs:
-            with self.fails_with(errno.ENOENT):
+            with guest.fails_with(errno.ENOENT):
                 importer.process.call("raw_destroy_mr", importer.context.address, mr.handle)
         self.assertEqual(self.only_pd()[Attr.USECNT], 3)
         creator.process.call("raw_destroy_mr", creator.context.address, mrs[0].handle)
@@ -75,13 +75,13 @@ class OnePd(pd_case.Case):
     def test_the_descriptor_is_good_for_nothing_but_import(self):
         fd, _ = self.share(1)
         self.assertEqual(os.readlink(f"/proc/self/fd/{fd}"), "anon_inode:[infinibandpd]")
-        with self.fails_with(errno.ENOTTY):
+        with guest.fails_with(errno.ENOTTY):
             fcntl.ioctl(fd, RDMA_VERBS_IOCTL, bytes(24))
-        with self.fails_with(errno.EBADF):
+        with guest.fails_with(errno.EBADF):
             os.write(fd, bytes(8))
-        with self.fails_with(errno.EINVAL):
+        with guest.fails_with(errno.EINVAL):
             os.read(fd, 8)
-        with self.fails_with(errno.ENODEV):
+        with guest.fails_with(errno.ENODEV):
             mmap.mmap(fd, mmap.PAGESIZE, prot=mmap.PROT_READ)
 
     def test_a_window_over_ones_own_mr_works(self):
@@ -144,7 +144,7 @@ class OnePd(pd_case.Case):
     def test_a_pinned_mr_cannot_become_on_demand(self):
         mr = self.context().alloc().create("mr")
         mr.call("raw_change_access", IBV_ACCESS_LOCAL_WRITE)
-        with self.fails_with(errno.EOPNOTSUPP):
+        with guest.fails_with(errno.EOPNOTSUPP):
             mr.call("raw_change_access", IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND)
 
     def test_a_broken_qp_does_not_hold_the_exporters_mr(self):

@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
 """Each way for an export or import to fail has its own errno and changes nothing."""
 
@@ -38,7 +38,7 @@ class Errors(pd_case.Case):
     @contextlib.contextmanager
     def refused(self, code):
         before = self.state()
-        with self.fails_with(code):
+        with guest.fails_with(code):
             yield
         self.assertEqual(self.state(), before)
 

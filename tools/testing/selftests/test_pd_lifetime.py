@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
 """A shared PD lives until its last context lets go, however and in whatever order they do."""
 
@@ -82,11 +82,11 @@ class Lifetime(pd_case.Case):
 
                 guest.run("rdma", "link", "delete", device)
 
-                with self.fails_with(errno.EIO):
+                with guest.fails_with(errno.EIO):
                     creator.export()
-                with self.fails_with(errno.EIO):
+                with guest.fails_with(errno.EIO):
                     contexts[1].import_(fd)
-                with self.fails_with(errno.ESTALE):
+                with guest.fails_with(errno.ESTALE):
                     self.context().import_(fd)
                 for handle, leave in zip(handles, WAYS.values(), strict=True):
                     leave(handle)
@@ -102,12 +102,12 @@ class Holds(pd_case.Case):
             with self.subTest(kind):
                 fd, (creator, importer) = self.share(2)
                 theirs, ours = importer.create(kind), creator.create(kind)
-                with self.fails_with(errno.EBUSY):
+                with guest.fails_with(errno.EBUSY):
                     creator.release()
                 self.assert_held_by(self.only_pd(), [creator, importer])
                 ours.destroy()
                 creator.release()
-                with self.fails_with(errno.EBUSY):
+                with guest.fails_with(errno.EBUSY):
                     importer.release()
                 theirs.destroy()
                 importer.process.call("dealloc_pd", importer.address)
@@ -119,7 +119,7 @@ class Holds(pd_case.Case):
             with self.subTest(kind):
                 fd, (creator, importer) = self.share(2)
                 importer.process.call(f"raw_create_{kind}", importer.address, 1)
-                with self.fails_with(errno.EBUSY):
+                with guest.fails_with(errno.EBUSY):
                     importer.release()
                 importer.process.kill()
                 creator.release()
@@ -127,9 +127,9 @@ class Holds(pd_case.Case):
     def test_a_failed_creation_holds_nothing(self):
         fd, (creator, importer) = self.share(2)
         for kind in ("qp", "srq"):
-            with self.fails_with(errno.EINVAL):
+            with guest.fails_with(errno.EINVAL):
                 importer.process.call(f"raw_create_{kind}", importer.address, 2**31)
-        with self.fails_with(errno.EINVAL):
+        with guest.fails_with(errno.EINVAL):
             importer.create("mw", 3)
         importer.release()
         self.assert_held_by(self.only_pd(), [creator])
@@ -141,7 +141,7 @@ class Holds(pd_case.Case):
         for _ in range(2):
             mr.call("raw_move_mr", importer.address)
         private.release()
-        with self.fails_with(errno.EBUSY):
+        with guest.fails_with(errno.EBUSY):
             importer.release()
         mr.call("raw_move_mr", importer.context.alloc().address)
         importer.release()

@@ -1,8 +1,8 @@
-#!/usr/bin/python3
+#!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
 """Random operations by several processes agree with a model after every step.
 
-PD_SEED and PD_STEPS in the environment choose another sequence.
+SEED and STEPS in the environment choose another sequence.
 """
 
 import collections
@@ -11,11 +11,11 @@ import os
 import random
 from dataclasses import dataclass, field
 
-from lib import ktap, nldev, pd, pd_case
+from lib import guest, ktap, nldev, pd, pd_case
 from lib.nldev import Attr
 
-SEED = int(os.environ.get("PD_SEED", 1))
-STEPS = int(os.environ.get("PD_STEPS", 300))
+SEED = int(os.environ.get("SEED", 1))
+STEPS = int(os.environ.get("STEPS", 300))
 PROCESSES = 4
 REPORTED = {"mr": nldev.MR, "qp": nldev.QP, "srq": nldev.SRQ}
 
@@ -64,7 +64,7 @@ class Model(pd_case.Case):
         if holders and context not in holders:
             self.holds.append(Hold(context.import_(fd), pdn))
             return "import"
-        with self.fails_with(errno.EEXIST if holders else errno.ESTALE):
+        with guest.fails_with(errno.EEXIST if holders else errno.ESTALE):
             context.import_(fd)
         return "import again" if holders else "import stale"
 
@@ -80,7 +80,7 @@ class Model(pd_case.Case):
 
     def step_release(self, context, hold):
         if hold.objects:
-            with self.fails_with(errno.EBUSY):
+            with guest.fails_with(errno.EBUSY):
                 hold.handle.release()
             return "release busy"
         hold.handle.release()
@@ -139,7 +139,7 @@ class Model(pd_case.Case):
                 outcomes[self.step()] += 1
                 self.compare()
             except (AssertionError, OSError) as error:
-                error.add_note(f"at step {number} with PD_SEED={SEED}")
+                error.add_note(f"at step {number} with SEED={SEED}")
                 raise
         for context in list(self.contexts):
             self.step_kill(context, None)

@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
 """Who holds a shared PD, as netlink, stock rdma and rdmascope tell it."""
 
@@ -6,7 +6,7 @@ import json
 import os
 from pathlib import Path
 
-from lib import guest, ktap, nldev, pd, pd_case
+from lib import guest, ktap, nldev, pd, pd_case, reader
 from lib.nldev import Attr
 
 
@@ -17,7 +17,7 @@ def stock_pds():
 
 def rdmascope_pd(pdn):
     """The contexts and pids that rdmascope lists as the PD's sharers."""
-    rows = json.loads(guest.run("rdmascope", "pd", "--json"))
+    rows = reader.data("pd")
     (row,) = (row for row in rows if row["id"] == pdn)
     return [(sharer["context"], sharer["owner"]["pid"]) for sharer in row["sharers"]]
 

@@ -22,11 +22,6 @@ class Counters(unittest.TestCase):
         record = self.owner.record()
         self.assertEqual((record.gets, record.puts), (gets, puts))
 
-    def fails(self, code, call, *args):
-        with self.assertRaises(OSError) as caught:
-            call(*args)
-        self.assertEqual(errno.errorcode[caught.exception.errno], errno.errorcode[code])
-
     def send(self, *controls, flags=0):
         self.owner.sendmsg([b"x"], controls, flags)
 
@@ -49,7 +44,8 @@ class Counters(unittest.TestCase):
         self.expect(1, 0)
         self.pair.write(cookie, b"once")
         self.expect(1, 1)
-        self.fails(errno.EINVAL, self.pair.free, cookie)
+        with guest.fails_with(errno.EINVAL):
+            self.pair.free(cookie)
         self.expect(1, 1)
 
     def test_sending_a_cookie_again_is_not_a_get(self):
@@ -62,7 +58,8 @@ class Counters(unittest.TestCase):
         self.pair.map()
         cookie = self.pair.map()
         self.pair.free(cookie)
-        self.fails(errno.EINVAL, self.pair.free, cookie)
+        with guest.fails_with(errno.EINVAL):
+            self.pair.free(cookie)
         self.pair.free(bytes(8))
         self.expect(2, 1)
 
@@ -80,28 +77,35 @@ class Counters(unittest.TestCase):
     def test_the_get_mr_options_fail_on_ordinary_memory_and_count_nothing(self):
         args = self.pair.mr_args()
         for option, value in ((rds.GET_MR, args), (rds.GET_MR_FOR_DEST, bytes(128) + args)):
-            self.fails(errno.EOPNOTSUPP, self.owner.setsockopt, rds.SOL_RDS, option, value)
+            with guest.fails_with(errno.EOPNOTSUPP):
+                self.owner.setsockopt(rds.SOL_RDS, option, value)
         self.expect(0, 0)
 
     def test_a_map_refused_before_the_transport_counts_nothing(self):
         unmapped = rds.SOL_RDS, rds.CMSG_RDMA_MAP, struct.pack("=4Q", rds.PAGE, 1, 0, 0)
-        self.fails(errno.EFAULT, self.send, unmapped)
-        self.fails(errno.EINVAL, self.send, self.pair.map_request(size=0))
-        self.fails(errno.EMSGSIZE, self.send, self.pair.map_request(size=2 << 20))
+        with guest.fails_with(errno.EFAULT):
+            self.send(unmapped)
+        with guest.fails_with(errno.EINVAL):
+            self.send(self.pair.map_request(size=0))
+        with guest.fails_with(errno.EMSGSIZE):
+            self.send(self.pair.map_request(size=2 << 20))
         self.expect(0, 0)
 
     def test_a_transport_without_mrs_counts_nothing(self):
         with rds.Socket("127.0.0.1", transport=None) as loop:
             loop.aim(loop.address, loop.port)
-            self.fails(errno.EOPNOTSUPP, loop.sendmsg, [b"x"], [self.pair.map_request()])
+            with guest.fails_with(errno.EOPNOTSUPP):
+                loop.sendmsg([b"x"], [self.pair.map_request()])
             self.assertEqual((loop.record().gets, loop.record().puts), (0, 0))
 
     def test_an_mr_whose_cookie_cannot_be_stored_is_put(self):
-        self.fails(errno.EFAULT, self.send, self.pair.map_request(cookie_at=8))
+        with guest.fails_with(errno.EFAULT):
+            self.send(self.pair.map_request(cookie_at=8))
         self.expect(1, 1)
 
     def test_an_mr_is_put_when_a_later_control_message_is_refused(self):
-        self.fails(errno.EINVAL, self.send, self.pair.map_request(), self.pair.map_request())
+        with guest.fails_with(errno.EINVAL):
+            self.send(self.pair.map_request(), self.pair.map_request())
         self.expect(1, 1)
 
     def test_an_mr_is_put_when_its_message_cannot_be_queued(self):
@@ -114,9 +118,8 @@ class Counters(unittest.TestCase):
                 return error.errno == errno.ENOBUFS
 
         guest.wait_until(congested, "the peer's port to be congested")
-        with self.assertRaises(OSError) as caught:
+        with guest.fails_with(errno.ENOBUFS):
             self.send(self.pair.map_request(), flags=socket.MSG_DONTWAIT)
-        self.assertEqual(caught.exception.errno, errno.ENOBUFS)
         self.expect(1, 1)
 
     def test_closing_gives_the_mrs_back_and_ends_the_record(self):
@@ -142,7 +145,8 @@ class Counters(unittest.TestCase):
         before = registered()
         self.pair.map()
         self.pair.map(size=4 * rds.PAGE)
-        self.fails(errno.EFAULT, self.send, self.pair.map_request(cookie_at=8))
+        with guest.fails_with(errno.EFAULT):
+            self.send(self.pair.map_request(cookie_at=8))
         self.assertEqual(self.owner.record().gets, registered() - before)
 
     def test_counts_cover_the_time_without_the_module(self):

@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """rds-info -m and rdmascope rds against what programs really hold."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -10,7 +9,7 @@ import tempfile
 import threading
 import unittest
 
-from lib import guest, ktap, rds
+from lib import guest, ktap, rds, reader
 
 HEADINGS = ["Program", "PID", "MR-gets", "MR-puts", "MR-inuse", "<IP,port,ToS>"]
 READERS = (["rds-info", "-m"], ["rdmascope", "rds"])
@@ -23,7 +22,7 @@ def rows(*command):
 
 
 def report(*options):
-    return json.loads(guest.run("rdmascope", "rds", "--json", *options))
+    return reader.data("rds", *options)
 
 
 def workload(kept, freed):
@@ -82,10 +81,10 @@ class Hoarder(unittest.TestCase):
 
     def test_a_snapshot_gives_the_same_answer(self):
         path = os.path.join(self.enterContext(tempfile.TemporaryDirectory()), "host.json")
-        guest.run("rdmascope", "snapshot", "--interval", "10ms", path)
-        live = guest.run("rdmascope", "rds")
+        reader.text("snapshot", "--interval", "10ms", path)
+        live = reader.text("rds")
         with guest.unloaded("rds_mr_info"):
-            self.assertEqual(guest.run("rdmascope", "--from", path, "rds"), live)
+            self.assertEqual(reader.text("--from", path, "rds"), live)
 
 
 class Listing(unittest.TestCase):
@@ -97,8 +96,8 @@ class Listing(unittest.TestCase):
 
     def test_a_name_stays_text(self):
         with rds.program(b"\x1b[2J\n\t\xff", rds.Socket):
-            for reader in READERS:
-                self.assertEqual([row[0] for row in rows(*reader)], ["\\u{1b}[2J\\n\\t\ufffd"])
+            for command in READERS:
+                self.assertEqual([row[0] for row in rows(*command)], ["\\u{1b}[2J\\n\\t\ufffd"])
             self.assertEqual(report()["sockets"][0]["program"], "\x1b[2J\n\t\ufffd")
 
     def test_a_creator_outside_the_pid_namespace_has_no_pid(self):
@@ -140,7 +139,7 @@ class Listing(unittest.TestCase):
                 {"name": "1m", "limit": 5, "waits": waits, "depleted": 3},
             ]
             self.assertEqual(report()["pools"], expected)
-            self.assertRegex(guest.run("rdmascope", "rds"), rf"\n1m +5 +{waits} +3\n")
+            self.assertRegex(reader.text("rds"), rf"\n1m +5 +{waits} +3\n")
 
 
 class Refusals(unittest.TestCase):
@@ -151,17 +150,17 @@ class Refusals(unittest.TestCase):
 
     def test_a_missing_module_is_named(self):
         with guest.unloaded("rds_mr_info"):
-            for reader in READERS:
-                self.refuses(reader, "modprobe rds_mr_info")
+            for command in READERS:
+                self.refuses(command, "modprobe rds_mr_info")
 
     def test_missing_rds_is_named(self):
         with guest.unloaded("rds_mr_info", "rds_rdma", "rds"):
-            for reader in READERS:
-                self.refuses(reader, "the rds module is not loaded")
+            for command in READERS:
+                self.refuses(command, "the rds module is not loaded")
 
     def test_a_missing_capability_is_named(self):
-        for reader in READERS:
-            self.refuses(reader, "CAP_NET_ADMIN", user=guest.NOBODY)
+        for command in READERS:
+            self.refuses(command, "CAP_NET_ADMIN", user=guest.NOBODY)
 
     def test_a_snapshot_says_why_it_has_no_sockets(self):
         directory = self.enterContext(tempfile.TemporaryDirectory())

@@ -132,9 +132,8 @@ class Objects(Case):
             self.assertFalse(os.path.exists(os.path.dirname(rxe.RING_FILE)))
             for kind, raw_kind, number in zip(nldev.PLAIN[2:], nldev.RAW, numbers, strict=True):
                 self.assertNotIn(nldev.Attr.DRIVER, self.nl.get(kind, number))
-                with self.assertRaises(OSError) as refusal:
+                with guest.fails_with(errno.EINVAL):
                     self.nl.get(raw_kind, number)
-                self.assertEqual(refusal.exception.errno, errno.EINVAL)
         self.assertEqual(self.qp_record(qp)["path"]["dgid"], THERE)
 
 

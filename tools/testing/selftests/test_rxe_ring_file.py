@@ -26,11 +26,6 @@ class RingFile(Case):
     def rq(self, *range_):
         return self.query("rq", self.qp.qp_num, *range_)
 
-    def assert_fails(self, code, call, *args):
-        with self.assertRaises(OSError) as refusal:
-            call(*args)
-        self.assertEqual(errno.errorcode[refusal.exception.errno], errno.errorcode[code])
-
     def test_an_index_wraps_and_no_slot_comes_twice(self):
         def indexes(*range_):
             return [slot["index"] for slot in rxe.slots(self.rq(*range_))]
@@ -53,7 +48,8 @@ class RingFile(Case):
     def test_a_failed_read_loses_nothing(self):
         with rxe.ring_file(self.rq(1)) as fd:
             for size in 1, RING_BYTES + WQE_BYTES - 1:
-                self.assert_fails(errno.EMSGSIZE, os.read, fd, size)
+                with guest.fails_with(errno.EMSGSIZE):
+                    os.read(fd, size)
             libc = ctypes.CDLL(None, use_errno=True)
             self.assertEqual((libc.read(fd, None, 4096), ctypes.get_errno()), (-1, errno.EFAULT))
             self.assertEqual(rxe.decode(os.read(fd, 4096))["ring"]["wqes"][0]["wr_id"], 11)
@@ -79,14 +75,16 @@ class RingFile(Case):
         with rxe.ring_file(self.query("srq", srqn)) as fd:
             os.read(fd, 1024)
             srq.modify(SrqAttr(max_wr=7), e.IBV_SRQ_MAX_WR)
-            self.assert_fails(errno.ESTALE, os.read, fd, 1024)
+            with guest.fails_with(errno.ESTALE):
+                os.read(fd, 1024)
         self.assertEqual(len(rxe.slots(self.query("srq", srqn))), 8)
 
     def test_a_drained_queue_is_an_error_but_its_ring_can_still_be_paged(self):
         self.send(self.qp, 77, *self.sges)
         self.move(self.qp, e.IBV_QPS_ERR)
         self.completions(4)
-        self.assert_fails(errno.ENODATA, rxe.pages, self.rq(0))
+        with guest.fails_with(errno.ENODATA):
+            rxe.pages(self.rq(0))
         first = rxe.slots(self.query("sq", self.qp.qp_num))[0]
         self.assert_has(first, slot=rxe.RETIRED, wr_id=77, num_sge=3, sges=[])
 
@@ -104,20 +102,25 @@ class RingFile(Case):
             (errno.EINVAL, "\xff"),
         ]:
             with self.subTest(query), rxe.ring_file(self.rq()) as fd:
-                self.assert_fails(code, os.write, fd, query.encode())
-                self.assert_fails(errno.EINVAL, os.read, fd, 4096)
+                with guest.fails_with(code):
+                    os.write(fd, query.encode())
+                with guest.fails_with(errno.EINVAL):
+                    os.read(fd, 4096)
 
     def test_another_drivers_device_is_refused(self):
         with guest.link("other", "siw") as device, nldev.Nldev(device) as other:
-            self.assert_fails(errno.ENODEV, rxe.pages, f"{other.index} sq 1")
+            with guest.fails_with(errno.ENODEV):
+                rxe.pages(f"{other.index} sq 1")
 
     def test_an_open_file_holds_neither_the_queue_nor_the_device(self):
         with rxe.ring_file(self.rq()) as fd:
             self.qp.close()
-            self.assert_fails(errno.ENOENT, os.read, fd, 4096)
+            with guest.fails_with(errno.ENOENT):
+                os.read(fd, 4096)
             with guest.link("brief") as device, nldev.Nldev(device) as brief:
                 os.write(fd, f"{brief.index} rq 1".encode())
-            self.assert_fails(errno.ENODEV, os.read, fd, 4096)
+            with guest.fails_with(errno.ENODEV):
+                os.read(fd, 4096)
 
     def test_an_open_file_holds_the_module(self):
         with rxe.ring_file(), self.assertRaisesRegex(AssertionError, "in use"):

@@ -6,7 +6,7 @@ import os
 import signal
 import unittest
 
-from lib import guest, ktap, why
+from lib import guest, ktap, reader, why
 
 # Scenario: the end that is blamed, the kind of object, the causes from the root on, and a piece
 # of the evidence that only the staged values explain.
@@ -90,10 +90,10 @@ class Causes(unittest.TestCase):
         self.assertIn(f"kill -CONT {stall.pid}", finding["evidence"][-1])
 
     def test_text_gives_the_root_first_and_exits_with_1(self):
-        done = why.rdmascope("why", "--from", "/no/such/file")
+        done = reader.attempt("why", "--from", "/no/such/file")
         self.assertEqual((done.returncode, done.stdout), (2, ""))
         with why.staged("no-receive") as stall:
-            done = why.rdmascope("why")
+            done = reader.attempt("why")
         self.assertEqual(done.returncode, 1)
         self.assertRegex(
             done.stdout,
@@ -104,7 +104,7 @@ class Causes(unittest.TestCase):
 
     def test_a_failed_qp_is_found_without_root_or_our_modules(self):
         with why.staged("bad-lkey") as stall:
-            (unprivileged,) = why.findings(user=guest.NOBODY)
+            (unprivileged,) = why.findings(under=reader.AS_NOBODY)
             with guest.unloaded("rdma_rxe_info", "rdma_nldev_rs"):
                 stock = why.why()
         self.assertEqual(unprivileged["evidence"], ["its first error was LOC_QP_OP_ERR"])

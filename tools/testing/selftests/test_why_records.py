@@ -9,15 +9,11 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from lib import guest, ktap, why
+from lib import guest, ktap, reader, why
 
 # What `stall` posts: wr_ids count from here, and in no-receive two sends complete and three wait.
 FIRST = 1001
 WAITING = [FIRST + 2, FIRST + 3, FIRST + 4]
-
-
-def show(*arguments):
-    return json.loads(guest.run("rdmascope", "--json", *arguments))
 
 
 def column(ring, key):
@@ -31,13 +27,13 @@ class Records(unittest.TestCase):
         cls.sender, cls.receiver = cls.stall.sender[2], cls.stall.receiver[2]
         cls.directory = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
 
-    def refused(self, message, *arguments, user=None):
-        done = why.rdmascope(*arguments, user=user)
+    def refused(self, message, *arguments, under=()):
+        done = reader.attempt(*arguments, under=under)
         self.assertEqual((done.returncode, done.stdout), (2, ""), done.stderr)
         self.assertRegex(done.stderr, rf"\A.*{message}.*\n\Z")
 
     def test_raw_decodes_what_was_set_and_posted(self):
-        (raw,) = show("raw", "qp", self.sender)
+        (raw,) = reader.data("raw", "qp", self.sender)
         self.assertEqual(raw["owner"]["pid"], self.stall.pid)
         record = raw["record"]
         self.assertEqual(record["qp"]["access"], ["local_write", "remote_write", "remote_read"])
@@ -45,7 +41,7 @@ class Records(unittest.TestCase):
         self.assertEqual(record["requester"]["unacked_psn"], 5002)
         self.assertEqual(column(record["rings"][0], "wr_id"), WAITING)
 
-        text = guest.run("rdmascope", "raw", "qp", self.sender)
+        text = reader.text("raw", "qp", self.sender)
         self.assertRegex(text, rf"\AQP {self.sender} on rxe0, held by stall")
         self.assertRegex(text, r"\n +unacked_psn +5002\n")
 
@@ -61,11 +57,13 @@ class Records(unittest.TestCase):
             gzip.compress(session.encode("utf-8-sig")),
         ):
             path.write_bytes(content)
-            results.append(show("raw", "--from", path))
+            results.append(reader.data("raw", "--from", path))
         self.assertEqual(results, [results[0]] * 3)
 
         saved = {(raw["kind"], raw["id"]): raw["record"] for raw in results[0]}
-        live = {(raw["kind"], raw["id"]) for raw in show("raw") if raw["kind"] in ("qp", "cq")}
+        live = {
+            (raw["kind"], raw["id"]) for raw in reader.data("raw") if raw["kind"] in ("qp", "cq")
+        }
         self.assertEqual(set(saved), live)
         self.assertEqual(column(saved["qp", self.sender]["rings"][0], "wr_id"), WAITING)
 
@@ -84,43 +82,43 @@ class Records(unittest.TestCase):
         self.assertEqual(done.stdout, "a record of mlx5_0\\u{1b} (5 bytes)\n  0000  00010203 ff\n")
 
     def test_wqe_lists_outstanding_work_oldest_first(self):
-        send, receive = show("wqe", self.sender)
+        send, receive = reader.data("wqe", self.sender)
         self.assertEqual(column(send, "wr_id"), WAITING)
         self.assertEqual(column(send, "opcode"), ["SEND"] * 3)
         self.assertEqual(send["wqes"][0]["sges"][0]["length"], 64)
         self.assertEqual((receive["queue"], receive["wqes"]), ("rq", []))
-        text = guest.run("rdmascope", "wqe", "sq", self.sender)
+        text = reader.text("wqe", "sq", self.sender)
         self.assertRegex(text, r"\n2 +\w+ +0x3eb +SEND ")
 
     def test_wqe_goes_round_the_ring_live_and_in_a_snapshot(self):
         snapshot = self.directory / "snapshot.json"
-        guest.run("rdmascope", "snapshot", "--interval", "10ms", snapshot)
+        reader.text("snapshot", "--interval", "10ms", snapshot)
         for source in ((), ("--from", snapshot)):
-            (ring,) = show("wqe", "sq", self.sender, "--all", *source)
+            (ring,) = reader.data("wqe", "sq", self.sender, "--all", *source)
             last = ring["capacity"]
             self.assertEqual(column(ring, "index"), list(range(last + 1)))
-            (ring,) = show("wqe", "sq", self.sender, "--index", last, "--count", 4, *source)
+            (ring,) = reader.data("wqe", "sq", self.sender, "--index", last, "--count", 4, *source)
             self.assertEqual(column(ring, "slot"), ["unused", "retired", "retired", "outstanding"])
             self.assertEqual(column(ring, "wr_id"), [None, FIRST, FIRST + 1, FIRST + 2])
 
     def test_wqe_lists_more_than_a_raw_record_holds(self):
-        (ring,) = show("wqe", "rq", 1)
+        (ring,) = reader.data("wqe", "rq", 1)
         self.assertGreater(ring["depth"], 100)
         self.assertEqual(column(ring, "slot"), ["outstanding"] * ring["depth"])
 
     def test_wqe_follows_a_qp_to_its_srq(self):
         with why.staged("srq-empty") as stall:
-            _, srq = show("wqe", stall.receiver[2])
+            _, srq = reader.data("wqe", stall.receiver[2])
             self.assertEqual((srq["queue"], srq["depth"]), ("srq", 0))
-            (ring,) = show("wqe", "srq", srq["id"], "--index", 0, "--count", 2)
+            (ring,) = reader.data("wqe", "srq", srq["id"], "--index", 0, "--count", 2)
             self.assertEqual(column(ring, "wr_id"), [FIRST, FIRST + 1])
             self.refused(f"wqe srq {srq['id']}", "wqe", "rq", stall.receiver[2])
 
     def test_what_cannot_be_shown_is_one_line_with_its_remedy(self):
         self.refused("no QP 999999", "wqe", 999999)
         self.refused("no record of CQ 999999", "raw", "cq", 999999)
-        self.refused("root", "raw", user=guest.NOBODY)
-        self.refused("root", "wqe", self.sender, user=guest.NOBODY)
+        self.refused("root", "raw", under=reader.AS_NOBODY)
+        self.refused("root", "wqe", self.sender, under=reader.AS_NOBODY)
         with guest.unloaded("rdma_rxe_info"):
             self.refused("rdma_rxe_info", "raw")
             self.refused("rdma_rxe_info", "wqe", self.sender)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import unittest
 
-from lib import guest, ktap, why
+from lib import guest, ktap, reader, why
 
 PORT = "18611"
 SECONDS = "6"
@@ -29,7 +29,7 @@ class Silence(unittest.TestCase):
     def test_a_closed_connection_is_only_a_note(self):
         with why.staged("closed"):
             diagnosis = why.why()
-            unprivileged = why.why(user=guest.NOBODY)
+            unprivileged = why.why(under=reader.AS_NOBODY)
         self.assertEqual(diagnosis["findings"], [])
         self.assertIn("2 QPs in ERR", diagnosis["notes"][0])
         self.assertEqual(unprivileged["findings"], [])

@@ -33,6 +33,18 @@ def outcome[T](ask: Callable[[], T]) -> T | str:
         return errno.errorcode[error.errno or 0]
 
 
+@contextlib.contextmanager
+def fails_with(code: int) -> Iterator[None]:
+    """The block must raise an OSError with that errno."""
+    found = "no error"
+    try:
+        yield
+    except OSError as error:
+        found = errno.errorcode[error.errno or 0]
+    if found != errno.errorcode[code]:
+        raise AssertionError(f"{found}, not {errno.errorcode[code]}")
+
+
 def wait_until[T](condition: Callable[[], T], what: str = "a condition", seconds: int = 120) -> T:
     """Polls until the condition gives something true, and returns that."""
     deadline = time.monotonic() + seconds

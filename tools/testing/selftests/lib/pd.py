@@ -12,7 +12,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from . import guest
+from lib import guest
 
 KINDS = ("mr", "qp", "srq", "mw", "ah")
 REPLY = struct.Struct("=5Q")

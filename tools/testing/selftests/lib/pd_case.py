@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import ClassVar
 
-from . import guest, nldev, pd
-from .nldev import Attr, Attrs
+from lib import guest, nldev, pd
+from lib.nldev import Attr, Attrs
 
 
 def _dump_until_told(device: str, channel: Connection) -> None:
@@ -134,9 +134,3 @@ class Case(unittest.TestCase):
         self.assertEqual((entry[Attr.CTXN], entry.get(Attr.PID)), expected[0])
         table = [(sharer[Attr.CTXN], sharer.get(Attr.PID)) for sharer in entry.table(Attr.CTX)]
         self.assertEqual(table, expected if self.rust and len(handles) > 1 else [])
-
-    @contextlib.contextmanager
-    def fails_with(self, code: int) -> Iterator[None]:
-        with self.assertRaises(OSError) as caught:
-            yield
-        self.assertEqual(errno.errorcode[caught.exception.errno or 0], errno.errorcode[code])

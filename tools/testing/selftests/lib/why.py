@@ -4,11 +4,12 @@
 import contextlib
 import json
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .guest import wait_until
+from lib.guest import wait_until
+from lib.reader import attempt
 
 INTERVAL = "200ms"
 
@@ -43,16 +44,10 @@ def staged(scenario: str, *, veth: bool = False) -> Iterator[Stall]:
         raise AssertionError(f"{scenario} exited with {process.returncode}")
 
 
-def rdmascope(*arguments: str | int, user: int | None = None) -> subprocess.CompletedProcess[str]:
-    """Runs the reader, whatever its exit status."""
-    command = ["rdmascope", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, user=user)
-
-
-def why(*arguments: str, user: int | None = None) -> Json:
+def why(*arguments: str, under: Sequence[str] = ()) -> Json:
     """Returns a diagnosis, having checked that the exit status agrees with it."""
     interval = [] if {"--from", "--interval"} & set(arguments) else ["--interval", INTERVAL]
-    done = rdmascope("why", "--json", *interval, *arguments, user=user)
+    done = attempt("why", "--json", *interval, *arguments, under=under)
     if done.returncode not in (0, 1):
         raise AssertionError(f"why exited with {done.returncode}: {done.stderr}")
     diagnosis: Json = json.loads(done.stdout)
@@ -61,9 +56,9 @@ def why(*arguments: str, user: int | None = None) -> Json:
     return diagnosis
 
 
-def findings(user: int | None = None) -> list[Json]:
+def findings(under: Sequence[str] = ()) -> list[Json]:
     """Returns the first findings to be reported. On a slow machine a stall is busy at first."""
-    return wait_until(lambda: list(why(user=user)["findings"]), "a finding", seconds=20)
+    return wait_until(lambda: list(why(under=under)["findings"]), "a finding", seconds=20)
 
 
 def chain(finding: Json) -> list[str]:

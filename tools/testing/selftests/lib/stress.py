@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The Python workers of test_stress.py. They work and count as stress.h describes."""
+
+import ctypes
+import errno
+import fcntl
+import itertools
+import os
+import random
+import time
+
+from lib import guest, pd
+from lib.nldev import Nldev
+
+VISITOR = "visitor"
+KINDS = ("pd", "cq", "srq", "qp", "mr", "mw", "ah")
+OPERATIONS = (
+    *(f"{verb} {kind}" for kind in KINDS for verb in ("create", "destroy")),
+    *("open context", "modify qp", "resize cq", "resize srq"),
+    *("import pd", "release pd", "kill sharer", "transfer", "rds map", "rds free"),
+    *("checked dump", "other dump", "filtered dump", "abandoned dump", "single get"),
+    *("ring page", "rds report", "link cycle", *(f"reload {name}" for name in guest.MODULES)),
+)
+
+
+def count(operation: str) -> None:
+    with open(f"counts/{operation}", "ab") as file:
+        file.write(b"\0")
+
+
+def counts() -> dict[str, int]:
+    return {operation: os.stat(f"counts/{operation}").st_size for operation in OPERATIONS}
+
+
+def running() -> bool:
+    return not os.path.exists("stop")
+
+
+def transfer(rng: random.Random, index: int) -> None:
+    """Writes and reads one process's memory through the QP of another that shares its PD."""
+    with pd.parent(index) as parent:
+        while running():
+            processes = [parent.fork() for _ in range(3)]
+            owner, importer, outsider = (process.open(index) for process in processes)
+            shared, outside = owner.alloc(), outsider.alloc()
+            fd = shared.export()
+            qp, _ = pd.connect(outside, importer.import_(fd))
+            os.close(fd)
+            word = rng.getrandbits(64)
+            source, target = outside.create("mr", word), shared.create("mr")
+            copy = outside.create("mr")
+            for _ in range(rng.randrange(1, 50)):
+                statuses = pd.write(qp, source, target), pd.read(qp, copy, target)
+                assert (*statuses, copy.first_word()) == (0, 0, word)
+                count("transfer")
+            pd.post(qp, pd.Opcode.WRITE, source, target)
+            for process in rng.sample(processes, 3):
+                process.kill()
+
+
+def rest_after(start: float, rng: random.Random) -> None:
+    """Sleeps for longer than the work took, so that even a slow kernel has time for the others."""
+    end = time.monotonic() + min(time.monotonic() - start, 10) * rng.uniform(1, 3)
+    while running() and time.monotonic() < end:
+        time.sleep(0.5)
+
+
+def cycle_link(rng: random.Random) -> None:
+    while running():
+        start = time.monotonic()
+        with guest.link(VISITOR), Nldev(VISITOR) as link, open("visitor", "r+b", 0) as file:
+            file.write(link.index.to_bytes(4, "little"))
+            rest_after(start, rng)
+        count("link cycle")
+
+
+def unload(module: str) -> None:
+    """Retries while an open dump or ring file pins the module. Starting rmmod would be too slow."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    while libc.delete_module(module.encode(), os.O_NONBLOCK):
+        assert ctypes.get_errno() == errno.EWOULDBLOCK, os.strerror(ctypes.get_errno())
+        time.sleep(0.02)
+
+
+def reload_modules(rng: random.Random) -> None:
+    modules = itertools.cycle(guest.MODULES)
+    while running():
+        start, module = time.monotonic(), next(modules)
+        with open("modules") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            unload(module)
+            guest.run("modprobe", module)
+        count(f"reload {module}")
+        rest_after(start, rng)
