@@ -6,7 +6,8 @@ vm=/src/tools/testing/vm
 # shellcheck source=tools/testing/vm/lib.sh
 . $vm/lib.sh
 
-state=/linux/.rdmascope
+# Kbuild's searches for sources pass over a directory of this name, which is quilt's.
+state=/linux/.pc
 source_id=$($vm/linux-source id)
 
 # Looking for warnings is a quarter of clang's time, and the patches touch only modules.
