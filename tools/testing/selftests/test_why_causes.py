@@ -21,7 +21,7 @@ STALLS = {
     "peer-destroyed": ("sender", "qp", "peer-destroyed no-answer", "that QP did exist"),
     "peer-not-ready": ("receiver", "qp", "peer-not-ready no-answer", "it is in INIT"),
     "wrong-gid": ("sender", "qp", "wrong-gid no-answer", "at 198.51.100.254"),
-    "wrong-qpn": ("sender", "qp", "wrong-qpn no-answer", "it sends to QP 838"),
+    "wrong-qpn": ("sender", "qp", "wrong-qpn no-answer", "it sends to QP {stray} at"),
     "wrong-psn": (
         "sender",
         "qp",
@@ -56,7 +56,7 @@ class Causes(unittest.TestCase):
         with why.staged(scenario) as stall:
             findings = why.findings()
         self.assertEqual([why.chain(finding) for finding in findings], [causes.split()], findings)
-        self.assertIn(evidence, str(findings[0]))
+        self.assertIn(evidence.format(stray=stall.receiver[2] + 0x800000), str(findings[0]))
         self.assertTrue(findings[0]["remedy"])
 
         device, _, qpn = getattr(stall, end)
