@@ -94,7 +94,7 @@ deb-check:
 	@tools/packaging/check
 
 series:
-	@$(enter) tools/upstream/series
+	@$(enter) tools/upstream/series out/series
 
 series-check: series
 	@FLAVOR=series $(enter) tools/upstream/check
