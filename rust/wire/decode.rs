@@ -120,11 +120,14 @@ impl<'a> RawSection<'a> {
         (self.id == S::LAYOUT.id).then(|| S::decode(self.bytes))?
     }
 
-    /// Its known fields and their values, in order.
+    /// Its known fields and their values, in order. Those later than the record are absent.
     pub fn fields(&self) -> impl Iterator<Item = (&'static FieldInfo, Value)> + 'a {
         let mut input = self.bytes;
         let fields = self.layout().map_or(&[][..], |layout| layout.fields);
         fields.iter().map_while(move |field| {
+            if field.later && input.is_empty() {
+                return Some((field, Value::Absent));
+            }
             let value = (field.read)(&mut input)?;
             Some(match field.show {
                 Show::Hex => (field, value.hex()),
@@ -135,7 +138,7 @@ impl<'a> RawSection<'a> {
 
     fn is_whole(&self) -> bool {
         self.layout()
-            .is_none_or(|layout| self.bytes.len() >= layout.size)
+            .is_none_or(|layout| layout.accepts(self.bytes.len()))
     }
 }
 

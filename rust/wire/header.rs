@@ -72,7 +72,7 @@ pub enum Error {
     },
     /// The header gives a length that no record has.
     Length(u32),
-    /// The section at this offset overruns the record or lacks some of its fields.
+    /// The section at this offset overruns the record or lacks some of its released fields.
     Section(usize),
 }
 

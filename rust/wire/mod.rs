@@ -4,7 +4,7 @@
 //!
 //! A record is a [`Header`] followed by sections. A section is a type, a length and packed
 //! little-endian fields. Sections and trailing fields are only ever added, and a reader skips
-//! those that it does not know.
+//! those that it does not know, and finds absent those that a record is too old to have.
 //!
 //! | kind | sections, in order |
 //! |---|---|

@@ -29,6 +29,8 @@ pub struct FieldInfo {
     pub size: usize,
     /// Who sees it.
     pub show: Show,
+    /// Whether it was appended after its section's release, so that a record may end before it.
+    pub later: bool,
     pub(super) read: fn(&mut &[u8]) -> Option<Value>,
 }
 
@@ -45,6 +47,19 @@ pub struct Layout {
     pub fields: &'static [FieldInfo],
 }
 
+impl Layout {
+    /// Whether some version of the section is `length` bytes long.
+    pub fn accepts(&self, length: usize) -> bool {
+        let mut start = 0;
+        length >= self.size
+            || self.fields.iter().any(|field| {
+                let ends_here = field.later && start == length;
+                start += field.size;
+                ends_here
+            })
+    }
+}
+
 /// The typed form of a section.
 pub trait Section: Sized {
     /// Its description.
@@ -56,51 +71,89 @@ pub trait Section: Sized {
     /// Encodes the fields, unless `out` is too short.
     fn encode(&self, out: &mut [u8]) -> Option<()>;
 
-    /// Decodes the fields, unless `input` is too short. Later fields are ignored.
+    /// Decodes the fields, unless no version of the section is as short as `input`.
     fn decode(input: &[u8]) -> Option<Self>;
 }
 
-/// Declares every section: `Type = id "name" { Show field: type, ... }`.
+/// Declares every section: `Type = id "name" size { Show field: type, ... }`.
+///
+/// `size` is the bytes of the fields that the section was released with, and the build fails if
+/// they change. The types after `@extensible` are `#[non_exhaustive]`, and may be followed by
+/// `{ Show field: Option<type>, ... }`: later fields, which are `None` in an older record.
 macro_rules! sections {
-    ($(
-        $(#[$doc:meta])*
-        $type:ident = $id:literal $name:literal {
-            $($(#[$field_doc:meta])* $show:ident $field:ident: $field_type:ty,)*
-        }
-    )*) => {
-        /// Every section that this version knows.
-        pub const LAYOUTS: &[&Layout] = &[$($type::LAYOUT),*];
-
+    (
+        $($(#[$doc:meta])* $type:ident = $id:literal $name:literal $size:literal $fields:tt)*
+        @extensible
         $(
-            $(#[$doc])*
-            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-            pub struct $type {
-                $($(#[$field_doc])* pub $field: $field_type,)*
-            }
-
-            impl Section for $type {
-                const LAYOUT: &'static Layout = &Layout {
-                    id: $id,
-                    name: $name,
-                    size: 0 $(+ <$field_type>::SIZE)*,
-                    fields: &[$(FieldInfo {
-                        name: stringify!($field),
-                        type_name: stringify!($field_type),
-                        size: <$field_type>::SIZE,
-                        show: Show::$show,
-                        read: |input| <$field_type as Field>::take(input).map(Field::value),
-                    }),*],
-                };
-
-                fn encode(&self, out: &mut [u8]) -> Option<()> {
-                    Some(out)$(.and_then(|out| self.$field.put(out)))*.map(|_| ())
-                }
-
-                fn decode(mut input: &[u8]) -> Option<Self> {
-                    Some(Self { $($field: Field::take(&mut input)?,)* })
-                }
-            }
+            $(#[$new_doc:meta])*
+            $new_type:ident = $new_id:literal $new_name:literal $new_size:literal
+            $({ $($new_fields:tt)* })+
         )*
+    ) => {
+        /// Every section that this version knows.
+        pub const LAYOUTS: &[&Layout] = &[$($type::LAYOUT,)* $($new_type::LAYOUT,)*];
+
+        $(sections! { @one $(#[$doc])* $type $id $name $size $fields })*
+        $(sections! {
+            @one $(#[$new_doc])* #[non_exhaustive] $new_type $new_id $new_name $new_size
+            $({ $($new_fields)* })+
+        })*
+    };
+    (
+        @one $(#[$doc:meta])* $type:ident $id:literal $name:literal $size:literal
+        { $($(#[$field_doc:meta])* $show:ident $field:ident: $field_type:ty,)* }
+        $({ $($(#[$later_doc:meta])* $later_show:ident $later:ident: $later_type:ty,)* })?
+    ) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct $type {
+            $($(#[$field_doc])* pub $field: $field_type,)*
+            $($($(#[$later_doc])* pub $later: $later_type,)*)?
+        }
+
+        const _: () = assert!(
+            $size == 0 $(+ <$field_type>::SIZE)*,
+            "stored records have the released fields, and no others"
+        );
+
+        impl Section for $type {
+            const LAYOUT: &'static Layout = &Layout {
+                id: $id,
+                name: $name,
+                size: $size $($(+ <$later_type>::SIZE)*)?,
+                fields: &[
+                    $(sections!(@field $show $field $field_type, false),)*
+                    $($(sections!(@field $later_show $later $later_type, true),)*)?
+                ],
+            };
+
+            fn encode(&self, out: &mut [u8]) -> Option<()> {
+                Some(out)
+                    $(.and_then(|out| self.$field.put(out)))*
+                    $($(.and_then(|out| self.$later.put(out)))*)?
+                    .map(|_| ())
+            }
+
+            fn decode(mut input: &[u8]) -> Option<Self> {
+                Some(Self {
+                    $($field: Field::take(&mut input)?,)*
+                    $($($later: match input.is_empty() {
+                        true => None,
+                        false => Field::take(&mut input)?,
+                    },)*)?
+                })
+            }
+        }
+    };
+    (@field $show:ident $field:ident $type:ty, $later:literal) => {
+        FieldInfo {
+            name: stringify!($field),
+            type_name: stringify!($type),
+            size: <$type>::SIZE,
+            show: Show::$show,
+            later: $later,
+            read: |input| <$type as Field>::take(input).map(Field::value),
+        }
     };
 }
 

@@ -2,7 +2,9 @@
 
 //! Every field of every record.
 //!
-//! The order here is the order of the bytes: add at the end of a section, and never remove.
+//! The order here is the order of the bytes. A program may build the types above `@extensible`
+//! field by field, so they never change: a new fact goes in a section below it.
+//!
 //! `Named` makes a field readable by any user, so it is never for a key, an address, a `wr_id` or
 //! an immediate. Values that could be kernel addresses are `None` for the kernel's own objects.
 
@@ -14,7 +16,7 @@ use super::{
 
 sections! {
     /// A QP's identity and the objects that it uses.
-    Qp = 1 "qp" {
+    Qp = 1 "qp" 39 {
         /// The QP number.
         Raw qpn: u32,
         /// The transport.
@@ -44,7 +46,7 @@ sections! {
     }
 
     /// Where a QP's packets go.
-    Path = 2 "path" {
+    Path = 2 "path" 63 {
         /// The port, or 0 before INIT.
         Raw port: u8,
         /// The local GID, once an RC or UC QP has an address.
@@ -72,7 +74,7 @@ sections! {
     }
 
     /// The side of a QP that sends requests and takes their acknowledgments.
-    Requester = 3 "requester" {
+    Requester = 3 "requester" 69 {
         /// The PSN that it was set to start from.
         Raw start_psn: u32,
         /// The PSN of the next packet to send. A retry moves it back.
@@ -118,7 +120,7 @@ sections! {
     }
 
     /// The side of a QP that executes a peer's requests.
-    Responder = 4 "responder" {
+    Responder = 4 "responder" 57 {
         /// The PSN that it was set to start from.
         Raw start_psn: u32,
         /// The PSN that it expects next.
@@ -152,7 +154,7 @@ sections! {
     }
 
     /// The error that moved a QP to ERR. A QP in ERR without one was put there by `modify_qp`.
-    FirstError = 5 "first_error" {
+    FirstError = 5 "first_error" 36 {
         /// What failed.
         Named side: Side,
         /// The completion status; `GENERAL_ERR` for a CQ overflow, `WR_FLUSH_ERR` for `netdev`.
@@ -172,7 +174,7 @@ sections! {
     }
 
     /// A CQ.
-    Cq = 6 "cq" {
+    Cq = 6 "cq" 22 {
         /// Its id.
         Named cqn: u32,
         /// Its number in rxe's log messages.
@@ -188,7 +190,7 @@ sections! {
     }
 
     /// An MR.
-    Mr = 7 "mr" {
+    Mr = 7 "mr" 48 {
         /// How it was made.
         Named mr_type: MrType,
         /// Whether its keys work.
@@ -214,7 +216,7 @@ sections! {
     }
 
     /// An SRQ.
-    Srq = 8 "srq" {
+    Srq = 8 "srq" 14 {
         /// Whether the kernel, not a process, owns it.
         Raw kernel: bool,
         /// The id of its PD.
@@ -228,7 +230,7 @@ sections! {
     }
 
     /// The ring of a queue. It has `capacity + 1` slots, one always empty.
-    Ring = 9 "ring" {
+    Ring = 9 "ring" 35 {
         /// Which queue.
         Raw queue: Queue,
         /// `malformed` if its owner has damaged its header.
@@ -250,7 +252,7 @@ sections! {
     }
 
     /// A slot of the last [`Ring`]. An unused or malformed one has only `index` and `slot`.
-    Wqe = 10 "wqe" {
+    Wqe = 10 "wqe" 82 {
         /// The slot's number.
         Raw index: u32,
         /// What the slot holds.
@@ -290,7 +292,7 @@ sections! {
     }
 
     /// A scatter/gather element of the last [`Wqe`].
-    Sge = 11 "sge" {
+    Sge = 11 "sge" 17 {
         /// The address of the buffer.
         Hex addr: Option<u64>,
         /// Its bytes.
@@ -298,4 +300,6 @@ sections! {
         /// The key of its MR.
         Hex lkey: u32,
     }
+
+    @extensible
 }
