@@ -5,6 +5,10 @@
 set -euo pipefail
 shopt -s inherit_errexit nullglob
 
+# What this run's guests boot. Each run has a /tmp of its own.
+# shellcheck disable=SC2034 # for the scripts that source this
+guest_dir=/tmp/guest
+
 die() {
 	echo "rdmascope: $*" >&2
 	exit 1
