@@ -55,7 +55,41 @@ void rust_helper_rxe_copy_shared(u8 *to, const u8 *from, size_t length)
 	memcpy(to, from, length);
 }
 
+/*
+ * "modprobe -r" also removes the unused modules that a module is linked against,
+ * and rdma_rxe counts as unused even while it has devices. So its functions are
+ * looked up at run time. A registered provider keeps it loaded.
+ */
+int rust_helper_rxe_add_provider(const struct rxe_info_provider *provider)
+{
+	typeof(&rxe_info_register) add = symbol_request(rxe_info_register);
+	int err;
+
+	if (!add)
+		return -ENODEV;
+	err = add(provider);
+	if (err)
+		symbol_put(rxe_info_register);
+	return err;
+}
+
+void rust_helper_rxe_remove_provider(const struct rxe_info_provider *provider)
+{
+	typeof(&rxe_info_unregister) remove = symbol_get(rxe_info_unregister);
+
+	remove(provider);
+	symbol_put(rxe_info_unregister);
+	symbol_put(rxe_info_register);
+}
+
 struct ib_device *rust_helper_rxe_current_device(u32 index)
 {
-	return rxe_info_get_device(current->nsproxy->net_ns, index);
+	typeof(&rxe_info_get_device) get = symbol_get(rxe_info_get_device);
+	struct ib_device *device;
+
+	if (!get)
+		return NULL;
+	device = get(current->nsproxy->net_ns, index);
+	symbol_put(rxe_info_get_device);
+	return device;
 }

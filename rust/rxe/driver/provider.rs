@@ -30,7 +30,7 @@ impl Registration {
     pub(crate) fn new<T: Provider>() -> Result<Self> {
         let provider = Adapter::<T>::PROVIDER;
         // SAFETY: `provider` is static, and `drop` unregisters it before the module can go.
-        to_result(unsafe { bindings::rxe_info_register(provider) })?;
+        to_result(unsafe { bindings::rxe_add_provider(provider) })?;
         // INVARIANT: That succeeded.
         Ok(Self(provider))
     }
@@ -39,7 +39,7 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         // SAFETY: By the invariant this is the registered provider.
-        unsafe { bindings::rxe_info_unregister(self.0) };
+        unsafe { bindings::rxe_remove_provider(self.0) };
     }
 }
 

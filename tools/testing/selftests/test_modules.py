@@ -4,6 +4,7 @@
 
 import itertools
 import os
+import subprocess
 import unittest
 
 from lib import guest, ktap, nldev, rds
@@ -36,6 +37,26 @@ class Loading(unittest.TestCase):
                     guest.run(tool, module)
                     loaded ^= {module}
                     self.assertEqual(self.serving(link), loaded)
+
+    def test_modprobe_removes_no_device_with_them(self):
+        self.addCleanup(guest.run, "modprobe", "-a", *guest.MODULES)
+        for module in guest.MODULES:
+            guest.run("modprobe", "-r", module)
+            self.assertFalse(os.path.exists(f"/sys/module/{module}"))
+            self.assertEqual(os.listdir("/sys/class/infiniband"), [guest.DEVICE])
+
+    def test_rxe_stays_while_it_is_described(self):
+        with self.assertRaisesRegex(AssertionError, "in use"):
+            guest.run("rmmod", "rdma_rxe")
+
+    def test_rxe_is_loaded_for_the_module_that_describes_it(self):
+        self.addCleanup(guest.run, "rdma-stack", "patched")
+        guest.run("rdma", "link", "delete", guest.DEVICE)
+        guest.run("rmmod", "rdma_rxe_info")
+        # With lockdep, a socket pins the module until a grace period has passed.
+        guest.wait_until(lambda: subprocess.run(["rmmod", "rdma_rxe"], check=False).returncode == 0)
+        guest.run("modprobe", "rdma_rxe_info")
+        self.assertTrue(os.path.exists("/sys/module/rdma_rxe"))
 
 
 class Stock(unittest.TestCase):
