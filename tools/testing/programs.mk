@@ -12,7 +12,7 @@ LIBDIR := $(PREFIX)/lib
 
 CC := clang
 CFLAGS := -O2 -g -Wall -Wextra -Werror -fPIC -D_GNU_SOURCE -MD -MP -isystem $(UAPI) -Ilib -Isamples
-LDLIBS := -Wl,--as-needed -libverbs -lrdmacm -pthread
+LDLIBS := -Wl,--as-needed -libverbs -lrdmacm -lfuse3 -pthread
 
 library := $(O)/librdma-pd-share.so.1
 samples := $(wildcard samples/*.c)

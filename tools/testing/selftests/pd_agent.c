@@ -49,15 +49,15 @@ static const struct command {
 	COMMAND(fork), COMMAND(sync), COMMAND(open), COMMAND(close), COMMAND(crowd),
 	COMMAND(alloc_pd), COMMAND(dealloc_pd), COMMAND(churn_pds),
 	COMMAND(export), COMMAND(export_flags), COMMAND(import), COMMAND(release),
-	COMMAND(create_mr), COMMAND(destroy_mr), COMMAND(peek),
-	COMMAND(create_qp), COMMAND(destroy_qp), COMMAND(connect), COMMAND(poll),
+	COMMAND(create_mr), COMMAND(map_mr), COMMAND(destroy_mr), COMMAND(peek),
+	COMMAND(create_qp), COMMAND(destroy_qp), COMMAND(connect), COMMAND(set_state), COMMAND(poll),
 	COMMAND(post_rdma), COMMAND(post_bind), COMMAND(post_invalidate), COMMAND(post_recv),
 	COMMAND(create_srq), COMMAND(destroy_srq),
 	COMMAND(create_mw), COMMAND(destroy_mw),
 	COMMAND(create_ah), COMMAND(destroy_ah),
 	COMMAND(raw_export), COMMAND(raw_import), COMMAND(raw_create_mr),
 	COMMAND(raw_move_mr), COMMAND(raw_change_access), COMMAND(raw_destroy_mr),
-	COMMAND(raw_create_srq), COMMAND(raw_create_qp),
+	COMMAND(raw_prefetch), COMMAND(raw_create_srq), COMMAND(raw_create_qp),
 	{},
 };
 

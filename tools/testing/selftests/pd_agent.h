@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdint.h>
 
-#define MAX_ARGS 6
+#define MAX_ARGS 7
 #define MAX_RESULTS 4
 
 /* Objects travel as their addresses in the agent. */

@@ -7,38 +7,10 @@
 #define PD_AGENT_UVERBS_H
 
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <infiniband/verbs.h>
-#include <rdma/ib_user_ioctl_cmds.h>
-#include <rdma/rdma_user_ioctl_cmds.h>
-
 #include "pd_agent.h"
-
-#define ATTR(id, length, value) { .attr_id = (id), .len = (length), .data = (uint64_t)(value) }
-#define END_OF_ATTRS { .attr_id = UINT16_MAX }
-
-/* The first result is the first attribute's value afterwards: a new object's handle. */
-static int method(struct call *call, struct ibv_context *context, uint32_t driver,
-		  uint16_t object_id, uint16_t method_id, const struct ib_uverbs_attr *attrs)
-{
-	union {
-		struct ib_uverbs_ioctl_hdr hdr;
-		char bytes[256];
-	} request = {
-		.hdr = { .object_id = object_id, .method_id = method_id, .driver_id = driver },
-	};
-	struct ib_uverbs_ioctl_hdr *hdr = &request.hdr;
-
-	while (attrs->attr_id != UINT16_MAX)
-		hdr->attrs[hdr->num_attrs++] = *attrs++;
-	hdr->length = sizeof(*hdr) + hdr->num_attrs * sizeof(*attrs);
-	if (ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, hdr))
-		return errno;
-	call->result[0] = hdr->attrs[0].data;
-	return 0;
-}
+#include "uverbs.h"
 
 /* Sends a write() command whose first field is the address of its response. */
 static int write_command(struct call *call, struct ibv_context *context, uint32_t command,
@@ -71,7 +43,7 @@ static int do_raw_export(struct call *call)
 		END_OF_ATTRS,
 	};
 
-	return method(call, pd->context, call->arg[1] ? RDMA_DRIVER_SIW : RDMA_DRIVER_RXE,
+	return method(call->result, pd->context, call->arg[1] ? RDMA_DRIVER_SIW : RDMA_DRIVER_RXE,
 		      UVERBS_OBJECT_PD, UVERBS_METHOD_PD_EXPORT, attrs);
 }
 
@@ -84,7 +56,7 @@ static int do_raw_import(struct call *call)
 		END_OF_ATTRS,
 	};
 
-	return method(call, object(call, 0), RDMA_DRIVER_SIW, UVERBS_OBJECT_PD,
+	return method(call->result, object(call, 0), RDMA_DRIVER_SIW, UVERBS_OBJECT_PD,
 		      UVERBS_METHOD_PD_IMPORT, attrs);
 }
 
@@ -106,7 +78,7 @@ static int do_raw_create_mr(struct call *call)
 		END_OF_ATTRS,
 	};
 
-	return method(call, pd->context, RDMA_DRIVER_RXE, UVERBS_OBJECT_MR,
+	return method(call->result, pd->context, RDMA_DRIVER_RXE, UVERBS_OBJECT_MR,
 		      UVERBS_METHOD_REG_MR, attrs);
 }
 
@@ -173,6 +145,15 @@ static int do_raw_change_access(struct call *call)
 			     &command, sizeof(command));
 }
 
+/* PD, key, address, length, whether to wait */
+static int do_raw_prefetch(struct call *call)
+{
+	struct ibv_sge sge = { .lkey = call->arg[1], .addr = call->arg[2], .length = call->arg[3] };
+
+	return prefetch(object(call, 0), sge, IBV_ADVISE_MR_ADVICE_PREFETCH,
+			call->arg[4] ? IBV_ADVISE_MR_FLAG_FLUSH : 0);
+}
+
 /* context, handle */
 static int do_raw_destroy_mr(struct call *call)
 {
@@ -181,7 +162,7 @@ static int do_raw_destroy_mr(struct call *call)
 		END_OF_ATTRS,
 	};
 
-	return method(call, object(call, 0), RDMA_DRIVER_RXE, UVERBS_OBJECT_MR,
+	return method(call->result, object(call, 0), RDMA_DRIVER_RXE, UVERBS_OBJECT_MR,
 		      UVERBS_METHOD_MR_DESTROY, attrs);
 }
 

@@ -5,7 +5,9 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <rdma_pd_share.h>
@@ -110,23 +112,42 @@ static int do_dealloc_pd(struct call *call)
 	return ibv_dealloc_pd(object(call, 0));
 }
 
-/* PD, first word -> MR, key, address, handle */
-static int do_create_mr(struct call *call)
+static int register_memory(struct call *call, void *memory, size_t length, int access)
 {
-	uint64_t *memory = calloc(1, MR_BYTES);
 	struct ibv_mr *mr;
 
-	if (!memory)
-		return errno;
-	*memory = call->arg[1];
-	mr = ibv_reg_mr(object(call, 0), memory, MR_BYTES,
-			IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE_ACCESS);
+	access |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE_ACCESS;
+	mr = ibv_reg_mr(object(call, 0), memory, length, access);
 	if (mr) {
 		call->result[1] = mr->rkey;
 		call->result[2] = (uintptr_t)memory;
 		call->result[3] = mr->handle;
 	}
 	return made(call, mr);
+}
+
+/* PD, first word -> MR, key, address, handle */
+static int do_create_mr(struct call *call)
+{
+	uint64_t *memory = calloc(1, MR_BYTES);
+
+	if (!memory)
+		return errno;
+	*memory = call->arg[1];
+	return register_memory(call, memory, MR_BYTES, 0);
+}
+
+/* PD, length, optional descriptor -> the same: on-demand over that file, or else pinned */
+static int do_map_mr(struct call *call)
+{
+	bool file = call->fd_in >= 0;
+	void *memory = mmap(NULL, call->arg[1], PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | (file ? 0 : MAP_ANONYMOUS), call->fd_in, 0);
+
+	/* One fault, one read. */
+	if (memory == MAP_FAILED || madvise(memory, call->arg[1], MADV_RANDOM))
+		return errno;
+	return register_memory(call, memory, call->arg[1], file ? IBV_ACCESS_ON_DEMAND : 0);
 }
 
 /* MR -> its first word */
@@ -144,7 +165,7 @@ static int do_destroy_mr(struct call *call)
 	return ibv_dereg_mr(object(call, 0));
 }
 
-/* PD -> RC QP with a CQ of its own that holds one completion, QP number */
+/* PD, type or 0 for RC -> QP with a CQ of its own that holds one completion, QP number */
 static int do_create_qp(struct call *call)
 {
 	struct ibv_pd *pd = object(call, 0);
@@ -152,9 +173,10 @@ static int do_create_qp(struct call *call)
 	struct ibv_qp_init_attr attr = {
 		.send_cq = cq,
 		.recv_cq = cq,
-		.cap = { .max_send_wr = 4, .max_recv_wr = 4, .max_send_sge = 1, .max_recv_sge = 1 },
-		.qp_type = IBV_QPT_RC,
-		.sq_sig_all = 1,
+		.cap = { .max_send_wr = 31, .max_recv_wr = 4, .max_send_sge = 1, .max_recv_sge = 1 },
+		.qp_type = call->arg[1] ?: IBV_QPT_RC,
+		/* Nobody waits for an unreliable request. */
+		.sq_sig_all = !call->arg[1],
 	};
 	struct ibv_qp *qp = cq ? ibv_create_qp(pd, &attr) : NULL;
 
@@ -231,8 +253,8 @@ static int do_destroy_ah(struct call *call)
 }
 
 /*
- * QP, peer's QP number: starts afresh at PSN 0. There is no timeout, so a slow
- * machine causes no error.
+ * QP, peer's QP number, last byte of its address or 0 for our own: starts afresh
+ * at PSN 0. There is no timeout, so a slow machine causes no error.
  */
 static int do_connect(struct call *call)
 {
@@ -247,28 +269,39 @@ static int do_connect(struct call *call)
 	};
 	static const struct {
 		enum ibv_qp_state state;
-		int mask;
+		int mask, rc_mask;
 	} steps[] = {
-		{ IBV_QPS_RESET, 0 },
-		{ IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS },
-		{ IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-			       IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER },
-		{ IBV_QPS_RTS, IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-			       IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC },
+		{ IBV_QPS_RESET, 0, 0 },
+		{ IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, 0 },
+		{ IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+		  IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER },
+		{ IBV_QPS_RTS, IBV_QP_SQ_PSN,
+		  IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC },
 	};
 	int error = loopback(qp->context, &attr.ah_attr);
 
+	if (call->arg[2])
+		attr.ah_attr.grh.dgid.raw[15] = call->arg[2];
 	for (int i = 0; i < 4 && !error; i++) {
+		int mask = steps[i].mask | (qp->qp_type == IBV_QPT_RC ? steps[i].rc_mask : 0);
+
 		attr.qp_state = steps[i].state;
-		error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | steps[i].mask);
+		error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | mask);
 	}
 	return error;
 }
 
-/* QP, local key and address, remote key and address, opcode: transfers a word */
+/* QP, state */
+static int do_set_state(struct call *call)
+{
+	return ibv_modify_qp(object(call, 0), &(struct ibv_qp_attr){ .qp_state = call->arg[1] },
+			     IBV_QP_STATE);
+}
+
+/* QP, local key and address, remote key and address, opcode, length or 0 for a word */
 static int do_post_rdma(struct call *call)
 {
-	struct ibv_sge sge = { .lkey = call->arg[1], .addr = call->arg[2], .length = 8 };
+	struct ibv_sge sge = { call->arg[2], call->arg[6] ?: 8, call->arg[1] };
 	struct ibv_send_wr *bad, wr = {
 		.opcode = call->arg[5],
 		.sg_list = &sge,

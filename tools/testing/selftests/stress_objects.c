@@ -7,14 +7,7 @@
  * in use, the PD dead, or the device gone. Once it is gone, objects can be
  * destroyed in any order, so none is reached through another's pointer.
  */
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <time.h>
-
-#include <rdma_pd_share.h>
-
-#include "stress.h"
+#include "stress_verbs.h"
 
 #define SLOTS 6
 #define SHARERS 3
@@ -32,14 +25,6 @@ static struct ibv_mw *mws[2];
 static struct ibv_ah *ahs[2];
 
 #define ANY(slots) ((slots)[below(ARRAY_SIZE(slots))])
-
-static struct ibv_ah_attr own_port(void)
-{
-	struct ibv_ah_attr attr = { .is_global = 1, .port_num = 1, .grh.hop_limit = 1 };
-
-	ibv_query_gid(context, 1, 0, &attr.grh.dgid);
-	return attr;
-}
 
 static struct ibv_pd *make_pd(struct ibv_pd *pd)
 {
@@ -88,7 +73,7 @@ static struct ibv_mw *make_mw(struct ibv_pd *pd)
 
 static struct ibv_ah *make_ah(struct ibv_pd *pd)
 {
-	struct ibv_ah_attr attr = own_port();
+	struct ibv_ah_attr attr = own_port(context);
 
 	return ibv_create_ah(pd, &attr);
 }
@@ -193,49 +178,24 @@ static void step(void)
 	}
 }
 
-static void work_until_killed(void)
+static void play(struct ibv_device *device)
 {
-	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
-	long life = 1 + below(LONGEST_LIFE_MS);
-	struct itimerspec when = { .it_value = { life / 1000, life % 1000 * 1000000 } };
-	timer_t timer;
-
-	if (timer_create(CLOCK_MONOTONIC, &event, &timer) || timer_settime(timer, 0, &when, NULL))
-		err(1, "timer");
-	for (;;)
-		step();
-}
-
-static void open_or_leave(struct ibv_device *device)
-{
-	context = device ? ibv_open_device(device) : NULL;
-	if (!context) {
-		usleep(100000);
-		_exit(0);
-	}
-	count("open context");
-}
-
-static void create(struct ibv_device *device)
-{
-	open_or_leave(device);
+	context = open_or_leave(device);
 	pds[0] = ibv_alloc_pd(context);
 	exported = pds[0] ? rdma_pd_export(pds[0]) : -1;
 	for (int i = 1; i < SHARERS; i++) {
-		long seed = random();
+		struct ibv_context *own = fork_with_context(device, context);
 
-		if (fork())
+		if (!own)
 			continue;
-		srandom(seed);
-		/* The creator's context must end with the creator. */
-		close(context->cmd_fd);
-		close(context->async_fd);
-		open_or_leave(device);
+		context = own;
 		pds[0] = NULL;
 		toggle_shared_pd();
 		break;
 	}
-	work_until_killed();
+	die_within(LONGEST_LIFE_MS);
+	for (;;)
+		step();
 }
 
 int main(int argc, char **argv)
@@ -243,27 +203,6 @@ int main(int argc, char **argv)
 	if (argc != 3)
 		errx(2, "usage: stress_objects SEED DEVICE");
 	srandom(atoi(argv[1]));
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-
-	while (running()) {
-		struct ibv_device **devices = ibv_get_device_list(NULL), **device = devices;
-		long seed = random();
-		int status;
-
-		while (device && *device && strcmp(ibv_get_device_name(*device), argv[2]))
-			device++;
-		if (!fork()) {
-			srandom(seed);
-			create(device ? *device : NULL);
-		}
-		while (wait(&status) > 0) {
-			if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
-				count("kill sharer");
-			else if (status)
-				errx(1, "a sharer ended with status %#x", status);
-		}
-		if (devices)
-			ibv_free_device_list(devices);
-	}
+	play_rounds(argv[2], play, "kill sharer");
 	return 0;
 }

@@ -117,6 +117,15 @@ class OnePd(pd_case.Case):
         self.assertEqual(pd.invalidate(own_qp, mw), Status.SUCCESS)
         self.assertEqual(pd.invalidate(own_qp, mw), Status.WR_FLUSH_ERR)
 
+    def test_a_qp_of_another_pd_does_not_unbind_a_window(self):
+        context = self.context()
+        handle, other = context.alloc(), context.alloc()
+        mw, mr = handle.create("mw", 2), handle.create("mr")
+        own_qp, other_qp = pd.connect(handle, other)
+        self.assertEqual(pd.bind(own_qp, mw, mr), Status.SUCCESS)
+        self.assertEqual(pd.invalidate(other_qp, mw), Status.WR_FLUSH_ERR)
+        self.assertEqual(pd.invalidate(own_qp, mw), Status.SUCCESS)
+
     def test_a_repeated_read_does_not_follow_an_mr_out_of_the_pd(self):
         fd, (creator, importer) = self.share(2)
         source = creator.create("mr", WORD)

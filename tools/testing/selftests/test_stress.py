@@ -12,7 +12,7 @@ import time
 import unittest
 from pathlib import Path
 
-from lib import guest, ktap, nldev, rds
+from lib import guest, ktap, nldev, rds, slow_files, stress
 from lib.nldev import Nldev
 from lib.stress import OPERATIONS, VISITOR, counts, cycle_link, reload_modules, transfer
 
@@ -22,6 +22,12 @@ PATIENCE = 300
 LASTING = 40
 # A bad page or sanitizer report, an oops, a warning, a soft lockup.
 TAINTS = 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
+
+
+def print_counts():
+    done = counts()
+    done["objects in all"] = sum(done[f"create {kind}"] for kind in stress.KINDS)
+    print(*(f"# {number:>9} {name}" for name, number in done.items()), sep="\n", flush=True)
 
 
 class Stress(unittest.TestCase):
@@ -60,7 +66,7 @@ class Stress(unittest.TestCase):
         # An orderly exit would wait for what hangs.
         os._exit(1)
 
-    def run_workers(self, holder):
+    def run_workers(self, holder, slow_directory):
         seeds = random.Random(SEED)
 
         def seed():
@@ -69,7 +75,10 @@ class Stress(unittest.TestCase):
         jobs = (
             (guest.run, "stress_objects", seed(), guest.DEVICE),
             (guest.run, "stress_objects", seed(), VISITOR),
+            (guest.run, "stress_traffic", seed(), guest.DEVICE, slow_directory),
+            (guest.run, "stress_traffic", seed(), VISITOR, slow_directory),
             (guest.run, "stress_rds", seed()),
+            (guest.run, "stress_rds_links", seed(), *stress.VISITOR_ADDRESSES),
             (guest.run, "stress_dumps", seed(), self.link.index, holder, LASTING),
             (guest.run, "stress_dumps", seed(), self.link.index, holder, LASTING),
             (transfer, random.Random(seed()), self.link.index),
@@ -85,11 +94,7 @@ class Stress(unittest.TestCase):
                 raise
             finally:
                 Path("stop").touch()
-                print(
-                    *(f"# {done:>9} {name}" for name, done in counts().items()),
-                    sep="\n",
-                    flush=True,
-                )
+                print_counts()
                 if concurrent.futures.wait(workers, PATIENCE).not_done:
                     self.hung("the workers do not stop")
         for worker in workers:
@@ -99,8 +104,11 @@ class Stress(unittest.TestCase):
         self.assertGreaterEqual(os.cpu_count(), 2, "races need two CPUs")
         print(f"# seed {SEED}, {DURATION} s", flush=True)
         before = self.objects()
-        with guest.holding(**{kind.name: LASTING for kind in nldev.PLAIN}) as holder:
-            self.run_workers(holder)
+        lasting = {kind.name: LASTING for kind in nldev.PLAIN}
+        with slow_files.mounted() as files, guest.holding(**lasting) as holder:
+            self.run_workers(holder, files.directory)
+        # A context ends with its process's memory, which a page fault may have kept a moment.
+        guest.wait_until(lambda: not self.link.dump(nldev.CTX), "the last context to go")
         self.assertEqual(self.objects(), before)
 
         # A leaked reference to a device or a module keeps the stack from unloading.

@@ -71,20 +71,20 @@ class Process:
     def open(self, device_index: int) -> "Context":
         return Context(self, self.call("open", device_index)[0])
 
-    def exit(self) -> None:
+    def exit(self, seconds: int = DEADLINE) -> None:
         """Has the process exit with all that it holds, and waits until the kernel has let go."""
         if self.channel.fileno() < 0:
             return
         self.channel.shutdown(socket.SHUT_RDWR)
-        if not select.select([self._pidfd], [], [], DEADLINE)[0]:
+        if not select.select([self._pidfd], [], [], seconds)[0]:
             raise AssertionError(f"agent {self.pid} does not exit")
         self.channel.close()
         os.close(self._pidfd)
 
-    def kill(self) -> None:
+    def kill(self, seconds: int = DEADLINE) -> None:
         """The same by SIGKILL."""
         signal.pidfd_send_signal(self._pidfd, signal.SIGKILL)
-        self.exit()
+        self.exit(seconds)
 
 
 @contextlib.contextmanager
@@ -137,9 +137,13 @@ class Handle:
         self.process.call("release", self.address)
 
     def create(self, kind: str, argument: int = 0) -> "Object":
-        """The argument is an MR's first word or an MW's type."""
+        """The argument is an MR's first word, or an MW's or QP's type."""
         results = self.process.call(f"create_{kind}", self.address, argument)
         return Object(self.process, kind, *results)
+
+    def map(self, length: int, fd: int | None = None) -> "Object":
+        """An on-demand MR over the start of a file, or with none a pinned one."""
+        return Object(self.process, "mr", *self.process.call("map_mr", self.address, length, fd=fd))
 
 
 @dataclass(frozen=True)

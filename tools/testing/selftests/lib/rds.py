@@ -21,7 +21,7 @@ from lib import guest
 SOL_RDS = 276
 CANCEL_SENT_TO, GET_MR, FREE_MR, GET_MR_FOR_DEST, SO_TRANSPORT = 1, 2, 3, 7, 8
 CMSG_RDMA_ARGS, CMSG_RDMA_DEST, CMSG_RDMA_MAP, CMSG_RDMA_STATUS = 1, 2, 3, 4
-READWRITE, FENCE, INVALIDATE, USE_ONCE, NOTIFY_ME = 0x01, 0x02, 0x04, 0x08, 0x20
+READWRITE, FENCE, INVALIDATE, USE_ONCE, NOTIFY_ME, SILENT = 0x01, 0x02, 0x04, 0x08, 0x20, 0x40
 TRANS_IB, TRANS_TCP = 0, 2
 INFO_COUNTERS, INFO6_SOCKETS, INFO_MRS = 10000, 10015, 10018
 SIOCRDSSETTOS = 0x89E0
@@ -200,14 +200,16 @@ class Pair:
         """RDS_FREE_MR."""
         self.owner.setsockopt(SOL_RDS, FREE_MR, cookie + struct.pack("=Q", flags))
 
+    def start_write(self, cookie: bytes, data: bytes, flags: int, payload: bytes = b"") -> None:
+        """The peer posts an RDMA write to the start of an MR."""
+        self._source = ctypes.create_string_buffer(data)
+        vector = (ctypes.c_uint64 * 2)(ctypes.addressof(self._source), len(data))
+        args = struct.pack("=6Q", 0, len(data), ctypes.addressof(vector), 1, READWRITE | flags, 0)
+        self.peer.sendmsg([payload], [(SOL_RDS, CMSG_RDMA_ARGS, cookie + args)])
+
     def write(self, cookie: bytes, data: bytes) -> None:
-        """The peer writes to the start of an MR by RDMA."""
-        source = ctypes.create_string_buffer(data)
-        vector = (ctypes.c_uint64 * 2)(ctypes.addressof(source), len(data))
-        args = struct.pack(
-            "=6Q", 0, len(data), ctypes.addressof(vector), 1, READWRITE | NOTIFY_ME, 0
-        )
-        self.peer.sendmsg([b"x"], [(SOL_RDS, CMSG_RDMA_ARGS, cookie + args)])
+        """The same, and waits until it has succeeded."""
+        self.start_write(cookie, data, NOTIFY_ME, b"x")
         self.owner.recv(1)
         (status,) = struct.unpack_from("=i", self.peer.control(CMSG_RDMA_STATUS), 8)
         if status:

@@ -13,11 +13,20 @@ from lib import guest, pd
 from lib.nldev import Nldev
 
 VISITOR = "visitor"
+VISITOR_ADDRESSES = ("203.0.113.1", "203.0.113.2")
+OPCODES = (
+    *("SEND", "SEND_WITH_IMM", "SEND_WITH_INV", "RDMA_WRITE", "RDMA_WRITE_WITH_IMM", "RDMA_READ"),
+    *("ATOMIC_CMP_AND_SWP", "ATOMIC_FETCH_AND_ADD", "ATOMIC_WRITE", "FLUSH"),
+    *("BIND_MW", "LOCAL_INV"),
+)
 KINDS = ("pd", "cq", "srq", "qp", "mr", "mw", "ah")
 OPERATIONS = (
     *(f"{verb} {kind}" for kind in KINDS for verb in ("create", "destroy")),
     *("open context", "modify qp", "resize cq", "resize srq"),
     *("import pd", "release pd", "kill sharer", "transfer", "rds map", "rds free"),
+    *(f"post {opcode}" for opcode in OPCODES),
+    *("complete rc", "complete uc", "complete ud", "prefetch", "outlive owner"),
+    *("kill busy process", "kill busy visitor", "rds map on visitor", "kill rds process"),
     *("checked dump", "other dump", "filtered dump", "abandoned dump", "single get"),
     *("ring page", "rds report", "link cycle", *(f"reload {name}" for name in guest.MODULES)),
 )
@@ -66,11 +75,22 @@ def rest_after(start: float, rng: random.Random) -> None:
 
 
 def cycle_link(rng: random.Random) -> None:
+    """Makes a device, and removes either it or the netdev under it."""
+    netdev = f"{VISITOR}-net"
     while running():
         start = time.monotonic()
-        with guest.link(VISITOR), Nldev(VISITOR) as link, open("visitor", "r+b", 0) as file:
+        guest.run("ip", "link", "add", netdev, "up", "type", "dummy")
+        for address in VISITOR_ADDRESSES:
+            guest.run("ip", "address", "add", f"{address}/24", "dev", netdev)
+        guest.run("rdma", "link", "add", VISITOR, "type", "rxe", "netdev", netdev)
+        with Nldev(VISITOR) as link, open("visitor", "r+b", 0) as file:
             file.write(link.index.to_bytes(4, "little"))
-            rest_after(start, rng)
+        rest_after(start, rng)
+        if rng.randrange(2):
+            guest.run("rdma", "link", "delete", VISITOR)
+        guest.run("ip", "link", "delete", netdev)
+        while os.path.exists(f"/sys/class/infiniband/{VISITOR}"):
+            time.sleep(0.2)
         count("link cycle")
 
 

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Files whose pages come late or never: the other end of slow_files.c."""
+
+import contextlib
+import os
+import select
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lib import guest
+
+
+def content(offset: int, length: int) -> bytes:
+    """What each of the files holds there."""
+    return bytes(n % 251 for n in range(offset, offset + length))
+
+
+@dataclass(frozen=True)
+class SlowFiles:
+    directory: str
+    _reads: int
+    _answers: int
+
+    def wait_for_read(self) -> None:
+        """Returns once one more read is being held up."""
+        if not select.select([self._reads], [], [], 120)[0]:
+            raise AssertionError("nothing reads the file")
+        os.read(self._reads, len("read\n"))
+
+    def answer(self, reads: int = 1) -> None:
+        """Lets that many reads finish."""
+        os.write(self._answers, bytes(reads))
+
+
+@contextlib.contextmanager
+def mounted() -> Iterator[SlowFiles]:
+    """At the end of the block, the reads that are still held up fail."""
+    guest.run("modprobe", "fuse")
+    with tempfile.TemporaryDirectory() as directory:
+        command = ["slow_files", directory]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+            assert server.stdin and server.stdout
+            try:
+                guest.wait_until(lambda: os.path.ismount(directory), "the mount")
+                yield SlowFiles(directory, server.stdout.fileno(), server.stdin.fileno())
+            finally:
+                server.kill()
+                guest.run("umount", "--lazy", directory)

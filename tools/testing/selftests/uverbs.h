@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Calls of uverbs methods that the libraries do not make. Each returns 0 or an errno. */
+#ifndef UVERBS_H
+#define UVERBS_H
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include <infiniband/verbs.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+
+#define ATTR(id, length, value) { .attr_id = (id), .len = (length), .data = (uint64_t)(value) }
+#define END_OF_ATTRS { .attr_id = UINT16_MAX }
+
+/* @first gets the first attribute's value afterwards: a new object's handle. */
+static inline int method(uint64_t *first, struct ibv_context *context, uint32_t driver,
+			 uint16_t object_id, uint16_t method_id, const struct ib_uverbs_attr *attrs)
+{
+	union {
+		struct ib_uverbs_ioctl_hdr hdr;
+		char bytes[256];
+	} request = {
+		.hdr = { .object_id = object_id, .method_id = method_id, .driver_id = driver },
+	};
+	struct ib_uverbs_ioctl_hdr *hdr = &request.hdr;
+
+	while (attrs->attr_id != UINT16_MAX)
+		hdr->attrs[hdr->num_attrs++] = *attrs++;
+	hdr->length = sizeof(*hdr) + hdr->num_attrs * sizeof(*attrs);
+	if (ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, hdr))
+		return errno;
+	*first = hdr->attrs[0].data;
+	return 0;
+}
+
+/* rxe's provider has no ibv_advise_mr(). */
+static inline int prefetch(struct ibv_pd *pd, struct ibv_sge sge, int advice, uint32_t flags)
+{
+	struct ib_uverbs_attr attrs[] = {
+		ATTR(UVERBS_ATTR_ADVISE_MR_PD_HANDLE, 0, pd->handle),
+		ATTR(UVERBS_ATTR_ADVISE_MR_ADVICE, 8, advice),
+		ATTR(UVERBS_ATTR_ADVISE_MR_FLAGS, 4, flags),
+		ATTR(UVERBS_ATTR_ADVISE_MR_SGE_LIST, sizeof(sge), &sge),
+		END_OF_ATTRS,
+	};
+	uint64_t handle;
+
+	return method(&handle, pd->context, RDMA_DRIVER_RXE, UVERBS_OBJECT_MR,
+		      UVERBS_METHOD_ADVISE_MR, attrs);
+}
+
+#endif
