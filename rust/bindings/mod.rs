@@ -19,6 +19,10 @@
     unsafe_op_in_unsafe_fn
 )]
 
+pub(crate) mod layout;
+pub(crate) mod race;
+
+pub(crate) use self::{layout::same_layout, race::read_once};
 pub use kernel::bindings::*;
 use kernel::ffi;
 

@@ -9,7 +9,28 @@
 /* Private to the core: a CQ's user object. */
 #include "uverbs.h"
 
+#include "layout.h"
+
 #include "netlink.c"
+
+RUST_SIZE(atomic_t, atomic_t);
+RUST_FIELD(list_head, next);
+RUST_FIELD(netlink_callback, data);
+RUST_FIELD(netlink_callback, extack);
+RUST_FIELD(netlink_callback, nlh);
+RUST_FIELD(netlink_callback, skb);
+RUST_SIZE(nlattr, struct nlattr);
+RUST_FIELD(nlattr, nla_len);
+RUST_FIELD(nlattr, nla_type);
+RUST_SIZE(nlmsghdr, struct nlmsghdr);
+RUST_FIELD(nlmsghdr, nlmsg_len);
+RUST_FIELD(nlmsghdr, nlmsg_seq);
+RUST_FIELD(nlmsghdr, nlmsg_type);
+RUST_SIZE(sk_buff, struct sk_buff);
+RUST_FIELD(sk_buff, data);
+RUST_FIELD(sk_buff, end);
+RUST_FIELD(sk_buff, len);
+RUST_FIELD(sk_buff, tail);
 
 bool rust_helper_rdma_is_port_valid(const struct ib_device *device, u32 port)
 {

@@ -1,11 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The bindings and C wrappers of rdma_rxe_info. */
 
+#include <linux/mount.h>
+
 #include "rdma.c"
 
 #include "rxe.h"
 #include "rxe_info.h"
 #include "rxe_queue.h"
+
+RUST_FIELD(file, private_data);
+RUST_FIELD(file_operations, open);
+RUST_FIELD(file_operations, owner);
+RUST_FIELD(file_operations, read);
+RUST_FIELD(file_operations, release);
+RUST_FIELD(file_operations, write);
+RUST_SIZE(file_operations, struct file_operations);
+RUST_FIELD(net_device, mtu);
+
+bool rust_helper_this_module_is_coming(void)
+{
+	return module_is_coming(THIS_MODULE);
+}
+
+#if IS_BUILTIN(CONFIG_KUNIT) && IS_ENABLED(CONFIG_DEBUG_FS)
+/* For the tests, which cannot count on debugfs being mounted. */
+struct file *rust_helper_debugfs_open(const char *name)
+{
+	struct file_system_type *type = get_fs_type("debugfs");
+	struct vfsmount *mount;
+	struct file *file;
+
+	if (!type)
+		return ERR_PTR(-ENODEV);
+	mount = vfs_kern_mount(type, 0, type->name, NULL);
+	module_put(type->owner);
+	if (IS_ERR(mount))
+		return ERR_CAST(mount);
+	file = file_open_root_mnt(mount, name, O_RDONLY, 0);
+	mntput(mount);
+	return file;
+}
+#endif
 
 unsigned long rust_helper_rxe_lock(spinlock_t *lock)
 {
@@ -84,9 +120,13 @@ void rust_helper_rxe_remove_provider(const struct rxe_info_provider *provider)
 
 struct ib_device *rust_helper_rxe_current_device(u32 index)
 {
-	typeof(&rxe_info_get_device) get = symbol_get(rxe_info_get_device);
+	typeof(&rxe_info_get_device) get;
 	struct ib_device *device;
 
+	/* An exiting task closes its files after it has left its namespaces. */
+	if (!current->nsproxy)
+		return NULL;
+	get = symbol_get(rxe_info_get_device);
 	if (!get)
 		return NULL;
 	device = get(current->nsproxy->net_ns, index);

@@ -18,12 +18,12 @@ pub enum Progress {
 /// What a dump remembers between messages.
 ///
 /// The reader decides how long that is, so it must hold no lock and keep no object in use.
-pub trait Dump: Sized + Send {
+pub trait Dump: Sized + Send + 'static {
     /// Examines the request. An error ends the dump.
     fn start(request: &Request<'_>) -> Result<Self>;
 
     /// Writes the next part. An error ends the dump.
-    fn write(&mut self, request: &Request<'_>, writer: &mut Writer<'_>) -> Result<Progress>;
+    fn write(&mut self, request: &Request<'_>, writer: &mut Writer) -> Result<Progress>;
 }
 
 /// The callbacks of a `struct netlink_dump_control` whose `data` is null.
@@ -48,7 +48,7 @@ impl<T: Dump> DumpAdapter<T> {
             // this call.
             let request = unsafe { Request::from_raw(callback.skb, callback.nlh, callback.extack) };
             // SAFETY: Netlink lends a new, linear buffer for this call.
-            let mut writer = unsafe { Writer::from_raw(skb) };
+            let writer = unsafe { Writer::from_raw(skb) };
 
             // Not in the `start` callback, whose errors come as `NLMSG_ERROR` where readers
             // expect `NLMSG_DONE`.
@@ -59,7 +59,7 @@ impl<T: Dump> DumpAdapter<T> {
             // SAFETY: `data` is the box made above, which lives until `done`.
             let state = unsafe { &mut *callback.data.cast::<T>() };
 
-            Ok(match state.write(&request, &mut writer)? {
+            Ok(match state.write(&request, writer)? {
                 Progress::More => 1,
                 Progress::Done => 0,
             })

@@ -5,12 +5,11 @@
 use super::Request;
 use crate::bindings;
 use core::{
-    marker::PhantomData,
     mem::ManuallyDrop,
     ops::{Deref, DerefMut},
     ptr::NonNull,
 };
-use kernel::{error::to_result, prelude::*};
+use kernel::{error::to_result, prelude::*, types::Opaque};
 
 const ATTRIBUTE_HEADER_LEN: usize = size_of::<bindings::nlattr>();
 const MAX_PAYLOAD: usize = u16::MAX as usize - ATTRIBUTE_HEADER_LEN;
@@ -32,7 +31,7 @@ impl Buffer {
     }
 
     /// Appends to the buffer.
-    pub fn writer(&mut self) -> Writer<'_> {
+    pub fn writer(&mut self) -> &mut Writer {
         // SAFETY: By the invariants, and because the writer borrows `self`.
         unsafe { Writer::from_raw(self.0.as_ptr()) }
     }
@@ -58,51 +57,56 @@ impl Drop for Buffer {
     }
 }
 
-/// Appends to a buffer. What does not fit fails with `EMSGSIZE` and writes nothing.
+/// A buffer to append to. What does not fit fails with `EMSGSIZE` and writes nothing.
+///
+/// It has no size, so that safe code can neither move nor swap one: a `&mut Writer` that a
+/// [`Section`] lends stays that section's buffer.
 ///
 /// # Invariants
 ///
-/// For `'a`, `skb` is a valid linear buffer that only this thread uses, and whose data does not
-/// move. The data need not be aligned: in a dump, its address follows from the length that the
-/// reader gave to `recvmsg()`.
-pub struct Writer<'a> {
-    skb: *mut bindings::sk_buff,
-    _buffer: PhantomData<&'a mut ()>,
+/// `skb` is a valid linear buffer that only the borrower uses, and whose data does not move. The
+/// data need not be aligned: in a dump, its address follows from the length that the reader gave
+/// to `recvmsg()`.
+#[repr(C)]
+pub struct Writer {
+    skb: Opaque<bindings::sk_buff>,
+    _unsized: [()],
 }
 
-impl Writer<'_> {
-    /// Wraps a buffer.
+static_assert!(size_of::<&Writer>() > size_of::<&()>());
+
+impl Writer {
+    /// Borrows a buffer.
     ///
     /// # Safety
     ///
-    /// `skb` must meet the type's invariants.
+    /// `skb` must meet the type's invariants for `'a`.
     #[inline]
-    pub unsafe fn from_raw(skb: *mut bindings::sk_buff) -> Self {
+    pub unsafe fn from_raw<'a>(skb: *mut bindings::sk_buff) -> &'a mut Self {
+        let this = core::ptr::slice_from_raw_parts_mut(skb.cast::<()>(), 0) as *mut Self;
+        // SAFETY: `Self` is an `sk_buff` and an empty slice. The caller promises the rest.
         // INVARIANT: By the caller's promise.
-        Self {
-            skb,
-            _buffer: PhantomData,
-        }
+        unsafe { &mut *this }
     }
 
     /// The buffer, for C code that appends attributes.
     #[inline]
     pub fn as_raw(&mut self) -> *mut bindings::sk_buff {
-        self.skb
+        self.skb.get()
     }
 
     /// How many bytes the buffer holds.
     #[inline]
     pub fn written(&self) -> usize {
         // SAFETY: By the invariants, the buffer is valid.
-        unsafe { (*self.skb).len as usize }
+        unsafe { (*self.skb.get()).len as usize }
     }
 
     /// How many more bytes fit.
     #[inline]
     pub fn room(&self) -> usize {
         // SAFETY: By the invariants, the buffer is valid.
-        let (tail, end) = unsafe { ((*self.skb).tail, (*self.skb).end) };
+        let (tail, end) = unsafe { ((*self.skb.get()).tail, (*self.skb.get()).end) };
         // They are both offsets or both pointers, depending on the machine.
         end as usize - tail as usize
     }
@@ -129,7 +133,8 @@ impl Writer<'_> {
         // SAFETY: By the invariants, the buffer is ours to append to. It has room for `padded`
         // bytes, which are at least a header and end with the padding.
         unsafe {
-            let header = bindings::skb_put(self.skb, padded as c_uint).cast::<bindings::nlattr>();
+            let header =
+                bindings::skb_put(self.as_raw(), padded as c_uint).cast::<bindings::nlattr>();
             header.byte_add(padded - 4).cast::<u32>().write_unaligned(0);
             header.write_unaligned(bindings::nlattr {
                 nla_len: len as u16,
@@ -168,7 +173,9 @@ impl Writer<'_> {
         }
         let value = (&raw const value).cast();
         // SAFETY: By the invariants, the buffer is ours to append to. `value` has eight bytes.
-        to_result(unsafe { bindings::nla_put_64bit(self.skb, kind.into(), 8, value, pad.into()) })
+        to_result(unsafe {
+            bindings::nla_put_64bit(self.as_raw(), kind.into(), 8, value, pad.into())
+        })
     }
 
     /// Appends a string attribute, with its terminator.
@@ -214,10 +221,8 @@ impl Writer<'_> {
         // INVARIANT: Each caller that passes a framing appends its header before `end` can run.
         Section {
             start: self.written(),
-            skb: self.skb,
             framing,
-            // SAFETY: By the invariants, and because the section borrows `self`.
-            writer: unsafe { Writer::from_raw(self.skb) },
+            writer: self,
         }
     }
 
@@ -240,10 +245,11 @@ impl Writer<'_> {
     pub fn answer(&mut self, request: &Request<'_>, flags: u16) -> Result<Section<'_>> {
         let (portid, header) = (request.portid(), request.header());
         let (sequence, kind) = (header.nlmsg_seq, header.nlmsg_type.into());
-        let message = self.section(Framing::Message);
+        let mut message = self.section(Framing::Message);
         // SAFETY: By the invariants, the buffer is valid and ours to append to.
-        let header =
-            unsafe { bindings::nlmsg_put(message.skb, portid, sequence, kind, 0, flags.into()) };
+        let header = unsafe {
+            bindings::nlmsg_put(message.as_raw(), portid, sequence, kind, 0, flags.into())
+        };
         if header.is_null() {
             return Err(EMSGSIZE);
         }
@@ -262,26 +268,25 @@ enum Framing {
 ///
 /// # Invariants
 ///
-/// `skb` meets the invariants of a [`Writer`], and has room for the header of `framing` at the
-/// offset `start`. It is kept apart from `writer`, which safe code can replace.
+/// The buffer holds the header of `framing` at the offset `start`. Only a section that was started
+/// later can trim the buffer, and only back to its own start.
 #[must_use]
 pub struct Section<'a> {
-    skb: *mut bindings::sk_buff,
     start: usize,
     framing: Framing,
-    writer: Writer<'a>,
+    writer: &'a mut Writer,
 }
 
 impl Section<'_> {
     /// Keeps what was written.
     #[inline]
     pub fn end(self) {
-        let this = ManuallyDrop::new(self);
+        let mut this = ManuallyDrop::new(self);
+        let (skb, len) = (this.as_raw(), this.written().saturating_sub(this.start));
         // SAFETY: By the invariants, the buffer is valid, and the header is inside it. Either kind
         // of header starts with its length.
         unsafe {
-            let len = ((*this.skb).len as usize).saturating_sub(this.start);
-            let header = (*this.skb).data.add(this.start);
+            let header = (*skb).data.add(this.start);
             match this.framing {
                 Framing::None => {}
                 Framing::Attribute => header.cast::<u16>().write_unaligned(len as u16),
@@ -295,22 +300,22 @@ impl Drop for Section<'_> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: By the invariants, the buffer is valid and linear. Trimming never lengthens it.
-        unsafe { bindings::skb_trim(self.skb, self.start as c_uint) }
+        unsafe { bindings::skb_trim(self.as_raw(), self.start as c_uint) }
     }
 }
 
-impl<'a> Deref for Section<'a> {
-    type Target = Writer<'a>;
+impl Deref for Section<'_> {
+    type Target = Writer;
 
     #[inline]
-    fn deref(&self) -> &Writer<'a> {
-        &self.writer
+    fn deref(&self) -> &Writer {
+        self.writer
     }
 }
 
 impl DerefMut for Section<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.writer
+        self.writer
     }
 }

@@ -37,7 +37,7 @@ macro_rules! commands {
                 Walk::new(request)
             }
 
-            fn write(&mut self, request: &Request<'_>, out: &mut Writer<'_>) -> Result<Progress> {
+            fn write(&mut self, request: &Request<'_>, out: &mut Writer) -> Result<Progress> {
                 match command_of(request) {
                     $(command::$command => self.next_message::<$kind>(request, out),)*
                     _ => Err(EINVAL),

@@ -18,7 +18,7 @@ impl Kind for Cq {
     const ENTRY: u16 = attr::RES_CQ_ENTRY;
     const ID: u16 = attr::RES_CQN;
 
-    fn put(cq: &Self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+    fn put(cq: &Self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         cq.identify(out, cx)?;
         cx.put_driver_attributes(cq, out)
     }
@@ -26,7 +26,7 @@ impl Kind for Cq {
 
 impl Identify for Cq {
     #[inline]
-    fn identify(&self, out: &mut Writer<'_>, _: &Context<'_>) -> Result {
+    fn identify(&self, out: &mut Writer, _: &Context<'_>) -> Result {
         out.put_u32(attr::RES_CQE, self.capacity())?;
         out.put_u64(attr::RES_USECNT, self.users(), attr::PAD)?;
         if !self.is_user() {

@@ -31,7 +31,7 @@ impl Kind for Ucontext {
             .find(|context| pid.is_none_or(|pid| Self::belongs_to(context, pid))))
     }
 
-    fn put(context: &Self, out: &mut Writer<'_>, _: &mut Context<'_>) -> Result {
+    fn put(context: &Self, out: &mut Writer, _: &mut Context<'_>) -> Result {
         if context.is_user() {
             out.put_u32(attr::RES_CTXN, context.id())?;
             owner::put(out, context.owner())?;

@@ -54,7 +54,7 @@ impl Walk {
     pub(crate) fn next_message<K: Kind>(
         &mut self,
         request: &Request<'_>,
-        out: &mut Writer<'_>,
+        out: &mut Writer,
     ) -> Result<Progress> {
         let device = self.query.device(request)?;
         let mut cx = Context {
@@ -108,7 +108,7 @@ impl Walk {
 impl Cursor {
     /// Writes entries until the dump ends, the message is full or an entry fails.
     #[inline]
-    fn put_entries<K: Kind>(&mut self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+    fn put_entries<K: Kind>(&mut self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         while let Some(from) = self.next {
             let was_deferred = core::mem::take(&mut self.deferred);
             let last = self.last.unwrap_or(u32::MAX);

@@ -23,7 +23,7 @@ pub(crate) fn get<K: Kind>(request: &Request<'_>) -> Result<Buffer> {
     }
 
     let object = device.get::<K::Object>(id.u32()?)?;
-    if !query.is_on_port::<K>(&object) {
+    if !K::is_on_port(&object, &query) {
         return Err(request.fail(EAGAIN, c"The QP is not on that port"));
     }
 
@@ -37,8 +37,7 @@ pub(crate) fn get<K: Kind>(request: &Request<'_>) -> Result<Buffer> {
         fit: Fit::Whole,
     };
     let mut answer = Buffer::new()?;
-    let mut out = answer.writer();
-    let mut message = out.answer(request, 0)?;
+    let mut message = answer.writer().answer(request, 0)?;
     cx.put_device(&mut message)?;
     cx.put_alone::<K>(&object, &mut message)?;
     message.end();

@@ -39,6 +39,23 @@ pub(crate) trait Kind: Sized {
         owner::matches(object.owner(), pid)
     }
 
+    /// Whether the object is on the port asked about. Port 0, which a switch has, means any.
+    #[inline]
+    fn is_on_port(object: &Self::Object, query: &Query) -> bool {
+        !Self::PER_PORT
+            || query
+                .port
+                .is_none_or(|port| port == 0 || Self::port(object) == Some(port))
+    }
+
+    /// Whether a dump lists the object. Does not sleep.
+    #[inline]
+    fn is_selected(object: &Self::Object, query: &Query) -> bool {
+        Self::is_on_port(object, query)
+            && query.pd.is_none_or(|pd| Self::pd(object) == Some(pd))
+            && query.pid.is_none_or(|pid| Self::belongs_to(object, pid))
+    }
+
     /// The first object of a dump whose id is at least `from`.
     #[inline]
     fn next<'a>(cx: &mut Context<'a>, from: u32) -> Result<Option<Resource<'a, Self::Object>>> {
@@ -46,7 +63,7 @@ pub(crate) trait Kind: Sized {
     }
 
     /// Writes the entry's attributes. Fails with `EAGAIN` to be left out of a dump.
-    fn put(object: &Self::Object, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result;
+    fn put(object: &Self::Object, out: &mut Writer, cx: &mut Context<'_>) -> Result;
 }
 
 /// What an entry does when it runs out of room.
@@ -76,13 +93,13 @@ impl<'a> Context<'a> {
     pub(crate) fn find<K: Kind>(&self, from: u32) -> Option<Resource<'a, K::Object>> {
         let query = self.query;
         self.device.find(from, query.driver_details, |object| {
-            query.selects::<K>(object)
+            K::is_selected(object, query)
         })
     }
 
     /// Writes the attributes with which every message starts.
     #[inline]
-    pub(crate) fn put_device(&self, out: &mut Writer<'_>) -> Result {
+    pub(crate) fn put_device(&self, out: &mut Writer) -> Result {
         out.put_u32(attr::DEV_INDEX, self.device.index())?;
         self.device
             .with_name(|name| out.put_str(attr::DEV_NAME, name))
@@ -90,11 +107,7 @@ impl<'a> Context<'a> {
 
     /// Writes an entry that no emptier message could take: whole if it fits, else cut.
     #[inline]
-    pub(crate) fn put_alone<K: Kind>(
-        &mut self,
-        object: &K::Object,
-        out: &mut Writer<'_>,
-    ) -> Result {
+    pub(crate) fn put_alone<K: Kind>(&mut self, object: &K::Object, out: &mut Writer) -> Result {
         let mut whole = out.attempt();
         match K::put(object, &mut whole, self) {
             Ok(()) => {
@@ -112,11 +125,7 @@ impl<'a> Context<'a> {
 
     /// Writes the driver's named attributes, if it has any.
     #[inline]
-    pub(crate) fn put_driver_attributes(
-        &self,
-        object: &impl Hooked,
-        out: &mut Writer<'_>,
-    ) -> Result {
+    pub(crate) fn put_driver_attributes(&self, object: &impl Hooked, out: &mut Writer) -> Result {
         let mut details = out.attempt();
         match object.ask_driver(Hook::Named, &mut details) {
             None | Some(Ok(())) => details.end(),

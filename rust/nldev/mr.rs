@@ -23,7 +23,7 @@ impl Kind for Mr {
         mr.pd()
     }
 
-    fn put(mr: &Self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+    fn put(mr: &Self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         mr.identify(out, cx)?;
         cx.put_driver_attributes(mr, out)
     }
@@ -31,7 +31,7 @@ impl Kind for Mr {
 
 impl Identify for Mr {
     #[inline]
-    fn identify(&self, out: &mut Writer<'_>, cx: &Context<'_>) -> Result {
+    fn identify(&self, out: &mut Writer, cx: &Context<'_>) -> Result {
         if cx.shows_keys {
             out.put_u32(attr::RES_RKEY, self.rkey())?;
             out.put_u32(attr::RES_LKEY, self.lkey())?;

@@ -18,12 +18,12 @@ pub(crate) fn pid(creator: Creator<'_>) -> Option<u32> {
 }
 
 #[inline]
-pub(crate) fn put_pid(out: &mut Writer<'_>, pid: Option<u32>) -> Result {
+pub(crate) fn put_pid(out: &mut Writer, pid: Option<u32>) -> Result {
     pid.map_or(Ok(()), |pid| out.put_u32(attr::RES_PID, pid))
 }
 
 #[inline]
-pub(crate) fn put(out: &mut Writer<'_>, owner: Owner<'_>) -> Result {
+pub(crate) fn put(out: &mut Writer, owner: Owner<'_>) -> Result {
     match owner {
         Owner::Kernel(name) => out.put_str(attr::RES_KERN_NAME, name),
         Owner::User(creator) => put_pid(out, pid(creator)),

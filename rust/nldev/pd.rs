@@ -43,7 +43,7 @@ impl Kind for Pd {
         }
     }
 
-    fn put(pd: &Self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+    fn put(pd: &Self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         if cx.shows_keys {
             out.put_u32(attr::RES_LOCAL_DMA_LKEY, pd.local_dma_lkey())?;
             if let Some(key) = pd.unsafe_global_rkey() {

@@ -27,7 +27,7 @@ impl Kind for Qp {
         qp.pd()
     }
 
-    fn put(qp: &Self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+    fn put(qp: &Self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         put_names(qp, out)?;
 
         let queried = qp.query()?;
@@ -40,6 +40,7 @@ impl Kind for Qp {
         if has_peer || matches!(qp.kind(), QpType::XRC_INI | QpType::XRC_TGT) {
             out.put_u8(attr::RES_PATH_MIG_STATE, queried.path_migration_state)?;
         }
+        // The low byte even of a private type, as in C.
         out.put_u8(attr::RES_TYPE, qp.kind().0 as u8)?;
         out.put_u8(attr::RES_STATE, queried.state)?;
         cx.put_driver_attributes(qp, out)
@@ -47,14 +48,14 @@ impl Kind for Qp {
 }
 
 impl Identify for Qp {
-    fn identify(&self, out: &mut Writer<'_>, _: &Context<'_>) -> Result {
+    fn identify(&self, out: &mut Writer, _: &Context<'_>) -> Result {
         put_names(self, out)?;
-        out.put_u8(attr::RES_TYPE, self.kind().0 as u8)
+        out.put_u8(attr::RES_TYPE, self.kind().public())
     }
 }
 
 #[inline]
-fn put_names(qp: &Qp, out: &mut Writer<'_>) -> Result {
+fn put_names(qp: &Qp, out: &mut Writer) -> Result {
     if let Some(port) = qp.port() {
         out.put_u32(attr::PORT_INDEX, port)?;
     }

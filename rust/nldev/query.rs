@@ -3,7 +3,6 @@
 //! What a request asks for.
 
 use crate::{
-    kind::Kind,
     netlink::{Attributes, Request},
     rdma::{
         nldev::{self, attr},
@@ -58,22 +57,5 @@ impl Query {
             return Err(request.fail(EINVAL, c"The device has no such port"));
         }
         Ok(device)
-    }
-
-    /// Whether the object is on the port asked about. Port 0, which a switch has, means any.
-    #[inline]
-    pub(crate) fn is_on_port<K: Kind>(&self, object: &K::Object) -> bool {
-        !K::PER_PORT
-            || self
-                .port
-                .is_none_or(|port| port == 0 || K::port(object) == Some(port))
-    }
-
-    /// Whether a dump lists the object. Does not sleep.
-    #[inline]
-    pub(crate) fn selects<K: Kind>(&self, object: &K::Object) -> bool {
-        self.is_on_port::<K>(object)
-            && self.pd.is_none_or(|pd| K::pd(object) == Some(pd))
-            && self.pid.is_none_or(|pid| K::belongs_to(object, pid))
     }
 }

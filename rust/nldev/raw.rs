@@ -13,7 +13,7 @@ use kernel::prelude::*;
 /// An object that has a raw entry.
 pub(crate) trait Identify {
     /// Writes those attributes of the plain entry that cost no call to the driver and no search.
-    fn identify(&self, out: &mut Writer<'_>, cx: &Context<'_>) -> Result;
+    fn identify(&self, out: &mut Writer, cx: &Context<'_>) -> Result;
 }
 
 /// The raw command of the objects that `K` reports.
@@ -36,7 +36,7 @@ impl<K: Kind<Object: Identify + Hooked>> Kind for Raw<K> {
         K::pd(object)
     }
 
-    fn put(object: &K::Object, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+    fn put(object: &K::Object, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         object.identify(out, cx)?;
         let before = out.written();
         let Some(result) = object.ask_driver(Hook::Raw, out) else {
@@ -46,10 +46,7 @@ impl<K: Kind<Object: Identify + Hooked>> Kind for Raw<K> {
         if let Err(error) = result {
             return Err(match error {
                 EMSGSIZE | EAGAIN => error,
-                _ => cx.request.fail(
-                    error,
-                    c"The driver gave no raw data; rxe needs rdma_rxe_info",
-                ),
+                _ => cx.request.fail(error, c"The driver gave no raw data"),
             });
         }
         // Stock `rdma` gives up on a listing at the first entry without bytes.

@@ -54,24 +54,9 @@ mod table;
 #[cfg(CONFIG_KUNIT = "y")]
 mod tests;
 
-use kernel::prelude::*;
-use rdma::nldev::Registration;
-
-module! {
-    type: Nldev,
+module_nldev_overlay! {
+    overlay: commands::Commands,
     name: "rdma_nldev_rs",
     description: "RDMA resource reports over netlink",
     license: "GPL",
-}
-
-struct Nldev {
-    _overlay: Registration<commands::Commands>,
-}
-
-impl kernel::Module for Nldev {
-    fn init(module: &'static ThisModule) -> Result<Self> {
-        Ok(Self {
-            _overlay: Registration::new(module)?,
-        })
-    }
 }

@@ -33,7 +33,7 @@ impl Kind for Srq {
         srq.pd()
     }
 
-    fn put(srq: &Self, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+    fn put(srq: &Self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         put_names(srq, out)?;
         put_qps(srq, out, cx)?;
         owner::put(out, srq.owner())?;
@@ -42,14 +42,14 @@ impl Kind for Srq {
 }
 
 impl Identify for Srq {
-    fn identify(&self, out: &mut Writer<'_>, _: &Context<'_>) -> Result {
+    fn identify(&self, out: &mut Writer, _: &Context<'_>) -> Result {
         put_names(self, out)?;
         owner::put(out, self.owner())
     }
 }
 
 #[inline]
-fn put_names(srq: &Srq, out: &mut Writer<'_>) -> Result {
+fn put_names(srq: &Srq, out: &mut Writer) -> Result {
     out.put_u32(attr::RES_SRQN, srq.id())?;
     out.put_u8(attr::RES_TYPE, srq.kind())?;
     if let Some(pd) = srq.pd() {
@@ -61,7 +61,7 @@ fn put_names(srq: &Srq, out: &mut Writer<'_>) -> Result {
     Ok(())
 }
 
-fn put_qps(srq: &Srq, out: &mut Writer<'_>, cx: &mut Context<'_>) -> Result {
+fn put_qps(srq: &Srq, out: &mut Writer, cx: &mut Context<'_>) -> Result {
     if !srq.is_used() {
         out.nest(QPS.kind)?.end();
         return Ok(());

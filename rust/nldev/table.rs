@@ -21,11 +21,11 @@ impl Table {
     /// stands for, follows the table: inside it, it would make stock `rdma` drop the entry.
     pub(crate) fn put<R>(
         &self,
-        out: &mut Writer<'_>,
+        out: &mut Writer,
         fit: Fit,
         count: usize,
         rows: impl Iterator<Item = R>,
-        put_row: impl Fn(&mut Writer<'_>, R) -> Result,
+        put_row: impl Fn(&mut Writer, R) -> Result,
     ) -> Result {
         let mut is_cut = false;
         let mut table = out.nest(self.kind)?;

@@ -8,7 +8,7 @@ use crate::{
     kind::Fit,
     netlink::{Attributes, Buffer, Writer},
     query::Query,
-    rdma::nldev::attr,
+    rdma::{nldev::attr, QpType},
     srq::runs,
     table::Table,
 };
@@ -26,13 +26,13 @@ impl Random {
     }
 }
 
-fn written(write: impl FnOnce(&mut Writer<'_>) -> Result) -> Result<Buffer> {
+fn written(write: impl FnOnce(&mut Writer) -> Result) -> Result<Buffer> {
     let mut buffer = Buffer::new()?;
-    write(&mut buffer.writer())?;
+    write(buffer.writer())?;
     Ok(buffer)
 }
 
-fn put_rows(out: &mut Writer<'_>, fit: Fit, rows: u32) -> Result {
+fn put_rows(out: &mut Writer, fit: Fit, rows: u32) -> Result {
     let table = Table {
         kind: 1,
         row: 2,
@@ -80,6 +80,29 @@ mod suite {
         })?;
         assert!(buffer.bytes().is_empty());
         Ok(())
+    }
+
+    #[test]
+    fn swapped_sections_keep_their_own_buffers() -> Result {
+        let (mut first, mut second) = (written(|out| out.put_u32(9, 9))?, Buffer::new()?);
+        let (mut a, mut b) = (first.writer().nest(1)?, second.writer().nest(2)?);
+        core::mem::swap(&mut a, &mut b);
+        a.put_u8(3, 7)?;
+        a.end();
+        drop(b);
+        assert!(Attributes(first.bytes()).map(|a| a.kind).eq([9]));
+        assert!(Attributes(second.bytes())
+            .map(|a| (a.kind, a.payload.len()))
+            .eq([(2, 8)]));
+        Ok(())
+    }
+
+    #[test]
+    fn a_private_qp_type_is_not_taken_for_a_standard_one() {
+        assert_eq!(QpType::RC.public(), 2);
+        for private in [0xff, 0x1000, 0x1002] {
+            assert_eq!(QpType(private).public(), 0xff);
+        }
     }
 
     #[test]

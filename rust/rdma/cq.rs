@@ -2,7 +2,7 @@
 
 //! Completion queues.
 
-use crate::bindings;
+use crate::bindings::{self, read_once};
 
 tracked! {
     /// A completion queue.

@@ -4,15 +4,6 @@
 //!
 //! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
 
-/// Reads a field that C code may be changing, as `READ_ONCE()` does.
-///
-/// The place must be valid and aligned, which is why this needs an `unsafe` block.
-macro_rules! read_once {
-    ($place:expr) => {
-        (&raw const $place).read_volatile()
-    };
-}
-
 /// Declares the wrapper of a tracked object.
 macro_rules! tracked {
     ($(#[$doc:meta])* $name:ident, $raw:ident, $kind:ident) => {
@@ -60,7 +51,7 @@ macro_rules! hooked {
             fn ask_driver(
                 &self,
                 hook: super::Hook,
-                writer: &mut crate::netlink::Writer<'_>,
+                writer: &mut crate::netlink::Writer,
             ) -> Option<kernel::error::Result> {
                 // SAFETY: By the invariants, the device is valid. Its operations never change.
                 let hook = unsafe {
@@ -81,6 +72,7 @@ macro_rules! hooked {
 
 mod cq;
 mod device;
+mod layout;
 mod mr;
 pub mod nldev;
 mod owner;

@@ -3,7 +3,7 @@
 //! Memory regions.
 
 use super::{Pd, Tracked};
-use crate::bindings;
+use crate::bindings::{self, read_once};
 
 tracked! {
     /// A memory region.

@@ -102,14 +102,18 @@ impl<T: Overlay> Registration<T> {
 
     /// Takes the commands over, or fails with `EBUSY` if there is an overlay already.
     ///
-    /// A request pins `module`, but a module whose `init` fails is freed regardless. So this must
-    /// be the last step of `init` that can fail.
-    pub fn new(module: &'static ThisModule) -> Result<Self> {
-        // SAFETY: The table and its functions are static in `module`, and C starts dumps with null
-        // `data`, as `DumpAdapter` requires.
-        to_result(unsafe {
-            bindings::rdma_nldev_register_overlay(Self::OVERLAY, module.as_ptr())
-        })?;
+    /// [`module_nldev_overlay!`](crate::module_nldev_overlay) is the safe way to call this.
+    ///
+    /// # Safety
+    ///
+    /// The module's `init` must not fail after this has succeeded: an unfinished dump pins the
+    /// module, but one that fails to load is freed regardless. The result must be dropped before
+    /// the module is unloaded.
+    pub unsafe fn new<M: kernel::ModuleMetadata>() -> Result<Self> {
+        let module = kernel::module::this_module::<M>().as_ptr();
+        // SAFETY: The table and its functions are static in the module, which by the caller's
+        // promise outlives every request. C starts dumps with null `data`, as `DumpAdapter` needs.
+        to_result(unsafe { bindings::rdma_nldev_register_overlay(Self::OVERLAY, module) })?;
         // INVARIANT: It was just registered, and there can be only one.
         Ok(Self(PhantomData))
     }
@@ -137,4 +141,31 @@ impl<T: Overlay> Drop for Registration<T> {
         // SAFETY: By the invariants, the overlay is ours to remove.
         unsafe { bindings::rdma_nldev_unregister_overlay() }
     }
+}
+
+/// Declares a kernel module that does nothing but keep an [`Overlay`] in place.
+///
+/// After `overlay: Type,` come the keys of `module!`, except for `type`.
+#[macro_export]
+macro_rules! module_nldev_overlay {
+    (overlay: $overlay:ty, $($keys:tt)*) => {
+        struct Module {
+            _overlay: $crate::rdma::nldev::Registration<$overlay>,
+        }
+
+        #[allow(unsafe_code)]
+        impl kernel::Module for Module {
+            fn init(_: &'static kernel::ThisModule) -> kernel::error::Result<Self> {
+                // SAFETY: Nothing follows that could fail, and unloading drops the result. Any
+                // other caller of this function runs while that exists, and so gets `EBUSY`.
+                let _overlay = unsafe { $crate::rdma::nldev::Registration::new::<Self>() }?;
+                Ok(Self { _overlay })
+            }
+        }
+
+        kernel::prelude::module! {
+            type: Module,
+            $($keys)*
+        }
+    };
 }

@@ -3,7 +3,7 @@
 //! Protection domains, and the contexts that share them.
 
 use super::{Creator, Tracked};
-use crate::bindings;
+use crate::bindings::{self, read_once};
 use kernel::{
     interop::list::clist_create,
     types::{NotThreadSafe, Opaque},

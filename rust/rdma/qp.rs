@@ -3,7 +3,7 @@
 //! Queue pairs.
 
 use super::{Pd, Srq, Tracked};
-use crate::bindings;
+use crate::bindings::{self, read_once};
 use kernel::{error::to_result, prelude::*};
 
 tracked! {
@@ -25,6 +25,15 @@ impl QpType {
     pub const XRC_INI: Self = Self(bindings::ib_qp_type_IB_QPT_XRC_INI);
     /// The receiving end of an extended reliable connection.
     pub const XRC_TGT: Self = Self(bindings::ib_qp_type_IB_QPT_XRC_TGT);
+    /// One of a driver's own.
+    pub const DRIVER: Self = Self(bindings::ib_qp_type_IB_QPT_DRIVER);
+
+    /// The number that user space knows. The types that are reserved for drivers have none, and
+    /// their low byte would pass for a standard type, so they count as [`Self::DRIVER`].
+    #[inline]
+    pub fn public(self) -> u8 {
+        u8::try_from(self.0).unwrap_or(Self::DRIVER.0 as u8)
+    }
 }
 
 /// What only the driver knows about a QP.

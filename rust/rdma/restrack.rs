@@ -87,7 +87,7 @@ pub trait Hooked {
     /// Lets the driver append its attributes, if it has that hook. May sleep.
     ///
     /// A hook that fails may leave part of its attributes behind.
-    fn ask_driver(&self, hook: Hook, writer: &mut Writer<'_>) -> Option<Result>;
+    fn ask_driver(&self, hook: Hook, writer: &mut Writer) -> Option<Result>;
 }
 
 /// A reference to a tracked object.

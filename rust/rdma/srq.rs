@@ -3,7 +3,7 @@
 //! Shared receive queues.
 
 use super::{Cq, Pd, Tracked};
-use crate::bindings;
+use crate::bindings::{self, read_once};
 
 tracked! {
     /// A shared receive queue.

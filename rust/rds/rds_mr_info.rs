@@ -7,10 +7,14 @@
 //! and checks for `CAP_NET_ADMIN`, so the counts cover a socket's whole life whenever the module
 //! was loaded.
 
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
 #[path = "../bindings/mod.rs"]
 mod bindings;
 #[forbid(unsafe_code)]
 mod report;
+#[allow(unsafe_code)]
 mod socket;
 #[forbid(unsafe_code)]
 #[allow(unreachable_pub)]

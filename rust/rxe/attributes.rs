@@ -13,7 +13,7 @@ use kernel::prelude::*;
 const PRINT_HEX: u8 = bindings::rdma_nldev_print_type_RDMA_NLDEV_PRINT_TYPE_HEX as u8;
 
 /// Appends `RDMA_NLDEV_ATTR_DRIVER`, or nothing if it does not fit.
-pub(crate) fn put(message: &mut Writer<'_>, record: &[u8]) -> Result {
+pub(crate) fn put(message: &mut Writer, record: &[u8]) -> Result {
     let record = Record::parse(record).map_err(|_| EINVAL)?;
     let mut table = message.nest(attr::DRIVER | NLA_F_NESTED as u16)?;
     for section in record.sections() {
@@ -38,7 +38,7 @@ fn prefix(section: &RawSection<'_>) -> &'static str {
     }
 }
 
-fn put_pair(table: &mut Writer<'_>, name: &[&str], value: Value) -> Result {
+fn put_pair(table: &mut Writer, name: &[&str], value: Value) -> Result {
     // Keys and addresses are never `Named`, and stay out even if one is declared so.
     if matches!(value, Value::Absent | Value::Hex(_) | Value::Gid(_)) {
         return Ok(());
@@ -60,7 +60,7 @@ fn put_pair(table: &mut Writer<'_>, name: &[&str], value: Value) -> Result {
 }
 
 /// Appends the parts as one string.
-fn put_text(table: &mut Writer<'_>, parts: &[&str]) -> Result {
+fn put_text(table: &mut Writer, parts: &[&str]) -> Result {
     let terminated = parts.iter().map(|part| part.len()).sum::<usize>() + 1;
     table.put_with(attr::DRIVER_STRING, terminated, |mut out| {
         for part in parts {

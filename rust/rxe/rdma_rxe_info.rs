@@ -63,21 +63,20 @@ impl kernel::Module for RxeInfo {
             _provider: Registration::new::<Self>()?,
             #[cfg(CONFIG_DEBUG_FS)]
             _ring_file: driver::debugfs::Entry::new::<ring_file::RingFile>(
-                _module,
                 c"rdma_rxe_info",
                 c"ring",
-            )?,
+            ),
         })
     }
 }
 
 impl Provider for RxeInfo {
-    fn fill(message: &mut Writer<'_>, object: Object<'_>) -> Result {
+    fn fill(message: &mut Writer, object: Object<'_>) -> Result {
         let mut buffer = [0; record::MAX_UNLISTED];
         attributes::put(message, record::encode(&mut buffer, object, Listing::None)?)
     }
 
-    fn fill_raw(message: &mut Writer<'_>, object: Object<'_>) -> Result {
+    fn fill_raw(message: &mut Writer, object: Object<'_>) -> Result {
         let room = message.payload_room().min(wire::MAX_RECORD);
         message.put_with(attr::RES_RAW, room, |buffer| {
             let record = record::encode(buffer, object, Listing::Oldest)?;

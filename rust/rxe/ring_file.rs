@@ -67,7 +67,7 @@ impl File for RingFile {
         Ok(())
     }
 
-    fn read(&self, mut output: UserSliceWriter) -> Result<usize> {
+    fn read(&self, output: &mut UserSliceWriter) -> Result {
         let mut position = self.position.lock();
         let Position {
             query,
@@ -75,7 +75,7 @@ impl File for RingFile {
             unread,
         } = Option::as_mut(&mut position).ok_or(EINVAL)?;
         if unread.count == 0 || output.is_empty() {
-            return Ok(0);
+            return Ok(());
         }
 
         let mut buffer = KVec::from_elem(0, output.len().min(MAX_RECORD), GFP_KERNEL)?;
@@ -93,7 +93,7 @@ impl File for RingFile {
         // The caller can make this copy wait, so it comes after the queue has been let go.
         output.write_slice(&buffer)?;
         *unread = rest;
-        Ok(length)
+        Ok(())
     }
 }
 

@@ -2,7 +2,8 @@
 
 //! The process that made a socket, which may since have exited.
 
-use kernel::{bindings, pid_namespace::PidNamespace, sync::rcu};
+use crate::bindings::{self, read_once};
+use kernel::{pid_namespace::PidNamespace, sync::rcu};
 
 /// A process's `struct pid` and name.
 ///
@@ -69,6 +70,6 @@ impl<'a> Creator<'a> {
 
         // SAFETY: `self.pid` is valid by the type invariant. This is the `READ_ONCE()` of
         // `hlist_empty()`, and the pointer is not followed.
-        !unsafe { (&raw const (*self.pid).tasks[TGID].first).read_volatile() }.is_null()
+        !unsafe { read_once!((*self.pid).tasks[TGID].first) }.is_null()
     }
 }

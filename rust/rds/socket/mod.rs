@@ -6,17 +6,15 @@
 
 mod creator;
 mod info;
+mod layout;
 mod output;
 
 pub(crate) use creator::Creator;
 pub(crate) use info::{Registration, Report};
 
-use crate::bindings;
+use crate::bindings::{self, read_once};
 use core::net::Ipv6Addr;
-use kernel::{
-    sync::atomic::{atomic_load, Acquire},
-    types::Opaque,
-};
+use kernel::types::Opaque;
 
 /// An RDS socket, seen during a walk of the socket list.
 ///
@@ -52,24 +50,22 @@ impl Socket {
     #[inline]
     pub(crate) fn mr_gets(&self) -> u64 {
         // SAFETY: The socket is valid, and C uses the counter only through `atomic64_*()`.
-        unsafe { atomic_load(&raw mut (*self.0.get()).rs_mr_gets.counter, Acquire) as u64 }
+        unsafe { read_once!((*self.0.get()).rs_mr_gets.counter, Acquire) as u64 }
     }
 
     /// How many MRs it has given back. A later [`Self::mr_gets`] includes the get of each.
     #[inline]
     pub(crate) fn mr_puts(&self) -> u64 {
         // SAFETY: The socket is valid, and C uses the counter only through `atomic64_*()`.
-        unsafe { atomic_load(&raw mut (*self.0.get()).rs_mr_puts.counter, Acquire) as u64 }
+        unsafe { read_once!((*self.0.get()).rs_mr_puts.counter, Acquire) as u64 }
     }
 
     /// The bound address. It can be torn while `bind()` or `close()` is writing it.
     #[inline]
     pub(crate) fn bound_addr(&self) -> Ipv6Addr {
-        // SAFETY: The socket is valid. Its writers do not take the list's lock, so this is a
-        // `READ_ONCE()` of each word, for which any value is valid.
-        let words = unsafe {
-            (&raw const (*self.0.get()).rs_bound_sin6.sin6_addr.in6_u.u6_addr32).read_volatile()
-        };
+        // SAFETY: The socket is valid. Its writers do not take the list's lock, so each word is read
+        // once.
+        let words = unsafe { read_once!((*self.0.get()).rs_bound_sin6.sin6_addr.in6_u.u6_addr32) };
         let [a, b, c, d] = words.map(|word| u128::from(u32::from_be(word)));
         Ipv6Addr::from_bits((a << 96) | (b << 64) | (c << 32) | d)
     }
@@ -77,10 +73,8 @@ impl Socket {
     /// The bound port. It means nothing while the address is unspecified.
     #[inline]
     pub(crate) fn bound_port(&self) -> u16 {
-        // SAFETY: The socket is valid. This is a `READ_ONCE()`, as for the address.
-        u16::from_be(unsafe {
-            (&raw const (*self.0.get()).rs_bound_sin6.sin6_port).read_volatile()
-        })
+        // SAFETY: The socket is valid. Its writers do not take the list's lock.
+        u16::from_be(unsafe { read_once!((*self.0.get()).rs_bound_sin6.sin6_port) })
     }
 
     /// The type of service.

@@ -4,7 +4,8 @@
 
 use super::{count, locked, Queue};
 use crate::{
-    bindings, rdma,
+    bindings::{self, read_once},
+    rdma,
     wire::{self, ArmState},
 };
 use core::marker::PhantomData;
@@ -36,12 +37,12 @@ impl<'a> Cq<'a> {
         unsafe {
             locked(&raw mut (*cq).cq_lock, || {
                 let section = wire::Cq {
-                    cqn: peek!(cq.ibcq.res.id),
-                    index: peek!(cq.elem.index),
-                    kernel: !peek!(cq.is_user),
-                    arm_state: arm_state(peek!(cq.notify).into()),
-                    num_wq: count(peek!(cq.num_wq.counter)),
-                    overruns: peek!(cq.overruns),
+                    cqn: read_once!((*cq).ibcq.res.id),
+                    index: read_once!((*cq).elem.index),
+                    kernel: !(*cq).is_user,
+                    arm_state: arm_state(read_once!((*cq).notify).into()),
+                    num_wq: count(read_once!((*cq).num_wq.counter)),
+                    overruns: read_once!((*cq).overruns),
                 };
                 work(section, &Queue::new((*cq).queue, wire::Queue::CQ, None))
             })

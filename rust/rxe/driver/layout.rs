@@ -3,11 +3,22 @@
 //! Fails the build if an offset or a number that is spelt out in Rust differs from C's.
 
 use crate::{
-    bindings::*,
+    bindings::{self, *},
     slot::{self, dma, send},
     wire::{MrState, MrType, Opcode, QpState, QpType, Status, TaskState, WqeState},
 };
 use core::mem::offset_of;
+
+same_layout!(file { private_data });
+same_layout!(file_operations);
+same_layout!(file_operations {
+    open,
+    owner,
+    read,
+    release,
+    write
+});
+same_layout!(net_device { mtu });
 
 macro_rules! same {
     ($($rust:expr => $c:expr,)*) => {

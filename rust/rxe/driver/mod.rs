@@ -3,15 +3,8 @@
 //! Safe access to rxe's private objects, to its provider hook and to a debugfs file.
 //!
 //! rxe's tasks update most of a QP under no lock, and a reader must not slow them down. So each
-//! field is read once, as by `READ_ONCE()`, and a section is not an atomic snapshot. No pointer is
+//! field is read with `read_once!`, and a section is not an atomic snapshot. No pointer is
 //! followed unless it is fixed for the object's life or its lock is held.
-
-/// Reads a plain field through a raw pointer, once and without making a reference.
-macro_rules! peek {
-    ($pointer:ident.$($field:ident).+) => {
-        (&raw const (*$pointer).$($field).+).read_volatile()
-    };
-}
 
 mod cq;
 #[cfg(CONFIG_DEBUG_FS)]

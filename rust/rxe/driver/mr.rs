@@ -4,7 +4,8 @@
 
 use super::count;
 use crate::{
-    bindings, rdma,
+    bindings::{self, read_once},
+    rdma,
     wire::{self, Access, MrState, MrType},
 };
 use core::marker::PhantomData;
@@ -32,34 +33,34 @@ impl<'a> Mr<'a> {
     pub(crate) fn id(self) -> u32 {
         let mr = self.0;
         // SAFETY: By the invariant `mr` is alive.
-        unsafe { peek!(mr.ibmr.res.id) }
+        unsafe { read_once!((*mr).ibmr.res.id) }
     }
 
     pub(crate) fn section(self) -> wire::Mr {
         let mr = self.0;
         // SAFETY: By the invariant `mr` is alive. rxe never replaces its `umem`.
         unsafe {
-            let mr_type = MrType(peek!(mr.ibmr.type_) as u8);
+            let mr_type = MrType(read_once!((*mr).ibmr.type_) as u8);
             let user = mr_type == MrType::USER;
-            let pages = peek!(mr.nbuf);
+            let pages = read_once!((*mr).nbuf);
             // Re-registration can flip the flag, but not the way that the memory is held.
-            let mut access = peek!(mr.access) as u32 & !Access::ON_DEMAND.0;
+            let mut access = read_once!((*mr).access) as u32 & !Access::ON_DEMAND.0;
             if bindings::is_odp_mr(mr) {
                 access |= Access::ON_DEMAND.0;
             }
             wire::Mr {
                 mr_type,
-                state: MrState(peek!(mr.state) as u8),
+                state: MrState(read_once!((*mr).state) as u8),
                 access: Access(access),
-                lkey: peek!(mr.lkey),
-                rkey: peek!(mr.rkey),
-                iova: user.then_some(peek!(mr.ibmr.iova)),
-                length: peek!(mr.ibmr.length),
+                lkey: read_once!((*mr).lkey),
+                rkey: read_once!((*mr).rkey),
+                iova: user.then_some(read_once!((*mr).ibmr.iova)),
+                length: read_once!((*mr).ibmr.length),
                 // The page table of an on-demand MR is empty.
                 pinned_bytes: u64::from(if user { pages } else { 0 }) << PAGE_SHIFT,
-                page_shift: peek!(mr.page_shift) as u8,
+                page_shift: read_once!((*mr).page_shift) as u8,
                 pages,
-                num_mw: count(peek!(mr.num_mw.counter)),
+                num_mw: count(read_once!((*mr).num_mw.counter)),
             }
         }
     }

@@ -13,10 +13,10 @@ use kernel::{
 /// Describes rxe's objects to nldev. `EMSGSIZE` has a dump try again in its next message.
 pub(crate) trait Provider: 'static {
     /// Adds the named driver attributes, which any user can read.
-    fn fill(message: &mut Writer<'_>, object: Object<'_>) -> Result;
+    fn fill(message: &mut Writer, object: Object<'_>) -> Result;
 
     /// Adds the raw record, which needs `CAP_NET_ADMIN`.
-    fn fill_raw(message: &mut Writer<'_>, object: Object<'_>) -> Result;
+    fn fill_raw(message: &mut Writer, object: Object<'_>) -> Result;
 }
 
 /// Keeps a provider registered. Dropping it waits for calls in progress.
@@ -68,7 +68,7 @@ impl<T: Provider> Adapter<T> {
     ) -> c_int {
         from_result(|| {
             // SAFETY: The caller is building this message and lends it for the call.
-            let message = &mut unsafe { Writer::from_raw(skb) };
+            let message = unsafe { Writer::from_raw(skb) };
             // SAFETY: rxe passes one of its own objects, on which nldev holds a reference.
             let object = unsafe { Object::from_res(res) }.ok_or(EINVAL)?;
             match RAW {

@@ -39,19 +39,19 @@ impl<'a> Qp<'a> {
         unsafe {
             let (pd, scq, rcq, srq) = ((*qp).pd, (*qp).scq, (*qp).rcq, (*qp).srq);
             wire::Qp {
-                qpn: peek!(qp.ibqp.qp_num),
+                qpn: read_once!((*qp).ibqp.qp_num),
                 qp_type: self.qp_type(),
                 state: self.state(),
                 kernel: self.is_kernel(),
-                pdn: peek!(pd.ibpd.res.id),
-                send_cqn: peek!(scq.ibcq.res.id),
-                recv_cqn: peek!(rcq.ibcq.res.id),
-                srqn: (!srq.is_null()).then(|| peek!(srq.ibsrq.res.id)),
-                access: Access(peek!(qp.attr.qp_access_flags) as u32),
-                qkey: (!self.is_connected()).then_some(peek!(qp.attr.qkey)),
-                signal_all: peek!(qp.sq_sig_type) == ib_sig_type_IB_SIGNAL_ALL_WR,
-                sq_draining: peek!(qp.attr.sq_draining) != 0,
-                max_inline: count(peek!(qp.sq.max_inline)),
+                pdn: read_once!((*pd).ibpd.res.id),
+                send_cqn: read_once!((*scq).ibcq.res.id),
+                recv_cqn: read_once!((*rcq).ibcq.res.id),
+                srqn: (!srq.is_null()).then(|| read_once!((*srq).ibsrq.res.id)),
+                access: Access(read_once!((*qp).attr.qp_access_flags) as u32),
+                qkey: (!self.is_connected()).then_some(read_once!((*qp).attr.qkey)),
+                signal_all: read_once!((*qp).sq_sig_type) == ib_sig_type_IB_SIGNAL_ALL_WR,
+                sq_draining: read_once!((*qp).attr.sq_draining) != 0,
+                max_inline: count(read_once!((*qp).sq.max_inline)),
             }
         }
     }
@@ -66,19 +66,18 @@ impl<'a> Qp<'a> {
         // SAFETY: By the invariant `qp` and its device, which is an rxe device, are alive.
         unsafe {
             let rxe = kernel::container_of!((*qp).ibqp.device, rxe_dev, ib_dev);
-            let dgid = (&raw const (*qp).pri_av.grh.dgid).cast::<[u8; 16]>();
             wire::Path {
-                port: peek!(qp.attr.port_num) as u8,
+                port: read_once!((*qp).attr.port_num) as u8,
                 sgid,
-                dgid: sgid.and(Some(Gid(dgid.read_volatile()))),
-                dest_qpn: sgid.and(Some(peek!(qp.attr.dest_qp_num))),
-                sgid_index: peek!(qp.pri_av.grh.sgid_index),
-                hop_limit: peek!(qp.pri_av.grh.hop_limit),
-                traffic_class: peek!(qp.pri_av.grh.traffic_class),
-                flow_label: peek!(qp.pri_av.grh.flow_label),
-                udp_sport: peek!(qp.src_port),
-                path_mtu: connected.then_some(peek!(qp.mtu)),
-                port_mtu: peek!(rxe.port.mtu_cap),
+                dgid: sgid.and(Some(Gid(read_once!((*qp).pri_av.grh.dgid.raw)))),
+                dest_qpn: sgid.and(Some(read_once!((*qp).attr.dest_qp_num))),
+                sgid_index: read_once!((*qp).pri_av.grh.sgid_index),
+                hop_limit: read_once!((*qp).pri_av.grh.hop_limit),
+                traffic_class: read_once!((*qp).pri_av.grh.traffic_class),
+                flow_label: read_once!((*qp).pri_av.grh.flow_label),
+                udp_sport: read_once!((*qp).src_port),
+                path_mtu: connected.then_some(read_once!((*qp).mtu)),
+                port_mtu: read_once!((*rxe).port.mtu_cap),
                 netdev_mtu: self.netdev_mtu(),
             }
         }
@@ -90,33 +89,33 @@ impl<'a> Qp<'a> {
         // which reads as not pending.
         unsafe {
             let waits = [
-                (Waits::FENCE, peek!(qp.req.wait_fence)),
-                (Waits::RD_ATOMIC, peek!(qp.req.need_rd_atomic)),
-                (Waits::PSN_WINDOW, peek!(qp.req.wait_psn)),
-                (Waits::RNR_TIMER, peek!(qp.req.wait_for_rnr_timer)),
-                (Waits::RETRY, peek!(qp.req.need_retry)),
-                (Waits::SKB, peek!(qp.need_req_skb)),
+                (Waits::FENCE, read_once!((*qp).req.wait_fence)),
+                (Waits::RD_ATOMIC, read_once!((*qp).req.need_rd_atomic)),
+                (Waits::PSN_WINDOW, read_once!((*qp).req.wait_psn)),
+                (Waits::RNR_TIMER, read_once!((*qp).req.wait_for_rnr_timer)),
+                (Waits::RETRY, read_once!((*qp).req.need_retry)),
+                (Waits::SKB, read_once!((*qp).need_req_skb)),
             ];
             let waiting = waits.iter().filter(|(_, set)| *set != 0);
             wire::Requester {
-                start_psn: peek!(qp.attr.sq_psn),
-                next_psn: peek!(qp.req.psn),
-                unacked_psn: peek!(qp.comp.psn),
-                sq_next_index: count(peek!(qp.req.wqe_index)),
+                start_psn: read_once!((*qp).attr.sq_psn),
+                next_psn: read_once!((*qp).req.psn),
+                unacked_psn: read_once!((*qp).comp.psn),
+                sq_next_index: count(read_once!((*qp).req.wqe_index)),
                 waits: Waits(waiting.fold(0, |bits, (flag, _)| bits | flag.0)),
-                timeout: peek!(qp.attr.timeout),
-                retry_cnt: peek!(qp.attr.retry_cnt),
-                retries_left: peek!(qp.comp.retry_cnt) as u8,
-                rnr_retry: peek!(qp.attr.rnr_retry),
-                rnr_retries_left: peek!(qp.comp.rnr_retry) as u8,
-                max_rd_atomic: peek!(qp.attr.max_rd_atomic).into(),
-                rd_atomic_left: count(peek!(qp.req.rd_atomic.counter)),
-                retrying: peek!(qp.comp.started_retry) != 0,
+                timeout: read_once!((*qp).attr.timeout),
+                retry_cnt: read_once!((*qp).attr.retry_cnt),
+                retries_left: read_once!((*qp).comp.retry_cnt) as u8,
+                rnr_retry: read_once!((*qp).attr.rnr_retry),
+                rnr_retries_left: read_once!((*qp).comp.rnr_retry) as u8,
+                max_rd_atomic: read_once!((*qp).attr.max_rd_atomic).into(),
+                rd_atomic_left: count(read_once!((*qp).req.rd_atomic.counter)),
+                retrying: read_once!((*qp).comp.started_retry) != 0,
                 ack_timer_pending: rxe_timer_pending(&raw const (*qp).retrans_timer),
                 rnr_timer_pending: rxe_timer_pending(&raw const (*qp).rnr_nak_timer),
-                packets_out: count(peek!(qp.skb_out.counter)),
+                packets_out: count(read_once!((*qp).skb_out.counter)),
                 packets_queued: rxe_skb_queue_len(&raw const (*qp).resp_pkts),
-                task: TaskState(peek!(qp.send_task.state) as u8),
+                task: TaskState(read_once!((*qp).send_task.state) as u8),
                 timeouts: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_TIMEOUT),
                 rnr_naks_received: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_RCV_RNR_NAK),
                 seq_naks_received: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_RCV_SEQ_NAK),
@@ -129,18 +128,18 @@ impl<'a> Qp<'a> {
         // SAFETY: By the invariant `qp` is alive.
         unsafe {
             wire::Responder {
-                start_psn: peek!(qp.attr.rq_psn),
-                expected_psn: peek!(qp.resp.psn),
-                msn: peek!(qp.resp.msn),
-                status: Status(peek!(qp.resp.status)),
-                aeth_syndrome: peek!(qp.resp.aeth_syndrome),
-                sent_psn_nak: peek!(qp.resp.sent_psn_nak) != 0,
-                dropping: peek!(qp.resp.drop_msg) != 0,
-                resid: peek!(qp.resp.resid),
-                min_rnr_timer: peek!(qp.attr.min_rnr_timer),
-                max_dest_rd_atomic: peek!(qp.attr.max_dest_rd_atomic).into(),
+                start_psn: read_once!((*qp).attr.rq_psn),
+                expected_psn: read_once!((*qp).resp.psn),
+                msn: read_once!((*qp).resp.msn),
+                status: Status(read_once!((*qp).resp.status)),
+                aeth_syndrome: read_once!((*qp).resp.aeth_syndrome),
+                sent_psn_nak: read_once!((*qp).resp.sent_psn_nak) != 0,
+                dropping: read_once!((*qp).resp.drop_msg) != 0,
+                resid: read_once!((*qp).resp.resid),
+                min_rnr_timer: read_once!((*qp).attr.min_rnr_timer),
+                max_dest_rd_atomic: read_once!((*qp).attr.max_dest_rd_atomic).into(),
                 packets_queued: rxe_skb_queue_len(&raw const (*qp).req_pkts),
-                task: TaskState(peek!(qp.recv_task.state) as u8),
+                task: TaskState(read_once!((*qp).recv_task.state) as u8),
                 rnr_naks_sent: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_SND_RNR_NAK),
                 seq_naks_sent: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_SND_SEQ_NAK),
                 rnr_drops: rxe_qp_count(qp, rxe_qp_counter_RXE_QP_CNT_RNR_DROP),
@@ -178,7 +177,7 @@ impl<'a> Qp<'a> {
         };
         // SAFETY: By the invariant the ring is alive during `'a`, and rxe never resizes a QP.
         unsafe {
-            let format = self.format(work, peek!(qp.sq.max_sge));
+            let format = self.format(work, read_once!((*qp).sq.max_sge));
             Queue::new((*qp).sq.queue, wire::Queue::SEND, Some(format))
         }
     }
@@ -188,7 +187,7 @@ impl<'a> Qp<'a> {
         let qp = self.0;
         // SAFETY: By the invariant any ring is alive during `'a`, and rxe never resizes a QP.
         unsafe {
-            let format = self.format(Work::Receive, peek!(qp.rq.max_sge));
+            let format = self.format(Work::Receive, read_once!((*qp).rq.max_sge));
             let queue = (*qp).rq.queue;
             (!queue.is_null()).then(|| Queue::new(queue, wire::Queue::RECV, Some(format)))
         }
@@ -205,19 +204,19 @@ impl<'a> Qp<'a> {
     fn qp_type(self) -> QpType {
         let qp = self.0;
         // SAFETY: By the invariant `qp` is alive.
-        QpType(unsafe { peek!(qp.ibqp.qp_type) } as u8)
+        QpType(unsafe { read_once!((*qp).ibqp.qp_type) } as u8)
     }
 
     fn state(self) -> QpState {
         let qp = self.0;
         // SAFETY: By the invariant `qp` is alive.
-        QpState(unsafe { peek!(qp.attr.qp_state) } as u8)
+        QpState(unsafe { read_once!((*qp).attr.qp_state) } as u8)
     }
 
     fn is_kernel(self) -> bool {
         let qp = self.0;
-        // SAFETY: By the invariant `qp` is alive.
-        !unsafe { peek!(qp.is_user) }
+        // SAFETY: By the invariant `qp` is alive, and the flag is fixed.
+        !unsafe { (*qp).is_user }
     }
 
     fn is_connected(self) -> bool {
@@ -238,7 +237,7 @@ impl<'a> Qp<'a> {
         }
         // SAFETY: The lookup took a reference, which is dropped after the last use.
         unsafe {
-            let mtu = peek!(netdev.mtu);
+            let mtu = read_once!((*netdev).mtu);
             dev_put(netdev);
             Some(mtu)
         }

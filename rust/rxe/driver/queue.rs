@@ -3,7 +3,7 @@
 //! The memory of a ring, which its owner can write at any moment.
 
 use crate::{
-    bindings,
+    bindings::{self, read_once},
     ring::{Geometry, Header, Memory},
     slot::Format,
     wire,
@@ -74,14 +74,14 @@ impl Memory for Queue<'_> {
         // SAFETY: By the invariant `raw` and its buffer are valid. Any bits are a `u32`.
         let header = unsafe {
             // The private index comes first: a consumer read later could be past the producer.
-            let private_index = peek!(raw.index);
+            let private_index = read_once!((*raw).index);
             smp_mb(Read);
             let buf = (*raw).buf;
             Header {
-                index_mask: peek!(buf.index_mask),
-                log2_slot_bytes: peek!(buf.log2_elem_size),
-                producer: peek!(buf.producer_index),
-                consumer: peek!(buf.consumer_index),
+                index_mask: read_once!((*buf).index_mask),
+                log2_slot_bytes: read_once!((*buf).log2_elem_size),
+                producer: read_once!((*buf).producer_index),
+                consumer: read_once!((*buf).consumer_index),
                 private_index,
             }
         };

@@ -4,7 +4,8 @@
 
 use super::{count, locked, Queue};
 use crate::{
-    bindings, rdma,
+    bindings::{self, read_once},
+    rdma,
     slot::{Format, Work},
     wire,
 };
@@ -32,7 +33,7 @@ impl<'a> Srq<'a> {
     pub(crate) fn id(self) -> u32 {
         let srq = self.0;
         // SAFETY: By the invariant `srq` is alive.
-        unsafe { peek!(srq.ibsrq.res.id) }
+        unsafe { read_once!((*srq).ibsrq.res.id) }
     }
 
     /// Gives the SRQ and its ring to `work`, which runs under a spinlock.
@@ -44,15 +45,15 @@ impl<'a> Srq<'a> {
             locked(&raw mut (*srq).rq.consumer_lock, || {
                 let (pd, queue) = ((*srq).ibsrq.pd, (*srq).rq.queue);
                 let section = wire::Srq {
-                    kernel: peek!(srq.ibsrq.uobject).is_null(),
-                    pdn: peek!(pd.res.id),
-                    limit: count(peek!(srq.limit)),
-                    error: peek!(srq.error) != 0,
-                    num_qp: count(peek!(srq.ibsrq.usecnt.counter)),
+                    kernel: read_once!((*srq).ibsrq.uobject).is_null(),
+                    pdn: read_once!((*pd).res.id),
+                    limit: count(read_once!((*srq).limit)),
+                    error: read_once!((*srq).error) != 0,
+                    num_qp: count(read_once!((*srq).ibsrq.usecnt.counter)),
                 };
                 let format = Format {
                     work: Work::Receive,
-                    max_sge: count(peek!(srq.rq.max_sge)),
+                    max_sge: count(read_once!((*srq).rq.max_sge)),
                     kernel: section.kernel,
                 };
                 work(section, &Queue::new(queue, wire::Queue::SRQ, Some(format)))

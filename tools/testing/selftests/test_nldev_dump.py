@@ -145,7 +145,7 @@ class Endings(unittest.TestCase):
             with guest.unloaded("rdma_rxe_info"), self.assertRaises(NetlinkError) as caught:
                 list(chunks)
         self.assertEqual(caught.exception.errno, errno.EINVAL)
-        self.assertIn("rdma_rxe_info", caught.exception.extack)
+        self.assertEqual(caught.exception.extack, "The driver gave no raw data")
 
     def test_a_driver_that_loses_its_details_does_not_end_the_dump(self):
         with guest.holding(mr=300) as pid, Nldev() as link:
