@@ -8,6 +8,7 @@ use rdmascope::file::{snapshot, Input};
 use rdmascope::model::Snapshot;
 use rdmascope::select::OwnerFilter;
 use rdmascope::{activity, diff, metrics, peer, raw, tree, usage, why, wqe};
+use rdmascope_internal::store::{self, snapshot::Contents, Stream};
 
 fn examine(snapshot: &Snapshot) {
     let (sample, everyone) = (&snapshot.sample, OwnerFilter::default());
@@ -40,7 +41,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         return;
     };
     drop(raw::from_stock_rdma(&input));
+    // The program parses a snapshot as it reads it, and the library once it has.
+    let streamed = Stream::new("input", bytes).and_then(store::snapshot::read);
     if let Ok(snapshot) = snapshot::parse(&input) {
+        assert!(matches!(streamed, Ok(Contents::Snapshot(_))));
         examine(&snapshot);
     }
 });

@@ -2,29 +2,19 @@
 
 //! What a Linux machine's RDMA stack holds, who owns it, and why a queue has stopped.
 //!
-//! [`collect`] reads the running kernel into a [`model::Snapshot`], and [`file`] saves and loads
-//! one. Everything else is a function of a snapshot, so it gives the same answer on any machine.
-//! Only [`print`] writes to the terminal.
+//! [`collect`] reads the running kernel into a [`model::Snapshot`], and [`store`] saves and loads
+//! one. [`drivers`] turns snapshots into a [`model::Window`] of facts, [`analysis`] reasons from
+//! those, and [`cli`] prints. Programs use the crate `rdmascope`, whose interface is stable.
 
-pub mod activity;
+pub mod analysis;
+pub mod cli;
 pub mod collect;
-pub mod diff;
+pub mod drivers;
 mod error;
-pub mod file;
-pub mod metrics;
 pub mod model;
-pub mod peer;
-pub mod print;
-pub mod queues;
-pub mod raw;
-pub mod rds;
-pub mod select;
+pub mod store;
 pub mod text;
-pub mod tree;
-pub mod usage;
-pub mod why;
 #[path = "../../../rust/wire/mod.rs"]
 pub mod wire;
-pub mod wqe;
 
 pub use error::{Error, Result};

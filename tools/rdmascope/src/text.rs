@@ -60,6 +60,14 @@ pub fn plural(count: impl Into<u64>, noun: &str) -> String {
     }
 }
 
+/// A count with its digits in threes, as `2,000`.
+pub fn thousands(count: usize) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", thousands(count / 1000), count % 1000),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

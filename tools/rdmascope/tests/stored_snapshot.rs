@@ -306,3 +306,141 @@ fn the_man_page_and_the_completions_know_each_commands_options() {
         );
     }
 }
+
+/// Where `now` lacks something that `released` has. It may have more keys.
+fn difference(released: &Value, now: &Value) -> Option<String> {
+    match (released, now) {
+        (Value::Object(released), Value::Object(now)) => {
+            released.iter().find_map(|(key, value)| {
+                let inner = now
+                    .get(key)
+                    .map_or(Some(" is gone".into()), |now| difference(value, now));
+                Some(format!(".{key}{}", inner?))
+            })
+        }
+        (Value::Array(released), Value::Array(now)) if released.len() == now.len() => released
+            .iter()
+            .zip(now)
+            .find_map(|(released, now)| difference(released, now)),
+        _ => (released != now).then(|| format!(" was {released}, and is {now}")),
+    }
+}
+
+/// Each line is a command, and what the released program printed. It must never be refreshed.
+#[test]
+fn every_released_key_has_its_released_value() {
+    for line in include_str!("data/released-output.tsv").lines() {
+        let (command, released) = line.split_once('\t').unwrap();
+        let released: Value = serde_json::from_str(released).unwrap();
+        let args: Vec<_> = command
+            .split(' ')
+            .chain(["--json", "--from", PATH])
+            .collect();
+        let mut now: Value = serde_json::from_str(&run(&args, b"").stdout).unwrap();
+        if command.starts_with("metrics") {
+            let names = column(&released, "name");
+            let was_released = |family: &Value| names.as_array().unwrap().contains(&family["name"]);
+            now.as_array_mut().unwrap().retain(was_released);
+        }
+        assert_eq!(difference(&released, &now), None, "{command}");
+    }
+}
+
+#[test]
+fn the_program_reads_it_as_it_goes_however_it_was_saved() {
+    let log = format!(
+        "\u{feff}$ cat f\r\n{}\r\n$ echo\r\n{{\"other\": 1}}",
+        STORED.replace(",\"", ",\r\n \"")
+    );
+    let clean = run(&["qp", "--from", "-"], STORED.as_bytes()).stdout;
+    for bytes in [
+        log.clone().into_bytes(),
+        utf16(&log, u16::to_le_bytes),
+        [gzip(log.as_bytes()), vec![0; 512]].concat(),
+    ] {
+        assert_eq!(run(&["qp", "--from", "-"], &bytes).stdout, clean);
+    }
+    let damaged = format!("$ cat f\n\n{}", STORED.replacen("\"host\"", "\n!", 1));
+    assert!(run(&["--from", "-"], &damaged.as_bytes()[..1000])
+        .stderr
+        .contains("line 4, column 1"));
+    let followed = format!("\n{STORED}{{\"a\": !}}");
+    assert!(run(&["--from", "-"], followed.as_bytes())
+        .stderr
+        .contains("line 3, column 7"));
+}
+
+#[test]
+fn the_wrong_kind_of_file_gets_the_way_out() {
+    let mut tar = b"node1.json".to_vec();
+    tar.resize(257, 0);
+    tar.extend(b"ustar");
+    tar.resize(512, 0);
+    tar.extend(STORED.as_bytes());
+    for (command, bytes, way_out) in [
+        (
+            "raw",
+            b"# rdma -r res show qp\nlink rxe0/1 82 88 69 73\n".to_vec(),
+            "rdma -j -r",
+        ),
+        (
+            "why",
+            br#"[{"ifname":"rxe0","data":[82,88]}]"#.to_vec(),
+            "rdmascope raw",
+        ),
+        ("why", gzip(&tar), "tar -xf"),
+        ("qp", tar, "tar -xf"),
+        (
+            "why",
+            format!("node1: {STORED}node2: {STORED}").into_bytes(),
+            "pdsh",
+        ),
+    ] {
+        let outcome = run(&[command, "--from", "-"], &bytes);
+        assert_eq!((outcome.status, outcome.stderr.lines().count()), (2, 1));
+        assert!(outcome.stderr.contains(way_out), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn running_out_of_memory_is_called_that() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(&gzip(&[b' '; 1 << 20]).repeat(200)).unwrap();
+    let script = r#"ulimit -v 50000; exec "$0" --from "$1""#;
+    let mut shell = Command::new("sh");
+    let output = shell
+        .args(["-c", script, env!("CARGO_BIN_EXE_rdmascope")])
+        .arg(file.path())
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(
+        output.stderr.starts_with(b"rdmascope: out of memory"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn diff_with_a_filter_leaves_out_the_host_and_other_owners() {
+    let later = edited(|file| {
+        file["host"]["name"] = "renamed".into();
+        file["sample"]["devices"][0]["mrs"] = json!([]);
+    });
+    let outcome = run(&["diff", "--json", "--name", "trainer", PATH, "-"], &later);
+    let changes = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(column(&changes, "kind"), json!(["owner", "mr", "mr"]));
+    assert_eq!(
+        run(&["diff", "--pid", "99999", PATH, "-"], &later).status,
+        0
+    );
+}
+
+#[test]
+fn colour_is_as_asked() {
+    let coloured = |when| {
+        run(&["pd", "--from", PATH, "--color", when], b"")
+            .stdout
+            .contains('\x1b')
+    };
+    assert_eq!(["always", "never"].map(coloured), [true, false]);
+}

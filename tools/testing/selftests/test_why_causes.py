@@ -51,10 +51,18 @@ TESTED_APART = {"healthy", "closed", "port-down"}
 
 
 class Causes(unittest.TestCase):
+    def never_healthy(self):
+        """Not to an ordinary user, and not without the module."""
+        quickly = ("--interval", "10ms")
+        self.assertNotEqual(why.why(*quickly, under=reader.AS_NOBODY)["verdict"], "healthy")
+        with guest.unloaded("rdma_rxe_info"):
+            self.assertNotEqual(why.why(*quickly)["verdict"], "healthy")
+
     def check(self, scenario):
         end, kind, causes, evidence = STALLS[scenario]
         with why.staged(scenario) as stall:
             findings = why.findings()
+            self.never_healthy()
         self.assertEqual([why.chain(finding) for finding in findings], [causes.split()], findings)
         self.assertIn(evidence.format(stray=stall.receiver[2] + 0x800000), str(findings[0]))
         self.assertTrue(findings[0]["remedy"])
@@ -73,6 +81,7 @@ class Causes(unittest.TestCase):
     def test_a_port_that_is_down_is_the_root_of_the_errors_on_it(self):
         with why.staged("port-down") as stall:
             near, *others = why.findings()
+            self.never_healthy()
         self.assertEqual(why.chain(near), ["port-down", "gsi-error", "qp-error"])
         self.assertEqual(why.place(near), ("rxe_stall0", "port", 1))
         self.assertEqual(why.place(near["consequences"][1]), stall.sender)

@@ -25,6 +25,7 @@ class Silence(unittest.TestCase):
         self.assertEqual((running["findings"], running["notes"]), ([], []))
         self.assertGreaterEqual(running["examined_qps"], 2)
         self.assertEqual(stopped, running)
+        self.assertEqual(running["verdict"], "healthy")
 
     def test_a_closed_connection_is_only_a_note(self):
         with why.staged("closed"):

@@ -6,14 +6,16 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use crate::analysis::diff::{self, Change, FieldChange, Verb};
+use crate::collect::Request;
+use crate::model::{ObjectKind, Snapshot};
+use crate::{drivers, text, Error, Result};
 use clap::ValueHint;
-use rdmascope::collect::Request;
-use rdmascope::diff::{self, Change, FieldChange, Verb};
-use rdmascope::model::{Kind, Snapshot};
-use rdmascope::{text, Error, Result};
 use serde_json::Value;
 
-use super::{Output, Source, Style};
+use super::owner::OwnerArgs;
+use super::print::{Output, Style};
+use super::source::Source;
 
 /// How many changes to objects of one kind and device are shown without `--all`.
 const SHOWN: usize = 20;
@@ -23,7 +25,7 @@ const SHOWN: usize = 20;
 #[command(after_help = "\
 Examples:
   rdmascope diff before.json after.json
-  rdmascope diff before.json
+  rdmascope diff before.json --name trainer
 
 Exit status: 0 if nothing differs, 1 if something does, 2 for an error.")]
 pub struct Args {
@@ -34,6 +36,9 @@ pub struct Args {
     /// The later snapshot [default: this machine, or --from]
     #[arg(value_hint = ValueHint::FilePath)]
     new: Option<PathBuf>,
+
+    #[command(flatten)]
+    owner: OwnerArgs,
 
     /// Show every object, not the first twenty of each kind
     #[arg(short, long)]
@@ -47,28 +52,39 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
                 .remedy("leave out --from"),
         );
     }
-    let old = source.read(&args.old)?;
-    let new = match &args.new {
+    let old = for_comparison(source.read(&args.old)?);
+    let new = for_comparison(match &args.new {
         Some(path) => source.read(path)?,
         None => source.load_even_if_empty(Request {
             port_tables: true,
             rds: true,
-            ..Request::of(&Kind::ALL)
+            ..Request::of(&ObjectKind::ALL)
         })?,
-    };
+    });
     out.note_omissions(&old, &[]);
     out.note_omissions(&new, &[]);
-    if !diff::same_boot(&old, &new) {
+    if !diff::same_boot(&old.host, &new.host) {
         out.note("the snapshots are of different boots or machines, so owners are matched by name and single objects are not compared");
     }
 
-    let changes = diff::compare(&old, &new);
+    let changes = diff::compare(
+        &drivers::listed(&old),
+        &drivers::listed(&new),
+        &args.owner.filter(),
+    );
     if out.json {
         out.print_json(&changes)?;
     } else if !changes.is_empty() {
         print(&old, &new, &changes, args.all, out)?;
     }
     Ok(ExitCode::from(u8::from(!changes.is_empty())))
+}
+
+/// Two snapshots are in memory at once, so each keeps only what is compared.
+fn for_comparison(snapshot: Snapshot) -> Snapshot {
+    let mut snapshot = snapshot.into_latest();
+    snapshot.sample.drop_raw_records();
+    snapshot
 }
 
 fn print(

@@ -5,12 +5,12 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::Result;
 use clap::{Command, ValueEnum};
 use clap_complete::Shell;
 use clap_mangen::Man;
-use rdmascope::Result;
 
-use super::Output;
+use super::print::Output;
 
 /// Print the man page, or completions for a shell
 #[derive(clap::Args)]
@@ -29,6 +29,9 @@ enum Artifact {
     Bash,
     Zsh,
     Fish,
+    /// The manual's page on the causes that `why` finds
+    #[value(hide = true)]
+    Causes,
 }
 
 pub fn run(args: &Args, mut command: Command, out: &mut Output) -> Result<ExitCode> {
@@ -39,6 +42,7 @@ pub fn run(args: &Args, mut command: Command, out: &mut Output) -> Result<ExitCo
         Artifact::Bash => complete(Shell::Bash),
         Artifact::Zsh => complete(Shell::Zsh),
         Artifact::Fish => complete(Shell::Fish),
+        Artifact::Causes => super::why::explain::manual_page(&mut text)?,
         Artifact::Man => man_page(command, &mut text)?,
     }
     out.write_all(&text)?;

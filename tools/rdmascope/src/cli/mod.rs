@@ -3,46 +3,24 @@
 //! The commands, and what they share.
 //!
 //! A command is a module with clap's `Args` and a `run` function. It gets a snapshot from
-//! [`Source`], has the library work on it, and prints through [`Output`].
+//! its `Source`, has the analysis work on that, and prints through [`print::Output`].
 
-pub mod diff;
-pub mod generate;
-pub mod list;
+mod diff;
+mod generate;
+mod list;
 pub mod metrics;
-pub mod overview;
-pub mod owner;
-pub mod raw;
-pub mod rds;
-pub mod snapshot;
+mod overview;
+mod owner;
+pub mod print;
+mod program;
+mod raw;
+mod rds;
+mod snapshot;
 mod source;
 pub mod top;
-pub mod tree;
-pub mod why;
-pub mod wqe;
+mod tree;
+mod values;
+mod why;
+mod wqe;
 
-use std::time::Duration;
-
-use rdmascope::print::{or_dash, rds_table, Output, Style, Table};
-
-pub use source::Source;
-
-/// Parses `--interval`: seconds, as `0.5`, or a time with its unit, as `200ms`.
-pub fn parse_interval(text: &str) -> Result<Duration, String> {
-    let interval = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
-    let allowed = Duration::from_millis(10)..=Duration::from_secs(3600);
-    interval
-        .filter(|interval| allowed.contains(interval))
-        .ok_or_else(|| "give a time from 10ms to 1h, such as 2, 0.5 or 200ms".into())
-}
-
-/// Parses an id in decimal or, as perftest prints QPNs, in hexadecimal after `0x`.
-pub fn parse_id(text: &str) -> Result<u32, String> {
-    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
-        Some(digits) => u32::from_str_radix(digits, 16),
-        None => text.parse(),
-    }
-    .map_err(|_| "give a 32-bit number, such as 17 or 0x11".into())
-}
+pub use program::main;

@@ -3,18 +3,21 @@
 //! `rdmascope` without a command: the devices, and what each owner holds.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use rdmascope::collect::Request;
-use rdmascope::model::{Cgroup, Charge, Device, Host, Kind, Owner, Port, Sample, Topic};
-use rdmascope::select::OwnerFilter;
-use rdmascope::usage::{self, Counts, Usage};
-use rdmascope::{text, Result};
+use crate::analysis::select::OwnerFilter;
+use crate::analysis::usage::{self, Counts, Usage};
+use crate::collect::Request;
+use crate::model::{Cgroup, Charge, Device, Host, ObjectKind, Owner, Port, Sample, Topic, Window};
+use crate::{drivers, text, Result};
 use serde::Serialize;
 
 use super::owner::{has_cgroups, name_cell, About, OwnerArgs};
-use super::{or_dash, Output, Source, Style, Table};
+use super::print::{or_dash, Output, Style, Table};
+use super::source::Source;
 
 #[derive(Serialize)]
 struct Overview<'a> {
@@ -48,17 +51,19 @@ struct OwnerRow<'a> {
 
 pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let filter = owner.filter();
-    let snapshot = source.load(Request {
-        port_tables: out.json,
-        ..Request::of(&Kind::ALL)
-    })?;
+    let snapshot = source
+        .load(Request {
+            port_tables: out.json,
+            ..Request::of(&ObjectKind::ALL)
+        })?
+        .into_latest();
     out.note_omissions(&snapshot, &[Topic::Sharers, Topic::Details]);
+    note_unseen_netdevs(&snapshot.sample, out);
     let sample = &snapshot.sample;
-    let owners = owner_rows(sample, &filter);
-    let applies = |cgroup: &&Cgroup| {
-        let mut paths = owners.iter().filter_map(|row| row.about.cgroup);
-        paths.any(|path| std::path::Path::new(path).starts_with(&cgroup.path))
-    };
+    let owners = owner_rows(&drivers::listed(&snapshot), sample, &filter);
+    let paths = owners.iter().filter_map(|row| row.about.cgroup);
+    let ancestors: HashSet<_> = paths.flat_map(|path| Path::new(path).ancestors()).collect();
+    let applies = |cgroup: &&Cgroup| ancestors.contains(Path::new(&cgroup.path));
     let overview = Overview {
         host: &snapshot.host,
         time_ns: sample.time_ns,
@@ -77,10 +82,24 @@ pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitC
     print_devices(&overview.devices, out)?;
     print_owners(sample, &overview.owners, out)?;
     print_limits(&overview.cgroups, out)?;
-    if overview.owners.is_empty() && filter != OwnerFilter::default() {
+    if overview.owners.is_empty() && !filter.is_empty() {
         out.note("no owner passes the filters");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The kernel names a port's netdev only to a reader in the same network namespace.
+fn note_unseen_netdevs(sample: &Sample, out: &mut Output) {
+    for device in &sample.devices {
+        let over_ethernet = matches!(device.protocol.as_deref(), Some("roce" | "iw"));
+        if over_ethernet && device.ports.iter().any(|port| port.netdev.is_none()) {
+            out.note(format!(
+                "the netdev of {} is in another network namespace, or it has none; \
+                 run there, as with `ip netns exec`, to see it",
+                device.name
+            ));
+        }
+    }
 }
 
 fn device_row(device: &Device) -> DeviceRow<'_> {
@@ -96,8 +115,12 @@ fn device_row(device: &Device) -> DeviceRow<'_> {
 }
 
 /// The owners that hold the most memory come first, and the kernel last.
-fn owner_rows<'a>(sample: &'a Sample, filter: &OwnerFilter) -> Vec<OwnerRow<'a>> {
-    let mut rows: Vec<_> = usage::by_owner(sample)
+fn owner_rows<'a>(
+    window: &Window<'a>,
+    sample: &'a Sample,
+    filter: &OwnerFilter,
+) -> Vec<OwnerRow<'a>> {
+    let mut rows: Vec<_> = usage::by_owner(window)
         .into_iter()
         .filter(|(owner, _)| filter.matches(sample, owner))
         .map(|(owner, usage)| OwnerRow {
@@ -111,12 +134,12 @@ fn owner_rows<'a>(sample: &'a Sample, filter: &OwnerFilter) -> Vec<OwnerRow<'a>>
     rows
 }
 
-fn kind_headings() -> [String; Kind::ALL.len()] {
-    Kind::ALL.map(|kind| kind.name().to_uppercase())
+fn kind_headings() -> [String; ObjectKind::ALL.len()] {
+    ObjectKind::ALL.map(|kind| kind.name().to_uppercase())
 }
 
-fn count_cells(counts: Counts) -> [String; Kind::ALL.len()] {
-    Kind::ALL.map(|kind| counts[kind].to_string())
+fn count_cells(counts: Counts) -> [String; ObjectKind::ALL.len()] {
+    ObjectKind::ALL.map(|kind| counts[kind].to_string())
 }
 
 fn print_devices(devices: &[DeviceRow<'_>], out: &mut Output) -> io::Result<()> {

@@ -2,9 +2,9 @@
 
 //! Owners on the command line, in a table's cells and in JSON.
 
+use crate::analysis::select::OwnerFilter;
+use crate::model::{Owner, Sample};
 use clap::value_parser;
-use rdmascope::model::{Owner, Sample};
-use rdmascope::select::OwnerFilter;
 use serde::Serialize;
 
 // The options that choose owners. A doc comment would replace the description of each command.

@@ -5,14 +5,17 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use rdmascope::collect::Request;
-use rdmascope::file::{self, Input};
-use rdmascope::model::{Kind, Snapshot, Topic};
-use rdmascope::raw::{self, Contents, Node, Outline, Raw};
-use rdmascope::wire::Value;
-use rdmascope::{text, Error, Result};
+use crate::collect::Request;
+use crate::drivers::raw::{self, Contents, Raw};
+use crate::drivers::rxe::outline::{Node, Outline};
+use crate::model::{ObjectKind, Snapshot, Topic};
+use crate::store::{saved_rdma, snapshot, Stream};
+use crate::wire::Value;
+use crate::{text, Error, Result};
 
-use super::{parse_id, Output, Source, Style};
+use super::print::{Output, Style};
+use super::source::Source;
+use super::values::parse_id;
 
 const NAME_WIDTH: usize = 24;
 
@@ -48,12 +51,12 @@ enum RawKind {
 }
 
 impl Args {
-    fn kind(&self) -> Option<Kind> {
+    fn kind(&self) -> Option<ObjectKind> {
         self.kind.map(|kind| match kind {
-            RawKind::Qp => Kind::Qp,
-            RawKind::Cq => Kind::Cq,
-            RawKind::Mr => Kind::Mr,
-            RawKind::Srq => Kind::Srq,
+            RawKind::Qp => ObjectKind::Qp,
+            RawKind::Cq => ObjectKind::Cq,
+            RawKind::Mr => ObjectKind::Mr,
+            RawKind::Srq => ObjectKind::Srq,
         })
     }
 
@@ -100,7 +103,10 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
 
 /// The records, and the snapshot that they came from unless stock `rdma` saved them.
 fn load(args: &Args, source: &Source) -> Result<(Vec<Raw>, Option<Snapshot>)> {
-    let with_records = |snapshot: Snapshot| (raw::from_sample(&snapshot.sample), Some(snapshot));
+    let with_records = |snapshot: Snapshot| {
+        let snapshot = snapshot.into_latest();
+        (raw::from_sample(&snapshot.sample), Some(snapshot))
+    };
     let [path] = source.files.as_slice() else {
         let kinds = args.kind().map_or(raw::KINDS.to_vec(), |kind| vec![kind]);
         let request = Request {
@@ -110,19 +116,20 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Raw>, Option<Snapshot>)> {
         return source.load(request).map(with_records);
     };
 
-    let input = Input::read(path)?;
-    let is_snapshot = input
-        .documents()?
-        .into_iter()
-        .any(file::snapshot::is_snapshot);
-    let (mut records, snapshot) = match is_snapshot {
-        true => with_records(file::snapshot::parse(&input)?),
-        false => (raw::from_stock_rdma(&input)?, None),
+    let (mut records, snapshot) = match snapshot::read(Stream::open(path)?)? {
+        snapshot::Contents::Snapshot(snapshot) => with_records(*snapshot),
+        snapshot::Contents::Other(input) => {
+            let saved = saved_rdma::records(&input)?.into_iter();
+            (saved.map(Raw::unattributed).collect(), None)
+        }
     };
     if let Some(name) = &source.device {
         records.retain(|raw| raw.device == *name);
         if records.is_empty() {
-            return Err(input.error(format!("it has no raw record of a device called {name}")));
+            return Err(
+                Error::new(format!("it has no raw record of a device called {name}"))
+                    .context(path.display()),
+            );
         }
     }
     Ok((records, snapshot))

@@ -6,12 +6,12 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::process::ExitCode;
 
-use rdmascope::collect::Request;
-use rdmascope::model::Topic;
-use rdmascope::rds::{Pool, Rds, SocketMrs};
-use rdmascope::{Error, Result};
+use crate::collect::Request;
+use crate::model::{Pool, Rds, SocketMrs, Topic};
+use crate::{Error, Result};
 
-use super::{or_dash, rds_table, Output, Source, Table};
+use super::print::{or_dash, rds_table, Output, Table};
+use super::source::Source;
 
 /// List the MRs that each RDS socket holds, and the pools that they come from
 #[derive(clap::Args)]

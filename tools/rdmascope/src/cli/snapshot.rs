@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use crate::collect::Request;
+use crate::{store, Error, Result};
 use clap::ValueHint;
-use rdmascope::collect::Request;
-use rdmascope::{file, Error, Result};
 
-use super::{parse_interval, Output, Source};
+use super::print::Output;
+use super::source::Source;
+use super::values::parse_interval;
 
 /// Save everything to one file, to read later or elsewhere with --from
 #[derive(clap::Args)]
@@ -43,16 +45,16 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     }
     match args.file.as_deref().filter(|&path| path != Path::new("-")) {
         Some(path) => {
-            file::snapshot::save(path, &snapshot)?;
+            store::snapshot::save(path, &snapshot)?;
             if out.json {
                 out.print_json(&serde_json::json!({
                     "file": path.to_string_lossy(),
-                    "version": file::snapshot::VERSION,
+                    "version": store::snapshot::VERSION,
                     "omitted": snapshot.omitted,
                 }))?;
             }
         }
-        None => file::snapshot::write(out, &snapshot)?,
+        None => store::snapshot::write(out, &snapshot)?,
     }
     Ok(ExitCode::SUCCESS)
 }

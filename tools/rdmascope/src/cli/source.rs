@@ -2,11 +2,12 @@
 
 //! Where a command's data comes from: this machine, or files.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use rdmascope::collect::{self, Request};
-use rdmascope::model::Snapshot;
-use rdmascope::{file, Error, Result};
+use crate::collect::{self, Request};
+use crate::model::Snapshot;
+use crate::{store, Error, Result};
 
 /// The options `--from` and `--device`.
 pub struct Source {
@@ -16,7 +17,38 @@ pub struct Source {
     pub device: Option<String>,
 }
 
+/// The files in `directory`, by name, but for hidden ones.
+fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
+    let name = directory.display();
+    let unreadable = |error| Error::io(format_args!("cannot read {name}"), &error);
+    let mut files = Vec::new();
+    for entry in fs::read_dir(directory).map_err(unreadable)? {
+        let entry = entry.map_err(unreadable)?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") && !entry.path().is_dir() {
+            files.push(entry.path());
+        }
+    }
+    if files.is_empty() {
+        return Err(Error::new(format!("{name}: the directory holds no file"))
+            .remedy("put a snapshot of each host in it"));
+    }
+    files.sort();
+    Ok(files)
+}
+
 impl Source {
+    /// Reads `paths`, each a file or a directory of them.
+    pub fn new(paths: Vec<PathBuf>, device: Option<String>) -> Result<Self> {
+        let mut files = Vec::new();
+        for path in paths {
+            match path.is_dir() {
+                true => files.extend(files_in(&path)?),
+                false => files.push(path),
+            }
+        }
+        Ok(Self { files, device })
+    }
+
     /// Whether the data comes from this machine.
     pub fn is_live(&self) -> bool {
         self.files.is_empty()
@@ -46,13 +78,13 @@ impl Source {
             }),
             [path] => self.read(path),
             _ => Err(Error::new("this command reads one snapshot")
-                .remedy("give --from once, or use `why` or `diff` for several")),
+                .remedy("give --from one file, or use `why` or `diff` for several")),
         }
     }
 
     /// The snapshot in `path`, with only the chosen device.
     pub fn read(&self, path: &Path) -> Result<Snapshot> {
-        let mut snapshot = file::snapshot::load(path)?;
+        let mut snapshot = store::snapshot::load(path)?;
         if let Some(name) = &self.device {
             let kept = snapshot.sample.keep_device(name);
             kept.map_err(|error| error.context(path.display()))?;

@@ -5,14 +5,15 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use rdmascope::collect::Request;
-use rdmascope::model::{Kind, Owner, Sample, Topic};
-use rdmascope::tree::{self, Item, Node};
-use rdmascope::{text, Result};
+use crate::analysis::tree::{self, Item, Node};
+use crate::collect::Request;
+use crate::model::{ObjectKind, Owner, Sample, Topic};
+use crate::{text, Result};
 use serde::Serialize;
 
 use super::owner::{About, OwnerArgs};
-use super::{Output, Source, Style};
+use super::print::{Output, Style};
+use super::source::Source;
 
 /// How many objects of one kind are shown under one parent without `--all`.
 const SHOWN: usize = 10;
@@ -41,7 +42,7 @@ struct Root<'a> {
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let mut snapshot = source.load(Request::of(&Kind::ALL))?;
+    let mut snapshot = source.load(Request::of(&ObjectKind::ALL))?.into_latest();
     out.note_omissions(&snapshot, &[Topic::Sharers]);
     snapshot.sample.drop_raw_records();
     let sample = &snapshot.sample;

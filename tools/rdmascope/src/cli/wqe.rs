@@ -6,14 +6,17 @@ use std::fmt::LowerHex;
 use std::io::Write;
 use std::process::ExitCode;
 
-use rdmascope::collect::{Request, RingFile};
-use rdmascope::model::{Device, Kind, Qp, RingQueue, Snapshot, Srq, Topic};
-use rdmascope::raw::Node;
-use rdmascope::wire::{self, Queue, RingState, SendFlags, Sge, SlotState, Wqe};
-use rdmascope::wqe::{self, Listing, Slots};
-use rdmascope::{Error, Result};
+use crate::collect::{Request, RingFile};
+use crate::drivers::rxe::listing::{self, Listing, Slots};
+use crate::drivers::rxe::{outline::Node, Rxe};
+use crate::drivers::Driver;
+use crate::model::{Device, ObjectKind, Qp, RingQueue, Snapshot, Srq, Topic};
+use crate::wire::{self, Queue, RingState, SendFlags, Sge, SlotState, Wqe};
+use crate::{Error, Result};
 
-use super::{or_dash, parse_id, Output, Source, Style, Table};
+use super::print::{or_dash, Output, Style, Table};
+use super::source::Source;
+use super::values::parse_id;
 
 /// List the work requests in a QP or an SRQ
 #[derive(clap::Args)]
@@ -77,10 +80,10 @@ impl Args {
         }
     }
 
-    fn kind(&self) -> Kind {
+    fn kind(&self) -> ObjectKind {
         match self.queue {
-            Which::Srq => Kind::Srq,
-            _ => Kind::Qp,
+            Which::Srq => ObjectKind::Srq,
+            _ => ObjectKind::Qp,
         }
     }
 
@@ -93,7 +96,7 @@ impl Args {
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let kinds = [Kind::Qp, Kind::Srq];
+    let kinds = [ObjectKind::Qp, ObjectKind::Srq];
     let mut snapshot = source.load(Request {
         raw: kinds.to_vec(),
         ..Request::of(&kinds)
@@ -107,7 +110,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     }
     let mut listings = Vec::new();
     for (queue, id) in queues {
-        match wqe::list(&device, queue, id, args.slots()) {
+        match listing::list(&device, queue, id, args.slots()) {
             Ok(listing) => listings.push(listing),
             Err(error) => return Err(lack.unwrap_or(error)),
         }
@@ -159,14 +162,17 @@ fn queues(args: &Args, device: &Device, snapshot: &Snapshot) -> Result<Vec<(Ring
         Which::Srq => RingQueue::Shared,
         _ => RingQueue::Send,
     };
-    let record = wqe::record(device, first, id).ok_or_else(|| {
-        let omission = omission(snapshot, Topic::Raw).filter(|_| device.is_rxe());
+    let raw = listing::raw_record(device, first, id).filter(|_| Rxe.drives(device));
+    let raw = raw.ok_or_else(|| {
+        let omission = omission(snapshot, Topic::Raw).filter(|_| Rxe.drives(device));
         omission.unwrap_or_else(|| {
             Error::new(format!("{} does not show its work requests", device.name))
                 .remedy("only rxe does; `rdmascope raw` shows what other drivers give")
         })
     })?;
-    let srqn = record.get::<wire::Qp>().and_then(|qp| qp.srqn);
+    let srqn = listing::decode(raw)?
+        .get::<wire::Qp>()
+        .and_then(|qp| qp.srqn);
     Ok(match (args.queue, srqn) {
         (Which::Sq | Which::Srq, _) => vec![(first, id)],
         (Which::Qp, None) => vec![(first, id), (RingQueue::Receive, id)],
@@ -184,7 +190,7 @@ fn queues(args: &Args, device: &Device, snapshot: &Snapshot) -> Result<Vec<(Ring
 fn read_rings(device: &mut Device, queues: &[(RingQueue, u32)]) -> Result<()> {
     let mut file = RingFile::open()?;
     for &(queue, id) in queues {
-        let ring = file.read(device, queue, id)?;
+        let ring = file.read(device.index, queue, id)?;
         device.rings.extend(ring);
     }
     Ok(())
@@ -197,11 +203,15 @@ fn print(listing: &Listing, out: &mut Output) -> Result<()> {
         Queue::RECV => format!("Receive queue of QP {id} on {device}"),
         _ => format!("SRQ {id} on {device}"),
     };
+    let (outstanding, completed) = listing.outstanding_and_completed();
+    let meanwhile = match completed {
+        0 => String::new(),
+        count => format!(", and {count} that completed while it was read"),
+    };
     writeln!(
         out,
-        "{}: {} of {} outstanding (consumer {}, producer {})",
+        "{}: {outstanding} of {} outstanding{meanwhile} (consumer {}, producer {})",
         out.paint(Style::Heading, title),
-        ring.depth,
         ring.capacity,
         ring.consumer_index,
         ring.producer_index

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::netlink::{Fields, Query};
 use super::uapi::{self, attr, cmd};
 use super::{read_text, Collector};
+use crate::drivers::rxe;
 use crate::model::{Device, Gid, Netdev, Port, Topic};
 use crate::Result;
 
@@ -52,7 +53,7 @@ impl Collector<'_> {
         }
         // Only rxe has this file.
         if sysfs(device).join("parent").is_file() {
-            return Some("rxe".into());
+            return Some(rxe::NAME.into());
         }
         let link = fs::read_link(sysfs(device).join("device/driver")).ok()?;
         Some(link.file_name()?.to_string_lossy().into_owned())

@@ -3,15 +3,12 @@
 //! From the entries of a dump to objects.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
 
 use netlink_packet_core::{parse_i32, parse_i64};
 
 use super::netlink::{Attr, Fields};
 use super::uapi::{attr, cmd};
-use crate::model::{
-    CmId, Context, Cq, DriverAttrs, DriverValue, Mr, Object, Owner, Pd, Qp, Sharer, Srq,
-};
+use crate::model::{Attributes, CmId, Context, Cq, Mr, Object, Owner, Pd, Qp, Sharer, Srq};
 use crate::Result;
 
 /// A kind of object as nldev dumps it.
@@ -24,50 +21,12 @@ pub trait Entry: Object {
     const ID: u16;
 
     /// Reads one entry. Its owner is still a thread, or [`Owner::Unknown`].
-    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self>;
+    fn parse(fields: &Fields<'_>) -> Result<Self>;
 }
 
-/// Shares the strings that entry after entry repeats.
-#[derive(Default)]
-pub struct Strings {
-    known: Vec<Arc<str>>,
-    /// Where the search starts. Entries repeat their strings in order, so it tends to end there.
-    next: usize,
-    /// How many named attributes the last entry had, and so the next one probably has.
-    attr_count: usize,
-}
-
-impl Strings {
-    /// Bounds the search, should a driver give each object a string of its own.
-    const CAPACITY: usize = 256;
-
-    fn get(&mut self, text: &[u8]) -> Arc<str> {
-        match self.known.get(self.next) {
-            Some(expected) if expected.as_bytes() == text => {
-                self.next += 1;
-                expected.clone()
-            }
-            _ => self.search(text),
-        }
-    }
-
-    fn search(&mut self, text: &[u8]) -> Arc<str> {
-        let mut order = (self.next..self.known.len()).chain(0..self.next);
-        if let Some(index) = order.find(|&index| self.known[index].as_bytes() == text) {
-            self.next = index + 1;
-            return self.known[index].clone();
-        }
-        let string: Arc<str> = String::from_utf8_lossy(text).into();
-        if self.known.len() < Self::CAPACITY {
-            self.known.push(string.clone());
-        }
-        string
-    }
-}
-
-fn owner(fields: &Fields<'_>, strings: &mut Strings) -> Result<Owner> {
+fn owner(fields: &Fields<'_>) -> Result<Owner> {
     if let Some(name) = fields.get(attr::RES_KERN_NAME) {
-        let module = strings.get(name.text());
+        let module = name.string().into();
         return Ok(Owner::Kernel { module });
     }
     // Older kernels send 0 where newer ones leave the attribute out.
@@ -78,32 +37,27 @@ fn owner(fields: &Fields<'_>, strings: &mut Strings) -> Result<Owner> {
 }
 
 /// Reads the driver's table: a name, perhaps a print type, then a value, over and over.
-fn driver(fields: &Fields<'_>, strings: &mut Strings) -> Result<DriverAttrs> {
-    let Some(table) = fields.get(attr::DRIVER) else {
-        return Ok(DriverAttrs::default());
-    };
-    let mut pairs = Vec::with_capacity(strings.attr_count);
-    let mut name = None;
-    for item in table.children() {
-        let item = item?;
-        let value = match item.kind {
-            attr::DRIVER_STRING if name.is_none() => {
-                name = Some(strings.get(item.text()));
+fn driver(fields: &Fields<'_>) -> Result<Attributes> {
+    Attributes::build(|list| {
+        let mut name = None;
+        for item in fields.table(attr::DRIVER) {
+            let item = item?;
+            let Some(known) = name else {
+                name = (item.kind == attr::DRIVER_STRING).then(|| item.text());
                 continue;
+            };
+            match item.kind {
+                attr::DRIVER_STRING => list.name(known).text(item.text()),
+                attr::DRIVER_U32 => list.name(known).number(item.u32()?.into()),
+                attr::DRIVER_U64 => list.name(known).number(item.u64()?),
+                attr::DRIVER_S32 => list.name(known).signed(parse_i32(item.value)?.into()),
+                attr::DRIVER_S64 => list.name(known).signed(parse_i64(item.value)?),
+                _ => continue,
             }
-            attr::DRIVER_STRING => DriverValue::Text(strings.get(item.text())),
-            attr::DRIVER_U32 => DriverValue::Number(item.u32()?.into()),
-            attr::DRIVER_U64 => DriverValue::Number(item.u64()?),
-            attr::DRIVER_S32 => i64::from(parse_i32(item.value)?).into(),
-            attr::DRIVER_S64 => parse_i64(item.value)?.into(),
-            _ => continue,
-        };
-        if let Some(name) = name.take() {
-            pairs.push((name, value));
+            name = None;
         }
-    }
-    strings.attr_count = pairs.len();
-    Ok(DriverAttrs(pairs.into()))
+        Ok(())
+    })
 }
 
 /// Reads a `sockaddr_in`, `sockaddr_in6` or `sockaddr_ib`.
@@ -129,10 +83,10 @@ impl Entry for Context {
     const TABLE: u16 = attr::RES_CTX;
     const ID: u16 = attr::RES_CTXN;
 
-    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+    fn parse(fields: &Fields<'_>) -> Result<Self> {
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
-            owner: owner(fields, strings)?,
+            owner: owner(fields)?,
         })
     }
 }
@@ -148,14 +102,14 @@ impl Entry for Pd {
     const TABLE: u16 = attr::RES_PD;
     const ID: u16 = attr::RES_PDN;
 
-    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+    fn parse(fields: &Fields<'_>) -> Result<Self> {
         let sharers = fields
             .table(attr::RES_CTX)
-            .map(|entry| Ok(Context::parse(&Fields::parse(entry?)?, strings)?.into()))
+            .map(|entry| Ok(Context::parse(&Fields::parse(entry?)?)?.into()))
             .collect::<Result<_>>()?;
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
-            owner: owner(fields, strings)?,
+            owner: owner(fields)?,
             context: fields.u32(attr::RES_CTXN)?,
             users: fields.required(attr::RES_USECNT)?.u64()?,
             sharers,
@@ -170,10 +124,10 @@ impl Entry for Qp {
     const TABLE: u16 = attr::RES_QP;
     const ID: u16 = attr::RES_LQPN;
 
-    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+    fn parse(fields: &Fields<'_>) -> Result<Self> {
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
-            owner: owner(fields, strings)?,
+            owner: owner(fields)?,
             port: fields.u32(attr::PORT_INDEX)?,
             pd: fields.u32(attr::RES_PDN)?,
             qp_type: fields.required(attr::RES_TYPE)?.u32()?.into(),
@@ -181,7 +135,7 @@ impl Entry for Qp {
             remote_qpn: fields.u32(attr::RES_RQPN)?,
             sq_psn: fields.u32(attr::RES_SQ_PSN)?,
             rq_psn: fields.u32(attr::RES_RQ_PSN)?,
-            driver: driver(fields, strings)?,
+            driver: driver(fields)?,
             raw: None,
         })
     }
@@ -192,15 +146,15 @@ impl Entry for Cq {
     const TABLE: u16 = attr::RES_CQ;
     const ID: u16 = attr::RES_CQN;
 
-    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+    fn parse(fields: &Fields<'_>) -> Result<Self> {
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
-            owner: owner(fields, strings)?,
+            owner: owner(fields)?,
             context: fields.u32(attr::RES_CTXN)?,
             cqe: fields.required(attr::RES_CQE)?.u32()?,
             users: fields.required(attr::RES_USECNT)?.u64()?,
             poll_context: fields.u32(attr::RES_POLL_CTX)?.map(Into::into),
-            driver: driver(fields, strings)?,
+            driver: driver(fields)?,
             raw: None,
         })
     }
@@ -211,15 +165,15 @@ impl Entry for Mr {
     const TABLE: u16 = attr::RES_MR;
     const ID: u16 = attr::RES_MRN;
 
-    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+    fn parse(fields: &Fields<'_>) -> Result<Self> {
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
-            owner: owner(fields, strings)?,
+            owner: owner(fields)?,
             pd: fields.u32(attr::RES_PDN)?,
             length: fields.required(attr::RES_MRLEN)?.u64()?,
             lkey: fields.u32(attr::RES_LKEY)?,
             rkey: fields.u32(attr::RES_RKEY)?,
-            driver: driver(fields, strings)?,
+            driver: driver(fields)?,
             raw: None,
         })
     }
@@ -230,7 +184,7 @@ impl Entry for Srq {
     const TABLE: u16 = attr::RES_SRQ;
     const ID: u16 = attr::RES_SRQN;
 
-    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+    fn parse(fields: &Fields<'_>) -> Result<Self> {
         let mut qps = Vec::new();
         for entry in fields.table(attr::RES_QP) {
             let range = Fields::parse(entry?)?;
@@ -248,13 +202,13 @@ impl Entry for Srq {
             .sum();
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
-            owner: owner(fields, strings)?,
+            owner: owner(fields)?,
             pd: fields.u32(attr::RES_PDN)?,
             srq_type: fields.required(attr::RES_TYPE)?.u32()?.into(),
             cq: fields.u32(attr::RES_CQN)?,
             qp_count: fields.u64(attr::RES_SUMMARY_ENTRY_CURR)?.unwrap_or(listed),
             qps,
-            driver: driver(fields, strings)?,
+            driver: driver(fields)?,
             raw: None,
         })
     }
@@ -265,18 +219,18 @@ impl Entry for CmId {
     const TABLE: u16 = attr::RES_CM_ID;
     const ID: u16 = attr::RES_CM_IDN;
 
-    fn parse(fields: &Fields<'_>, strings: &mut Strings) -> Result<Self> {
+    fn parse(fields: &Fields<'_>) -> Result<Self> {
         let address = |kind| fields.get(kind).and_then(socket_address);
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
-            owner: owner(fields, strings)?,
+            owner: owner(fields)?,
             port: fields.u32(attr::PORT_INDEX)?,
             state: fields.required(attr::RES_STATE)?.u32()?.into(),
             port_space: fields.required(attr::RES_PS)?.u32()?.into(),
             qpn: fields.u32(attr::RES_LQPN)?,
             source: address(attr::RES_SRC_ADDR),
             destination: address(attr::RES_DST_ADDR).filter(|peer| !peer.ip().is_unspecified()),
-            driver: driver(fields, strings)?,
+            driver: driver(fields)?,
         })
     }
 }

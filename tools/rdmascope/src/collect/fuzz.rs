@@ -2,7 +2,7 @@
 
 //! The way in for the fuzz target of netlink replies, whose parsers are private.
 
-use super::entries::{Entry, Strings};
+use super::entries::Entry;
 use super::netlink::{next_message, Attr, Fields};
 use crate::model::{CmId, Context, Cq, Mr, Pd, Qp, Srq};
 
@@ -18,12 +18,11 @@ pub fn parse_reply(bytes: &[u8]) {
 }
 
 fn parse_as<T: Entry>(mut bytes: &[u8]) {
-    let mut strings = Strings::default();
-    let mut parse = |entry| drop(Fields::parse(entry).and_then(|f| T::parse(&f, &mut strings)));
+    let parse = |entry| drop(Fields::parse(entry).and_then(|f| T::parse(&f)));
     parse(Attr::nest(bytes));
     while let Ok(Some((attrs, _))) = next_message(&mut bytes) {
         if let Ok(fields) = Fields::parse(attrs) {
-            fields.table(T::TABLE).flatten().for_each(&mut parse);
+            fields.table(T::TABLE).flatten().for_each(parse);
         }
     }
 }

@@ -11,6 +11,7 @@ mod host;
 mod netlink;
 mod objects;
 mod processes;
+pub mod rds;
 mod records;
 mod rings;
 mod uapi;
@@ -21,8 +22,9 @@ use std::{fs, thread};
 
 use rustix::time::{clock_gettime, ClockId};
 
-use crate::model::{Device, Host, Kind, Omission, Sample, Snapshot, Topic};
+use crate::model::{Device, Host, ObjectKind, Omission, Rds, Sample, Snapshot, Topic};
 use crate::Result;
+pub use host::MODULES;
 use netlink::Nldev;
 pub use rings::RingFile;
 
@@ -32,9 +34,9 @@ pub struct Request {
     /// Only this device.
     pub device: Option<String>,
     /// The kinds of object to list.
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<ObjectKind>,
     /// Those of `kinds` whose raw records are wanted too.
-    pub raw: Vec<Kind>,
+    pub raw: Vec<ObjectKind>,
     /// Whether to read each port's GIDs and counters.
     pub port_tables: bool,
     /// Whether to read whole rings of work requests.
@@ -51,7 +53,7 @@ pub struct Request {
 
 impl Request {
     /// Lists these kinds, and nothing more.
-    pub fn of(kinds: &[Kind]) -> Self {
+    pub fn of(kinds: &[ObjectKind]) -> Self {
         Self {
             kinds: kinds.to_vec(),
             ..Self::default()
@@ -61,12 +63,12 @@ impl Request {
     /// All that any command could need, in two samples.
     pub fn everything(interval: Duration) -> Self {
         Self {
-            raw: Kind::ALL.to_vec(),
+            raw: ObjectKind::ALL.to_vec(),
             port_tables: true,
             rings: true,
             rds: true,
             interval: Some(interval),
-            ..Self::of(&Kind::ALL)
+            ..Self::of(&ObjectKind::ALL)
         }
     }
 }
@@ -128,7 +130,7 @@ impl Collector<'_> {
         }
         self.processes(&mut sample);
         if self.request.rds {
-            match crate::rds::Rds::collect() {
+            match Rds::collect() {
                 Ok(rds) => sample.rds = Some(rds),
                 // A host without RDS has no sockets to miss.
                 Err(error) if error.errno() == Some(libc::EAFNOSUPPORT) => {}
@@ -151,8 +153,15 @@ impl Collector<'_> {
 
     /// Records, once, that something is left out.
     fn omit(&mut self, topic: Topic, message: impl Into<String>) {
-        let message = message.into();
-        let omission = Omission { topic, message };
+        self.add_omission(topic, message.into(), false);
+    }
+
+    fn add_omission(&mut self, topic: Topic, message: String, permanent: bool) {
+        let omission = Omission {
+            topic,
+            message,
+            permanent,
+        };
         if !self.omitted.contains(&omission) {
             self.omitted.push(omission);
         }

@@ -4,11 +4,13 @@
 
 use std::collections::HashSet;
 
-use super::entries::{Entry, Strings};
+use super::entries::Entry;
 use super::netlink::{Fields, Query};
 use super::uapi::{attr, cmd};
 use super::{host, Collector};
-use crate::model::{Context, Device, Host, Kind, Owner, Pd, Topic};
+use crate::drivers::rxe::{self, Rxe};
+use crate::drivers::Driver;
+use crate::model::{Context, Device, Host, ObjectKind, Owner, Pd, Topic};
 use crate::{Error, Result};
 
 /// How many messages in a row may be empty before a dump from C is taken to be endless.
@@ -30,13 +32,13 @@ impl Collector<'_> {
     }
 
     /// Whether `rdma_nldev_rs`, and not C, dumps this kind.
-    pub(super) fn served_by_module(&self, kind: Kind) -> bool {
-        kind != Kind::Cm && self.host.has_module(Host::NLDEV_MODULE)
+    pub(super) fn served_by_module(&self, kind: ObjectKind) -> bool {
+        kind != ObjectKind::Cm && self.host.has_module(Host::NLDEV_MODULE)
     }
 
     /// A dump of `T`s, with the filters that the kernel may apply for us.
     pub(super) fn filtered<T: Entry>(&self, device: &Device, command: u16) -> Query {
-        let in_pd = !matches!(T::KIND, Kind::Cq | Kind::Cm);
+        let in_pd = !matches!(T::KIND, ObjectKind::Cq | ObjectKind::Cm);
         Query::new(command)
             .u32(attr::DEV_INDEX, device.index)
             .u32(attr::RES_PID, self.request.pid)
@@ -69,7 +71,11 @@ impl Collector<'_> {
                 T::KIND,
                 Host::NLDEV_MODULE
             );
-            self.omit(Topic::Objects, message);
+            self.add_omission(
+                Topic::Objects,
+                message,
+                self.host.lacks_module(Host::NLDEV_MODULE),
+            );
             return Ok(());
         }
         result
@@ -85,10 +91,9 @@ impl Collector<'_> {
         if !self.request.kinds.contains(&T::KIND) {
             return Ok(objects);
         }
-        let mut strings = Strings::default();
         let query = self.filtered::<T>(device, T::COMMAND);
         let listed = self.entries::<T>(&query, |fields| {
-            let object = T::parse(fields, &mut strings)?;
+            let object = T::parse(fields)?;
             inspect(&object, fields)?;
             objects.push(object);
             Ok(())
@@ -96,12 +101,12 @@ impl Collector<'_> {
         match listed {
             // Kernels before 5.14 cannot list these. A device that has gone gives the same error.
             Err(error)
-                if matches!(T::KIND, Kind::Ctx | Kind::Srq)
+                if matches!(T::KIND, ObjectKind::Ctx | ObjectKind::Srq)
                     && error.errno() == Some(libc::EINVAL)
                     && !self.has_gone(device)? =>
             {
                 let message = format!("{}s are left out: they need Linux 5.14 or later", T::KIND);
-                self.omit(Topic::Objects, message);
+                self.add_omission(Topic::Objects, message, true);
             }
             other => other.map_err(|error| error.context(format!("cannot list {}s", T::KIND)))?,
         }
@@ -120,11 +125,9 @@ impl Collector<'_> {
             let query = Query::new(cmd::RES_CTX_GET)
                 .u32(attr::DEV_INDEX, device.index)
                 .u32(attr::RES_PDN, pd.id);
-            let mut strings = Strings::default();
             pd.sharers.clear();
             self.entries::<Context>(&query, |fields| {
-                pd.sharers
-                    .push(Context::parse(fields, &mut strings)?.into());
+                pd.sharers.push(Context::parse(fields)?.into());
                 Ok(())
             })?;
         }
@@ -178,9 +181,8 @@ impl Collector<'_> {
             let query = Query::new(T::COMMAND)
                 .u32(attr::DEV_INDEX, device.index)
                 .u32(attr::RES_PID, 0);
-            let mut strings = Strings::default();
             self.entries::<T>(&query, |fields| {
-                exited.insert(T::parse(fields, &mut strings)?.key());
+                exited.insert(T::parse(fields)?.key());
                 Ok(())
             })?;
             Owner::Outside
@@ -201,9 +203,10 @@ impl Collector<'_> {
     /// Says what privilege or a module would add to this device's lists.
     fn note_gaps(&mut self, device: &Device) {
         if !self.host.privileged && (!device.mrs.is_empty() || !device.pds.is_empty()) {
+            let remedy = host::how_to_get_privilege();
             self.omit(
                 Topic::Keys,
-                "keys are left out: they need CAP_NET_ADMIN; run as root",
+                format!("keys are left out: they need CAP_NET_ADMIN; {remedy}"),
             );
         }
         if !device.pds.is_empty() && !self.host.has_module(Host::NLDEV_MODULE) {
@@ -213,10 +216,10 @@ impl Collector<'_> {
             );
             self.omit(Topic::Sharers, message);
         }
-        if device.is_rxe() && !self.host.has_module(Host::RXE_MODULE) {
+        if Rxe.drives(device) && !self.host.has_module(rxe::MODULE) {
             let message = format!(
                 "queue depths, ring memory and on-demand paging are unknown on rxe; load {} to see them",
-                Host::RXE_MODULE
+                rxe::MODULE
             );
             self.omit(Topic::Details, message);
         }

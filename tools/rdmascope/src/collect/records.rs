@@ -5,8 +5,10 @@
 use super::entries::Entry;
 use super::netlink::{Fields, Query};
 use super::uapi::{attr, cmd};
-use super::Collector;
-use crate::model::{Bytes, Device, Host, Kind, Topic};
+use super::{host, Collector};
+use crate::drivers::rxe::{self, Rxe};
+use crate::drivers::Driver;
+use crate::model::{Bytes, Device, ObjectKind, Topic};
 use crate::Result;
 
 impl Collector<'_> {
@@ -64,7 +66,7 @@ impl Collector<'_> {
             objects.iter_mut().try_for_each(|object| {
                 let id = object.id();
                 let (raw, port) = slot(object);
-                if T::KIND == Kind::Qp && port.is_none() {
+                if T::KIND == ObjectKind::Qp && port.is_none() {
                     return Ok(());
                 }
                 let query = Query::new(command)
@@ -91,11 +93,15 @@ impl Collector<'_> {
         let name = &device.name;
         let message = match error.errno() {
             Some(libc::EPERM) => {
-                "raw records are left out: they need CAP_NET_ADMIN; run as root".into()
+                format!("raw records are left out: they need CAP_NET_ADMIN; {}", host::how_to_get_privilege())
             }
-            Some(libc::EINVAL) if device.is_rxe() => format!(
+            Some(libc::EINVAL) if Rxe.drives(device) && self.host.lacks_module(rxe::MODULE) => format!(
+                "raw records of {name} are left out: rxe has none without the module {}, which this kernel lacks",
+                rxe::MODULE
+            ),
+            Some(libc::EINVAL) if Rxe.drives(device) => format!(
                 "raw records of {name} are left out: rxe has none without the module {}; load it",
-                Host::RXE_MODULE
+                rxe::MODULE
             ),
             Some(libc::EINVAL) => {
                 format!("raw records of {name} are left out where its driver has none")

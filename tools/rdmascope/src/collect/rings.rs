@@ -5,11 +5,12 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 
-use super::Collector;
-use crate::model::{Bytes, Device, Host, Ring, RingQueue, Topic};
+use super::{host, Collector};
+use crate::drivers::rxe::{self, listing};
+use crate::model::{Bytes, Device, Ring, RingQueue, Topic};
 use crate::wire::ring_file::{Query, PATH};
 use crate::wire::MAX_RECORD;
-use crate::{text, wqe, Error, Result};
+use crate::{text, Error, Result};
 
 /// The bytes of one device's rings after which a snapshot takes no more.
 const BUDGET: u64 = 32 << 20;
@@ -25,17 +26,17 @@ impl RingFile {
             Error::io(format_args!("cannot open {PATH}"), &error).remedy(match error.kind() {
                 io::ErrorKind::NotFound => format!(
                     "load {}, and mount debugfs on /sys/kernel/debug",
-                    Host::RXE_MODULE
+                    rxe::MODULE
                 ),
-                _ => "run as root".into(),
+                _ => host::how_to_get_privilege().into(),
             })
         })
     }
 
-    /// Reads one ring of `device`, unless the queue no longer exists.
-    pub fn read(&mut self, device: &Device, queue: RingQueue, id: u32) -> Result<Option<Ring>> {
+    /// Reads one ring of the device with this index, unless the queue no longer exists.
+    pub fn read(&mut self, device: u32, queue: RingQueue, id: u32) -> Result<Option<Ring>> {
         let query = Query {
-            device: device.index,
+            device,
             queue: queue.into(),
             id,
             range: None,
@@ -86,7 +87,7 @@ fn read_rings(device: &mut Device) -> Result<()> {
             return Err(Error::new(format!("all after the first {budget}"))
                 .remedy("run `rdmascope wqe` on the host itself for those"));
         }
-        if let Some(ring) = file.read(device, queue, id)? {
+        if let Some(ring) = file.read(device.index, queue, id)? {
             bytes += ring.data.len() as u64;
             device.rings.push(ring);
         }
@@ -99,7 +100,9 @@ fn queues(device: &Device) -> Vec<(RingQueue, u32)> {
     let qps = |queue| device.qps.iter().map(move |qp| (queue, qp.id));
     let srqs = device.srqs.iter().map(|srq| (RingQueue::Shared, srq.id));
     let depth = |(queue, id): (RingQueue, u32)| {
-        let view = wqe::record(device, queue, id)?.ring(queue.into())?;
+        // A record that cannot be decoded is kept, and whatever reads it says so.
+        let record = listing::decode(listing::raw_record(device, queue, id)?).ok()?;
+        let view = record.ring(queue.into())?;
         Some(((queue, id), view.ring.depth))
     };
     let all = qps(RingQueue::Send)

@@ -7,7 +7,9 @@ use std::net::Ipv6Addr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CmId, Context, Cq, Mr, Object, Owner, Pd, PhysState, PortState, Qp, Ring, Srq};
+use super::{
+    CmId, Context, Cq, Mr, Object, Owner, Pd, PhysState, PortState, Qp, QpState, QpType, Ring, Srq,
+};
 
 /// An RDMA device and the objects on it. Each list is in order of id.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,11 +56,6 @@ pub struct Device {
 }
 
 impl Device {
-    /// Whether this is a soft RoCE device, whose details `rdma_rxe_info` gives.
-    pub fn is_rxe(&self) -> bool {
-        self.driver.as_deref() == Some("rxe")
-    }
-
     /// The port with this `number`.
     pub fn port(&self, number: u32) -> Option<&Port> {
         self.ports.iter().find(|port| port.number == number)
@@ -66,9 +63,20 @@ impl Device {
 
     /// The object of kind `T` with this `id`. Of QPs 0 and 1, which every port has, the first.
     pub fn find<T: Object>(&self, id: u32) -> Option<&T> {
+        T::of(self).get(self.position::<T>(id)?)
+    }
+
+    /// Its place in the list of its kind.
+    pub fn position<T: Object>(&self, id: u32) -> Option<usize> {
         let objects = T::of(self);
-        let index = objects.partition_point(|object| object.id() < id);
-        objects.get(index).filter(|object| object.id() == id)
+        let position = objects.partition_point(|object| object.id() < id);
+        (objects.get(position)?.id() == id).then_some(position)
+    }
+
+    /// The GSI QP of a port, if it is in error.
+    pub fn failed_gsi(&self, port: u32) -> Option<&Qp> {
+        let mut first = self.qps.iter().take_while(|qp| qp.id <= 1);
+        first.find(|qp| (qp.qp_type, qp.port, qp.state) == (QpType::Gsi, Some(port), QpState::Err))
     }
 
     /// Every mention of an owner.
@@ -100,6 +108,7 @@ impl Device {
 fn order<T: Object>(objects: &mut Vec<T>) {
     objects.sort_unstable_by_key(Object::key);
     objects.dedup_by_key(|object| object.key());
+    objects.shrink_to_fit();
 }
 
 /// A port of a device.
@@ -121,6 +130,13 @@ pub struct Port {
     /// The files of sysfs's `counters` and `hw_counters`.
     #[serde(default)]
     pub counters: BTreeMap<String, u64>,
+}
+
+impl Port {
+    /// Whether it carries traffic.
+    pub fn is_active(&self) -> bool {
+        matches!(self.state, PortState::Active | PortState::ActiveDefer)
+    }
 }
 
 /// The network device under a port.

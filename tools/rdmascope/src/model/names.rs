@@ -22,6 +22,14 @@ macro_rules! named {
         impl $type {
             /// Every value that has a name.
             pub const KNOWN: &'static [Self] = &[$(Self::$variant),*];
+
+            /// The value called `name`.
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
         }
 
         impl From<u32> for $type {
@@ -50,17 +58,16 @@ macro_rules! named {
 
         impl<'de> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                match String::deserialize(deserializer)?.as_str() {
-                    $($name => Ok(Self::$variant),)*
-                    other => other
-                        .parse::<u32>()
-                        .map(Self::from)
-                        .map_err(|_| de::Error::unknown_variant(other, &[$($name),*])),
-                }
+                let text = String::deserialize(deserializer)?;
+                Self::from_name(&text)
+                    .or_else(|| text.parse::<u32>().ok().map(Self::from))
+                    .ok_or_else(|| de::Error::unknown_variant(&text, &[$($name),*]))
             }
         }
     };
 }
+
+pub(super) use named;
 
 named! {
     /// `enum ib_qp_state`.

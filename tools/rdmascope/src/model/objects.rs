@@ -8,13 +8,13 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bytes, CmState, Device, DriverAttrs, Owner, PollContext, PortSpace, QpState, QpType, SrqType,
+    Attributes, Bytes, CmState, Device, Owner, PollContext, PortSpace, QpState, QpType, SrqType,
 };
 
 /// A kind of object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ObjectKind {
     /// [`Context`].
     Ctx,
     /// [`Pd`].
@@ -31,9 +31,9 @@ pub enum Kind {
     Cm,
 }
 
-impl Kind {
+impl ObjectKind {
     /// Every kind, in the order that they are shown.
-    pub const ALL: [Kind; 7] = [
+    pub const ALL: [ObjectKind; 7] = [
         Self::Ctx,
         Self::Pd,
         Self::Qp,
@@ -58,7 +58,7 @@ impl Kind {
 }
 
 /// Its name in a sentence.
-impl fmt::Display for Kind {
+impl fmt::Display for ObjectKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Ctx => "context",
@@ -75,7 +75,7 @@ impl fmt::Display for Kind {
 /// What all kinds of object have in common.
 pub trait Object: Serialize + Sized {
     /// Which kind this is.
-    const KIND: Kind;
+    const KIND: ObjectKind;
 
     /// The objects of this kind on `device`.
     fn of(device: &Device) -> &[Self];
@@ -109,7 +109,7 @@ pub trait Object: Serialize + Sized {
 macro_rules! object {
     ($type:ident, $kind:ident, $list:ident $(, $($more:tt)*)?) => {
         impl Object for $type {
-            const KIND: Kind = Kind::$kind;
+            const KIND: ObjectKind = ObjectKind::$kind;
 
             fn of(device: &Device) -> &[Self] {
                 &device.$list
@@ -216,8 +216,8 @@ pub struct Qp {
     /// The receive PSN, likewise.
     pub rq_psn: Option<u32>,
     /// The driver's named attributes.
-    #[serde(default, skip_serializing_if = "DriverAttrs::is_empty")]
-    pub driver: DriverAttrs,
+    #[serde(default, skip_serializing_if = "Attributes::is_empty")]
+    pub driver: Attributes,
     /// The driver's raw record. Privileged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw: Option<Bytes>,
@@ -251,8 +251,8 @@ pub struct Cq {
     /// Where the kernel polls its own CQ.
     pub poll_context: Option<PollContext>,
     /// The driver's named attributes.
-    #[serde(default, skip_serializing_if = "DriverAttrs::is_empty")]
-    pub driver: DriverAttrs,
+    #[serde(default, skip_serializing_if = "Attributes::is_empty")]
+    pub driver: Attributes,
     /// The driver's raw record. Privileged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw: Option<Bytes>,
@@ -276,8 +276,8 @@ pub struct Mr {
     /// The remote key. Privileged.
     pub rkey: Option<u32>,
     /// The driver's named attributes.
-    #[serde(default, skip_serializing_if = "DriverAttrs::is_empty")]
-    pub driver: DriverAttrs,
+    #[serde(default, skip_serializing_if = "Attributes::is_empty")]
+    pub driver: Attributes,
     /// The driver's raw record. Privileged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw: Option<Bytes>,
@@ -311,8 +311,8 @@ pub struct Srq {
     #[serde(default)]
     pub qps: Vec<(u32, u32)>,
     /// The driver's named attributes.
-    #[serde(default, skip_serializing_if = "DriverAttrs::is_empty")]
-    pub driver: DriverAttrs,
+    #[serde(default, skip_serializing_if = "Attributes::is_empty")]
+    pub driver: Attributes,
     /// The driver's raw record. Privileged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw: Option<Bytes>,
@@ -346,13 +346,13 @@ pub struct CmId {
     /// The peer's address. A listener has none.
     pub destination: Option<SocketAddr>,
     /// The driver's named attributes.
-    #[serde(default, skip_serializing_if = "DriverAttrs::is_empty")]
-    pub driver: DriverAttrs,
+    #[serde(default, skip_serializing_if = "Attributes::is_empty")]
+    pub driver: Attributes,
 }
 
 object!(CmId, Cm, cm_ids);
 
-/// A whole ring of work requests, as `rdma_rxe_info` gives it in debugfs.
+/// A whole ring of work requests, as its driver gave it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ring {
     /// Which queue it is.

@@ -53,6 +53,8 @@ def why(*arguments: str, under: Sequence[str] = ()) -> Json:
     diagnosis: Json = json.loads(done.stdout)
     if done.returncode != bool(diagnosis["findings"]):
         raise AssertionError(f"why exited with {done.returncode} for {diagnosis}")
+    if (diagnosis["verdict"] == "findings") != bool(diagnosis["findings"]):
+        raise AssertionError(f"the verdict does not fit {diagnosis}")
     return diagnosis
 
 

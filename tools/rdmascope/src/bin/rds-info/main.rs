@@ -8,9 +8,9 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rdmascope::print::{rds_table, Output, Table};
-use rdmascope::rds::{stock::Queue, Info};
-use rdmascope::Result;
+use rdmascope_internal::cli::print::{rds_table, Output, Table};
+use rdmascope_internal::collect::rds::{stock::Queue, Info};
+use rdmascope_internal::Result;
 
 const PROGRAM: &str = "rds-info";
 

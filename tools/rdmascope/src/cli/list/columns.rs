@@ -5,15 +5,15 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use rdmascope::model::{CmId, Context, Cq, Mr, Object, Pd, Qp, Sharer, Srq, Topic};
-use rdmascope::peer::Peer;
-use rdmascope::queues::Fill;
-use rdmascope::text;
+use crate::analysis::peers::{Peer, Peers};
+use crate::model::{
+    CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, Sample, Sharer, Srq, Topic,
+};
+use crate::text;
 use serde::Serialize;
 
-use super::Row;
 use crate::cli::owner::{name_cell, About};
-use crate::cli::{or_dash, Output, Style, Table};
+use crate::cli::print::{or_dash, Output, Style, Table};
 
 /// The most ranges of QPNs in an SRQ's cell.
 const RANGES_SHOWN: usize = 4;
@@ -54,6 +54,47 @@ fn shown(value: impl ToString) -> Cell {
     Cell::Text(value.to_string())
 }
 
+/// An object, with all that its cells draw on.
+pub struct Row<'a, T> {
+    pub sample: &'a Sample,
+    pub peers: &'a Peers<'a>,
+    pub device: &'a DeviceView<'a>,
+    pub position: usize,
+    pub object: &'a T,
+}
+
+impl<T: Listed> Serialize for Row<'_, T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Keys<'a, B> {
+            device: &'a str,
+            #[serde(flatten)]
+            body: B,
+            #[serde(flatten)]
+            about: About<'a>,
+        }
+
+        let keys = Keys {
+            device: &self.device.now.device.name,
+            body: T::json(self),
+            about: About::new(self.sample, self.object.owner()),
+        };
+        keys.serialize(serializer)
+    }
+}
+
+impl<'a, T: HasFacts> Row<'a, T> {
+    fn facts(&self) -> &'a T::Facts {
+        &T::facts(&self.device.now.facts)[self.position]
+    }
+}
+
+impl Row<'_, Qp> {
+    fn peer(&self) -> Option<Peer> {
+        self.peers.describe(self.device.at(self.position))
+    }
+}
+
 /// A column's name, for `--sort` and in capitals for its heading, and its cell in a row.
 pub struct Column<T>(pub &'static str, pub fn(&Row<'_, T>) -> Cell);
 
@@ -79,7 +120,7 @@ pub trait Listed: Object + 'static {
 /// All the columns of `T`'s table.
 pub fn columns<T: Listed>() -> Vec<Column<T>> {
     let mut columns = vec![
-        Column::<T>("device", |row| shown(&row.device.name)),
+        Column::<T>("device", |row| shown(&row.device.now.device.name)),
         Column("id", |row| number(row.object.id())),
     ];
     columns.extend(T::COLUMNS.iter().map(|column| Column(column.0, column.1)));
@@ -133,7 +174,7 @@ impl Listed for Pd {
             let Pd { id, sharers, .. } = row.object;
             let title = format!(
                 "PD {id} on {} is shared by {} contexts:",
-                row.device.name,
+                row.device.now.device.name,
                 sharers.len()
             );
             writeln!(out, "\n{}", out.paint(Style::Heading, title))?;
@@ -159,33 +200,36 @@ impl Listed for Qp {
         Column("type", |row| shown(row.object.qp_type)),
         Column("state", |row| shown(row.object.state)),
         Column("pd", |row| number(row.object.pd)),
-        Column("send", |row| cell(row.object.send_fill(), Cell::Fill)),
-        Column("receive", |row| cell(row.object.receive_fill(), Cell::Fill)),
+        Column("send", |row| cell(row.facts().send_queue.fill, Cell::Fill)),
+        Column("receive", |row| {
+            cell(row.facts().receive_queue.fill, Cell::Fill)
+        }),
         Column("peer", |row| {
-            cell(row.peers.of(row.device, row.object), |peer| {
-                match peer.address {
-                    Some(address) => shown(format_args!("{}@{address}", peer.qpn)),
-                    None => shown(peer.qpn),
-                }
+            cell(row.peer(), |peer| match peer.address {
+                Some(address) => shown(format_args!("{}@{address}", peer.qpn)),
+                None => shown(peer.qpn),
             })
         }),
         Column("peer-pid", |row| {
-            let peer = row.peers.of(row.device, row.object);
+            let peer = row.peer();
             number(peer.and_then(|peer| peer.owner.as_ref()?.pid()))
         }),
     ];
 
     fn json<'a>(row: &Row<'a, Self>) -> impl Serialize + 'a {
         #[derive(Serialize)]
-        struct Keys<'a> {
+        struct Keys {
             #[serde(flatten)]
-            qp: &'a Qp,
-            peer: Option<&'a Peer>,
+            qp: Qp,
+            peer: Option<Peer>,
         }
 
         Keys {
-            qp: row.object,
-            peer: row.peers.of(row.device, row.object),
+            qp: Qp {
+                raw: None,
+                ..row.object.clone()
+            },
+            peer: row.peer(),
         }
     }
 }
@@ -196,8 +240,8 @@ impl Listed for Cq {
         Column("ctx", |row| number(row.object.context)),
         Column("cqe", |row| number(row.object.cqe)),
         Column("users", |row| Cell::Number(row.object.users)),
-        Column("depth", |row| cell(row.object.fill(), Cell::Fill)),
-        Column("overruns", |row| cell(row.object.overruns(), Cell::Number)),
+        Column("depth", |row| cell(row.facts().queue.fill, Cell::Fill)),
+        Column("overruns", |row| cell(row.facts().overruns, Cell::Number)),
         Column("poll", |row| cell(row.object.poll_context, shown)),
     ];
 }
@@ -207,9 +251,9 @@ impl Listed for Mr {
     const COLUMNS: &'static [Column<Self>] = &[
         Column("pd", |row| number(row.object.pd)),
         Column("length", |row| Cell::Size(row.object.length)),
-        Column("pinned", |row| cell(row.object.pinned_bytes(), Cell::Size)),
+        Column("pinned", |row| cell(row.facts().pinned_bytes, Cell::Size)),
         Column("on-demand", |row| {
-            cell(row.object.is_on_demand(row.device), |yes| {
+            cell(row.facts().on_demand, |yes| {
                 shown(if yes { "yes" } else { "no" })
             })
         }),
@@ -223,7 +267,7 @@ impl Listed for Srq {
     const COLUMNS: &'static [Column<Self>] = &[
         Column("type", |row| shown(row.object.srq_type)),
         Column("pd", |row| number(row.object.pd)),
-        Column("depth", |row| cell(row.object.fill(), Cell::Fill)),
+        Column("depth", |row| cell(row.facts().queue.fill, Cell::Fill)),
         Column("qps", |row| Cell::Number(row.object.qp_count)),
         Column("qpns", |row| {
             let qps = &row.object.qps;

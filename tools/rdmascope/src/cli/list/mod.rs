@@ -8,16 +8,17 @@ use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::process::ExitCode;
 
+use crate::analysis::{peers::Peers, select};
+use crate::collect::Request;
+use crate::model::{ObjectKind, Sample, Topic, Window};
+use crate::{drivers, Error, Result};
 use clap::builder::PossibleValuesParser;
-use rdmascope::collect::Request;
-use rdmascope::model::{Device, Kind, Sample, Topic};
-use rdmascope::peer::Peers;
-use rdmascope::{select, Error, Result};
-use serde::Serialize;
 
-use super::owner::{has_cgroups, About, OwnerArgs};
-use super::{parse_id, Output, Source, Table};
-use columns::{columns, Listed};
+use super::owner::{has_cgroups, OwnerArgs};
+use super::print::{Output, Table};
+use super::source::Source;
+use super::values::parse_id;
+use columns::{columns, Listed, Row};
 
 #[derive(clap::Args)]
 pub struct Args<T: Listed> {
@@ -47,44 +48,13 @@ pub struct Args<T: Listed> {
     kind: PhantomData<T>,
 }
 
-/// An object, with all that its cells draw on.
-pub struct Row<'a, T> {
-    sample: &'a Sample,
-    peers: &'a Peers,
-    device: &'a Device,
-    object: &'a T,
-}
-
-impl<T: Listed> Serialize for Row<'_, T> {
-    fn serialize<S: serde::Serializer>(
-        &self,
-        serializer: S,
-    ) -> std::result::Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Keys<'a, B> {
-            device: &'a str,
-            #[serde(flatten)]
-            body: B,
-            #[serde(flatten)]
-            about: About<'a>,
-        }
-
-        let keys = Keys {
-            device: &self.device.name,
-            body: T::json(self),
-            about: About::new(self.sample, self.object.owner()),
-        };
-        keys.serialize(serializer)
-    }
-}
-
 impl<T: Listed> Args<T> {
     fn request(&self) -> Request {
         let mut request = Request::of(&[T::KIND]);
-        if T::KIND == Kind::Qp {
+        if T::KIND == ObjectKind::Qp {
             // A peer may be anyone's QP, and only a raw record or a CM id has its address.
-            request.kinds.push(Kind::Cm);
-            request.raw.push(Kind::Qp);
+            request.kinds.push(ObjectKind::Cm);
+            request.raw.push(ObjectKind::Qp);
             return request;
         }
         if self.pd.is_some() {
@@ -96,18 +66,27 @@ impl<T: Listed> Args<T> {
         request
     }
 
-    fn rows<'a>(&self, sample: &'a Sample, peers: &'a Peers) -> Vec<Row<'a, T>> {
+    fn rows<'a>(
+        &self,
+        window: &'a Window<'a>,
+        sample: &'a Sample,
+        peers: &'a Peers<'a>,
+    ) -> Vec<Row<'a, T>> {
         let filter = self.owner.filter();
         let ids = BTreeSet::from_iter(&self.ids);
         let mut rows = Vec::new();
-        for device in &sample.devices {
+        for device in &window.devices {
             let in_pd = self.pd.map(|pd| select::related_to_pd::<T>(device, pd));
-            let objects = T::of(device).iter().filter(|&object| {
-                (ids.is_empty() || ids.contains(&object.id()))
-                    && in_pd.as_ref().is_none_or(|ids| ids.contains(&object.id()))
-                    && filter.holds(sample, object)
-            });
-            rows.extend(objects.map(|object| Row {
+            let objects = T::of(device.now.device)
+                .iter()
+                .enumerate()
+                .filter(|&(_, object)| {
+                    (ids.is_empty() || ids.contains(&object.id()))
+                        && in_pd.as_ref().is_none_or(|ids| ids.contains(&object.id()))
+                        && filter.holds(sample, object)
+                });
+            rows.extend(objects.map(|(position, object)| Row {
+                position,
                 sample,
                 peers,
                 device,
@@ -141,18 +120,22 @@ impl<T: Listed> Args<T> {
 }
 
 pub fn run<T: Listed>(args: &Args<T>, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let mut snapshot = source.load(args.request())?;
+    let mut snapshot = source.load(args.request())?.into_latest();
     out.note_omissions(&snapshot, T::TOPICS);
-    if T::KIND == Kind::Ctx && args.pd.is_some() {
+    if T::KIND == ObjectKind::Ctx && args.pd.is_some() {
         out.note_omissions(&snapshot, &[Topic::Sharers]);
     }
-    let peers = Peers::find(&snapshot.sample);
-    snapshot.sample.drop_raw_records();
+    if T::KIND != ObjectKind::Qp {
+        snapshot.sample.drop_raw_records();
+    }
+    let window = drivers::listed(&snapshot);
+    window.undecodable_records().for_each(|note| out.note(note));
+    let peers = Peers::new(&window);
     let sample = &snapshot.sample;
 
-    let mut rows = args.rows(sample, &peers);
-    let is_listed = |id| rows.iter().any(|row| row.object.id() == id);
-    if let Some(id) = args.ids.iter().find(|&&id| !is_listed(id)) {
+    let mut rows = args.rows(&window, sample, &peers);
+    let listed: BTreeSet<_> = rows.iter().map(|row| row.object.id()).collect();
+    if let Some(id) = args.ids.iter().find(|id| !listed.contains(id)) {
         let among = if args.is_filtered() {
             " that passes the filters"
         } else {

@@ -2,6 +2,7 @@
 
 //! `rdmascope top`.
 
+pub mod monitor;
 mod screen;
 mod view;
 
@@ -10,13 +11,15 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rdmascope::activity::Monitor;
-use rdmascope::collect::Request;
-use rdmascope::model::{Kind, Sample, Topic};
-use rdmascope::Result;
+use crate::collect::Request;
+use crate::model::{ObjectKind, Sample, Topic};
+use crate::Result;
 
 use super::owner::OwnerArgs;
-use super::{parse_interval, Output, Source};
+use super::print::Output;
+use super::source::Source;
+use super::values::parse_interval;
+use monitor::Monitor;
 use screen::{Input, Screen};
 use view::View;
 
@@ -30,7 +33,7 @@ Examples:
 
 Keys: q quits, space pauses, s sorts queues by backlog or by rate, arrows and page keys scroll.
 With --count, --json or a pipe, it prints one frame after another instead.")]
-pub struct Args {
+pub(super) struct Args {
     #[command(flatten)]
     owner: OwnerArgs,
 
@@ -43,18 +46,11 @@ pub struct Args {
     count: Option<u64>,
 }
 
-pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let snapshot = source.load(Request::of(&Kind::ALL))?;
+pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    let snapshot = source.load(Request::of(&ObjectKind::ALL))?;
     out.note_omissions(&snapshot, &[Topic::Details]);
-    let mut view = View::new(snapshot.host.name, args.owner.filter());
-    let mut monitor = match snapshot.earlier {
-        Some(earlier) => {
-            let mut monitor = Monitor::new(earlier);
-            monitor.observe(snapshot.sample);
-            monitor
-        }
-        None => Monitor::new(snapshot.sample),
-    };
+    let mut view = View::new(snapshot.host.name.clone(), args.owner.filter());
+    let mut monitor = Monitor::new(snapshot);
 
     let at_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     if !source.is_live() {
@@ -77,7 +73,9 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
 
 /// The next sample. The last device going away is something to show, not an error.
 fn sample(source: &Source) -> Result<Sample> {
-    Ok(source.load_even_if_empty(Request::of(&Kind::ALL))?.sample)
+    Ok(source
+        .load_even_if_empty(Request::of(&ObjectKind::ALL))?
+        .sample)
 }
 
 fn interact(
@@ -90,8 +88,8 @@ fn interact(
     let mut screen = Screen::enter()?;
     let mut due = Instant::now() + interval;
     loop {
-        let (columns, rows) = screen.size();
-        screen.draw(&view.screenful(monitor, columns, rows, out)?)?;
+        let lines = view.screenful(monitor, screen.rows())?;
+        screen.draw(lines, view.keys(), out.has_colour())?;
         match screen.wait(due)? {
             Input::Quit => return Ok(()),
             Input::Redraw => {}

@@ -2,15 +2,22 @@
 
 //! The terminal, taken over and always given back.
 
-use std::io::{self, Write};
+use std::io::{self, Stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use crossterm::terminal::{self, Clear, ClearType};
-use crossterm::{cursor, execute, queue};
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
+use ratatui::crossterm::{cursor, execute, terminal};
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Stylize;
+use ratatui::widgets::Paragraph;
+use ratatui::{text, Frame, Terminal, TerminalOptions, Viewport};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGTSTP};
+
+use super::view::Line;
+use crate::cli::print::Style;
 
 /// How soon a signal is noticed.
 const SIGNAL_LATENCY: Duration = Duration::from_millis(200);
@@ -29,12 +36,17 @@ pub enum Input {
 
 /// The alternate screen in raw mode, until dropped.
 pub struct Screen {
+    terminal: Terminal<CrosstermBackend<Stdout>>,
     terminated: Arc<AtomicBool>,
 }
 
 impl Screen {
     pub fn enter() -> io::Result<Self> {
+        // Fixed, and resized here, because ratatui would believe a size of 0.
+        let viewport = Viewport::Fixed(area());
+        let backend = CrosstermBackend::new(io::stdout());
         let screen = Self {
+            terminal: Terminal::with_options(backend, TerminalOptions { viewport })?,
             terminated: Arc::default(),
         };
         for signal in [SIGINT, SIGTERM] {
@@ -44,25 +56,19 @@ impl Screen {
         Ok(screen)
     }
 
-    /// Columns and rows.
-    pub fn size(&self) -> (usize, usize) {
-        let size = terminal::window_size().map(|size| (size.columns, size.rows));
-        let (columns, rows) = size
-            .ok()
-            .filter(|&(c, r)| c > 0 && r > 0)
-            .unwrap_or(DEFAULT_SIZE);
-        (columns.into(), rows.into())
+    pub fn rows(&self) -> usize {
+        area().height.into()
     }
 
-    /// Replaces the screen's contents, in one write and without blanking it first.
-    pub fn draw(&mut self, lines: &[String]) -> io::Result<()> {
-        let mut frame = Vec::new();
-        for (row, line) in (0..).zip(lines) {
-            queue!(frame, cursor::MoveTo(0, row), Clear(ClearType::CurrentLine))?;
-            frame.extend(line.as_bytes());
+    /// Shows `lines` from the top, and `keys` on the last row.
+    pub fn draw(&mut self, lines: Vec<Line>, keys: String, colour: bool) -> io::Result<()> {
+        let area = area();
+        if area != self.terminal.get_frame().area() {
+            self.terminal.resize(area)?;
         }
-        io::stdout().write_all(&frame)?;
-        io::stdout().flush()
+        self.terminal
+            .draw(|frame| render(frame, lines, keys, colour))
+            .map(drop)
     }
 
     /// Waits for a key, a resize, a signal or the time `due`.
@@ -82,9 +88,9 @@ impl Screen {
         Ok(Input::Quit)
     }
 
-    fn key(&self, key: KeyEvent) -> io::Result<Input> {
+    fn key(&mut self, key: KeyEvent) -> io::Result<Input> {
         let control = key.modifiers.contains(KeyModifiers::CONTROL);
-        let page = (self.size().1 / 2).max(1) as isize;
+        let page = (self.rows() / 2).max(1) as isize;
         Ok(match key.code {
             // Raw mode turns off the keys that send signals.
             KeyCode::Char('c') if control => Input::Quit,
@@ -92,6 +98,7 @@ impl Screen {
                 give_back()?;
                 signal_hook::low_level::raise(SIGTSTP)?;
                 take_over()?;
+                self.terminal.clear()?;
                 Input::Redraw
             }
             KeyCode::Char('q') | KeyCode::Esc => Input::Quit,
@@ -115,6 +122,36 @@ impl Drop for Screen {
     }
 }
 
+fn area() -> Rect {
+    let size = terminal::window_size().map(|size| (size.columns, size.rows));
+    let (columns, rows) = size
+        .ok()
+        .filter(|&(c, r)| c > 0 && r > 0)
+        .unwrap_or(DEFAULT_SIZE);
+    Rect::new(0, 0, columns, rows)
+}
+
+fn render(frame: &mut Frame, lines: Vec<Line>, keys: String, colour: bool) {
+    let styled = |(line, style): Line| {
+        let line = text::Line::raw(crate::text::safe(&line).into_owned());
+        match style.filter(|_| colour) {
+            None => line,
+            Some(Style::Heading) => line.bold(),
+            Some(Style::Faint) => line.dim(),
+            Some(Style::Good) => line.green(),
+            Some(Style::Warning) => line.yellow(),
+            Some(Style::Bad) => line.red(),
+        }
+    };
+    let [body, foot] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+    frame.render_widget(
+        Paragraph::new(Vec::from_iter(lines.into_iter().map(styled))),
+        body,
+    );
+    frame.render_widget(styled((keys, Some(Style::Faint))), foot);
+}
+
 fn take_over() -> io::Result<()> {
     terminal::enable_raw_mode()?;
     execute!(io::stdout(), terminal::EnterAlternateScreen, cursor::Hide)
@@ -123,4 +160,23 @@ fn take_over() -> io::Result<()> {
 fn give_back() -> io::Result<()> {
     terminal::disable_raw_mode()?;
     execute!(io::stdout(), cursor::Show, terminal::LeaveAlternateScreen)
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::backend::TestBackend;
+
+    use super::*;
+
+    #[test]
+    fn clipping_counts_columns_not_characters() {
+        let mut terminal = Terminal::new(TestBackend::new(4, 3)).unwrap();
+        let lines = ["a数据b", "ab", "hidden"].map(|line| (line.into(), None));
+        terminal
+            .draw(|frame| render(frame, lines.into(), "q quit".into(), false))
+            .unwrap();
+        terminal
+            .backend()
+            .assert_buffer_lines(["a数 ", "ab  ", "q qu"]);
+    }
 }

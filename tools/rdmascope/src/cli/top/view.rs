@@ -5,20 +5,20 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use rdmascope::activity::{Frame, Monitor, OwnerActivity, QueueActivity};
-use rdmascope::model::{Kind, QpState, Sample};
-use rdmascope::select::OwnerFilter;
-use rdmascope::{text, Result};
-use unicode_width::UnicodeWidthChar;
+use crate::analysis::activity::{Frame, OwnerActivity, QueueActivity};
+use crate::analysis::select::OwnerFilter;
+use crate::model::{ObjectKind, QpState, Sample};
+use crate::{text, Result};
 
+use super::monitor::Monitor;
 use crate::cli::owner::name_cell;
-use crate::cli::{or_dash, Output, Style, Table};
+use crate::cli::print::{or_dash, Output, Style, Table};
 
 /// The title, a blank line and a heading for each of two tables, and the keys.
 const FIXED_LINES: usize = 6;
 
 /// A line of text, and its colour if it has one.
-type Line = (String, Option<Style>);
+pub type Line = (String, Option<Style>);
 
 /// What the user has chosen to see.
 pub struct View {
@@ -43,25 +43,34 @@ impl View {
 
     /// Prints a whole frame as ordinary output.
     pub fn print(&self, monitor: &Monitor, out: &mut Output) -> Result<()> {
-        let frame = monitor.frame(&self.filter);
-        if out.json {
-            return out.print_json(&frame);
-        }
-        for line in self.lines(monitor.sample(), &frame, &frame.owners, &frame.queues)? {
-            writeln!(out, "{}", paint(line, out))?;
-        }
-        Ok(writeln!(out)?)
+        monitor.with_frame(&self.filter, |frame| {
+            if out.json {
+                return out.print_json(&frame);
+            }
+            for line in self.lines(monitor.sample(), &frame, &frame.owners, &frame.queues)? {
+                writeln!(out, "{}", paint(line, out))?;
+            }
+            Ok(writeln!(out)?)
+        })
     }
 
-    /// Exactly `rows` lines, none wider than `columns`.
-    pub fn screenful(
-        &mut self,
-        monitor: &Monitor,
-        columns: usize,
-        rows: usize,
-        out: &Output,
-    ) -> io::Result<Vec<String>> {
-        let mut frame = monitor.frame(&self.filter);
+    /// The lines that go above the keys on a screen of `rows` rows.
+    pub fn screenful(&mut self, monitor: &Monitor, rows: usize) -> io::Result<Vec<Line>> {
+        monitor.with_frame(&self.filter.clone(), |frame| {
+            self.fit(monitor.sample(), frame, rows)
+        })
+    }
+
+    /// What the keys do now.
+    pub fn keys(&self) -> String {
+        format!(
+            "q quit  space {}  s sort by {}  arrows scroll",
+            if self.paused { "resume" } else { "pause" },
+            if self.by_rate { "backlog" } else { "rate" },
+        )
+    }
+
+    fn fit(&mut self, sample: &Sample, mut frame: Frame, rows: usize) -> io::Result<Vec<Line>> {
         if self.by_rate {
             frame.queues.sort_by_key(|queue| Reverse(queue.rate()));
         }
@@ -75,17 +84,7 @@ impl View {
         self.scroll = self.scroll.min(frame.queues.len() - queues);
 
         let shown = &frame.queues[self.scroll..][..queues];
-        let mut lines = self.lines(monitor.sample(), &frame, &frame.owners[..owners], shown)?;
-        lines.resize(rows.saturating_sub(1), Line::default());
-        let keys = format!(
-            "q quit  space {}  s sort by {}  arrows scroll",
-            if self.paused { "resume" } else { "pause" },
-            if self.by_rate { "backlog" } else { "rate" },
-        );
-        lines.push((keys, Some(Style::Faint)));
-        let fit =
-            |(text, style): Line| paint((clip(&text::safe(&text), columns).into(), style), out);
-        Ok(lines.into_iter().map(fit).collect())
+        self.lines(sample, &frame, &frame.owners[..owners], shown)
     }
 
     fn lines(
@@ -136,19 +135,9 @@ fn paint((text, style): Line, out: &Output) -> String {
     }
 }
 
-/// The start of `text` that fits in `columns`.
-fn clip(text: &str, columns: usize) -> &str {
-    let mut used = 0;
-    let overflow = text.find(|c: char| {
-        used += c.width().unwrap_or(0);
-        used > columns
-    });
-    &text[..overflow.unwrap_or(text.len())]
-}
-
 fn owner_table(sample: &Sample, owners: &[OwnerActivity<'_>]) -> Table {
     let first = ["PID", "NAME"].map(String::from).into_iter();
-    let kinds = Kind::ALL.map(|kind| kind.name().to_uppercase());
+    let kinds = ObjectKind::ALL.map(|kind| kind.name().to_uppercase());
     let mut table = Table::new(
         first
             .chain(kinds)
@@ -192,13 +181,4 @@ fn queue_style(row: &QueueActivity<'_>) -> Option<Style> {
         return Some(Style::Bad);
     }
     (row.backlog() > 0 && row.sent_per_second == Some(0)).then_some(Style::Warning)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn clipping_counts_columns_not_characters() {
-        assert_eq!(super::clip("a数据b", 4), "a数");
-        assert_eq!(super::clip("ab", 4), "ab");
-    }
 }

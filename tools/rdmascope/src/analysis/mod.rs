@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What follows from a [`Window`](crate::model::Window) of facts. Nothing here knows a driver.
+
+pub mod activity;
+pub mod diff;
+pub mod peers;
+pub mod progress;
+pub mod select;
+pub mod tree;
+pub mod usage;
+pub mod why;

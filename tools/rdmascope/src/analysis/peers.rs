@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The other end of each connected QP.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+
+use serde::Serialize;
+
+use crate::model::{DeviceView, Owner, Qp, QpView, Topic, Window};
+
+/// A GID that more devices than this have tells nothing about where a packet went.
+const MOST_NAMESAKES: usize = 16;
+
+/// What names a QP on a network. A QPN alone does not: each device counts from the same start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// The GID.
+    pub gid: Ipv6Addr,
+    /// The QPN.
+    pub qpn: u32,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "QP {} at {}", self.qpn, self.gid.to_canonical())
+    }
+}
+
+impl QpView<'_> {
+    /// Where it takes packets, once it is connected.
+    pub fn address(self) -> Option<Address> {
+        let (gid, qpn) = (self.now.path.source?, self.object.id);
+        Some(Address { gid, qpn })
+    }
+
+    /// Where it sends them.
+    pub fn destination(self) -> Option<Address> {
+        let (gid, qpn) = (self.now.path.destination?, self.now.path.remote_qpn?);
+        Some(Address { gid, qpn })
+    }
+
+    /// Whether it sends to the address of `other`.
+    pub fn sends_to(self, other: QpView) -> bool {
+        self.destination().is_some() && self.destination() == other.address()
+    }
+
+    fn place(self) -> Place {
+        (self.device.position, self.position)
+    }
+}
+
+/// The positions of a device in the window, and of a QP on it.
+type Place = (usize, usize);
+
+/// What is at the address that a QP sends to.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    /// This QP, which need not send back.
+    Qp(QpView<'a>),
+    /// This device has the GID, and in neither sample a QP with the number.
+    Missing(&'a DeviceView<'a>),
+    /// No snapshot settles it.
+    Unknown,
+}
+
+/// The QP that another one sends to, as the tables show it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Peer {
+    /// Its QPN.
+    pub qpn: u32,
+    /// Its GID or IP address, from a raw record or an rdma_cm id.
+    pub address: Option<IpAddr>,
+    /// Its device, if it is on this host.
+    pub device: Option<String>,
+    /// Its owner, likewise.
+    pub owner: Option<Owner>,
+}
+
+/// Pairs a window's QPs, in time proportional to their number.
+pub struct Peers<'a> {
+    window: &'a Window<'a>,
+    /// The positions of the devices that have a GID, in order.
+    devices_with: HashMap<Ipv6Addr, Vec<usize>>,
+    /// For a GID that several devices have: the one QP there that sends to an address.
+    by_route: HashMap<(Address, Address), Option<Place>>,
+    /// For a QP, the first one that sends to it while it sends elsewhere.
+    unanswered: HashMap<Place, Place>,
+}
+
+impl<'a> Peers<'a> {
+    /// Indexes `window`.
+    pub fn new(window: &'a Window<'a>) -> Self {
+        let mut devices_with = HashMap::<_, Vec<_>>::new();
+        for device in &window.devices {
+            let table = device.now.device.ports.iter().flat_map(|port| &port.gids);
+            // A GID table can be out of the reader's sight while its QPs are not.
+            let in_use = device.now.facts.qps.iter().filter_map(|qp| qp.path.source);
+            for gid in table.map(|gid| gid.address).chain(in_use) {
+                let positions = devices_with.entry(gid).or_default();
+                if positions.last() != Some(&device.position) {
+                    positions.push(device.position);
+                }
+            }
+        }
+        let mut by_route = HashMap::new();
+        for qp in window.all::<Qp>() {
+            let route = qp.address().zip(qp.destination());
+            if let Some(route) = route.filter(|(own, _)| devices_with[&own.gid].len() > 1) {
+                let entry = by_route.entry(route).and_modify(|only| *only = None);
+                entry.or_insert(Some(qp.place()));
+            }
+        }
+        let mut peers = Self {
+            window,
+            devices_with,
+            by_route,
+            unanswered: HashMap::new(),
+        };
+        for qp in window.all::<Qp>() {
+            match peers.target_of(qp) {
+                Target::Qp(other) if qp.sends_to(other) && !other.sends_to(qp) => {
+                    peers.unanswered.entry(other.place()).or_insert(qp.place());
+                }
+                _ => {}
+            }
+        }
+        peers
+    }
+
+    fn at(&self, (device, qp): Place) -> QpView<'a> {
+        self.window.devices[device].at(qp)
+    }
+
+    /// Follows the destination GID and QPN of `qp`.
+    pub fn target_of(&self, qp: QpView<'a>) -> Target<'a> {
+        let Some(destination) = qp.destination() else {
+            return Target::Unknown;
+        };
+        let devices = self
+            .devices_with
+            .get(&destination.gid)
+            .map_or(&[][..], Vec::as_slice);
+        // Separate networks can repeat an address, but a device's own never leaves it.
+        if devices.binary_search(&qp.device.position).is_ok() {
+            return look_up(qp.device, destination.qpn);
+        }
+        if let Some(answering) = qp
+            .address()
+            .and_then(|own| self.by_route.get(&(destination, own)))
+        {
+            return answering.map_or(Target::Unknown, |place| Target::Qp(self.at(place)));
+        }
+        let Some(&first) = devices.first().filter(|_| devices.len() <= MOST_NAMESAKES) else {
+            return Target::Unknown;
+        };
+        let targets = devices
+            .iter()
+            .map(|&at| look_up(&self.window.devices[at], destination.qpn));
+        let mut possible = targets.filter(|target| !matches!(target, Target::Missing(_)));
+        match (possible.next(), possible.next()) {
+            (None, _) => Target::Missing(&self.window.devices[first]),
+            (Some(only), None) => only,
+            _ => Target::Unknown,
+        }
+    }
+
+    /// The QP that `qp` sends to, if it sends back.
+    pub fn peer_of(&self, qp: QpView<'a>) -> Option<QpView<'a>> {
+        match self.target_of(qp) {
+            Target::Qp(peer) if peer.sends_to(qp) => Some(peer),
+            _ => None,
+        }
+    }
+
+    /// A QP that sends to `qp` while `qp` sends elsewhere: the peer that it was meant to have.
+    pub fn intended_peer_of(&self, qp: QpView<'a>) -> Option<QpView<'a>> {
+        Some(self.at(*self.unanswered.get(&qp.place())?))
+    }
+
+    /// What a table says of the peer of `qp`, if it is connected.
+    pub fn describe(&self, qp: QpView<'a>) -> Option<Peer> {
+        let local = match self.target_of(qp) {
+            Target::Qp(other) if qp.sends_to(other) => Some(other),
+            _ => None,
+        };
+        Some(Peer {
+            qpn: qp.now.path.remote_qpn?,
+            address: qp.now.path.destination.map(|gid| gid.to_canonical()),
+            device: local.map(|peer| peer.device.now.device.name.clone()),
+            owner: local.map(|peer| peer.object.owner.clone()),
+        })
+    }
+}
+
+fn look_up<'a>(device: &'a DeviceView<'a>, qpn: u32) -> Target<'a> {
+    if let Some(qp) = device.find(qpn) {
+        return Target::Qp(qp);
+    }
+    let mut omitted = device.snapshot.omitted.iter();
+    let complete = device.quirks.lists_every_qp && omitted.all(|o| o.topic != Topic::Objects);
+    match &device.before {
+        Some(before) if complete && before.device.find::<Qp>(qpn).is_none() => {
+            Target::Missing(device)
+        }
+        _ => Target::Unknown,
+    }
+}

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! CQs that are full or have overrun.
+
+use crate::analysis::progress::stays_full;
+use crate::analysis::why::links::Links;
+use crate::analysis::why::symptom::{Answer, Fact, Symptom};
+use crate::model::{Cq, QpState, View};
+
+pub fn check<'a>(links: &Links<'a>, cq: View<'a, Cq>) -> Answer<'a> {
+    if cq
+        .now
+        .queue
+        .indexes
+        .and(cq.now.overruns)
+        .ok_or(Fact::QueueContents)?
+        > 0
+    {
+        return Ok(Some(Symptom::Overrun(cq)));
+    }
+    // Nothing more will come to a CQ whose QPs have all finished.
+    let stuck = stays_full(cq).ok_or(Fact::QueueContents)?
+        && links.users_of(cq).any(|qp| qp.state() != QpState::Err);
+    Ok(stuck.then_some(Symptom::Full(cq)))
+}

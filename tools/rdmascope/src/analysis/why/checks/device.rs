@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Whether a device is wholly in view, and its ports are up.
+
+use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
+use crate::model::{DeviceView, Port, QpState, QpType, Topic};
+
+pub fn check_lists<'a>(device: &DeviceView) -> Answer<'a> {
+    match device
+        .snapshot
+        .omitted
+        .iter()
+        .any(|o| o.topic == Topic::Objects)
+    {
+        true => Err(Fact::Objects),
+        false => CLEAR,
+    }
+}
+
+/// Every device has a port, and a failed query ends the kernel's list of them without an error.
+pub fn check_has_ports<'a>(device: &DeviceView) -> Answer<'a> {
+    match device.now.device.ports.is_empty() {
+        true => Err(Fact::PortState),
+        false => CLEAR,
+    }
+}
+
+/// A port with no cable and no users is how many healthy hosts are built, so it is let pass.
+pub fn check_port<'a>(view: &'a DeviceView<'a>, port: &Port) -> Answer<'a> {
+    let device = view.now.device;
+    // The kernel keeps datagram QPs on every port.
+    let in_use = || {
+        device.qps.iter().any(|qp| {
+            qp.port == Some(port.number)
+                && qp.state != QpState::Reset
+                && (!qp.owner.is_kernel() || qp.qp_type == QpType::Rc)
+        })
+    };
+    let out = device.failed_gsi(port.number).is_some() || (!port.is_active() && in_use());
+    Ok(out.then_some(Symptom::PortOutage(view, port.number)))
+}

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What was checked, what could not be, and so the verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::checks::Check;
+use super::symptom::Fact;
+use super::{Finding, Subject, SubjectKind};
+use crate::model::{Cq, DeviceView, ObjectKind, Obstacle, Qp, Srq, Topic, Window};
+
+/// A diagnosis in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "&'static str")]
+pub enum Verdict {
+    /// Something has stopped or failed.
+    Findings,
+    /// Nothing has, and no check was blind.
+    Healthy,
+    /// Nothing was found, but some check was blind, or there was nothing to check.
+    Incomplete,
+}
+
+impl Verdict {
+    /// Every verdict.
+    pub const ALL: [Self; 3] = [Self::Findings, Self::Healthy, Self::Incomplete];
+
+    pub(super) fn of(findings: &[Finding], coverage: &[Coverage]) -> Self {
+        if !findings.is_empty() {
+            Self::Findings
+        } else if !coverage.is_empty() && coverage.iter().all(|device| device.blind.is_empty()) {
+            Self::Healthy
+        } else {
+            Self::Incomplete
+        }
+    }
+}
+
+impl From<Verdict> for &'static str {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Findings => "findings",
+            Verdict::Healthy => "healthy",
+            Verdict::Incomplete => "incomplete",
+        }
+    }
+}
+
+/// How much of one device was seen.
+#[derive(Serialize)]
+pub struct Coverage<'a> {
+    /// The name of its host.
+    pub host: &'a str,
+    /// Its name.
+    pub device: &'a str,
+    /// How a sentence names it.
+    #[serde(skip)]
+    pub label: &'a str,
+    /// The checks that had something to look at, and saw all of it.
+    pub checked: Vec<&'static str>,
+    /// Those that did not.
+    pub blind: Vec<BlindSpot>,
+    /// The one thing to do that would show the most, if anything would.
+    pub step: Option<String>,
+}
+
+/// A check that was blind.
+#[derive(Serialize)]
+pub struct BlindSpot {
+    /// Its identifier.
+    pub check: &'static str,
+    /// To how many objects.
+    pub objects: u64,
+    /// What it lacked.
+    pub missing: String,
+    /// Why.
+    pub reason: String,
+    /// Whether the user can put that right, on this kernel and with this driver.
+    pub curable: bool,
+}
+
+/// Counts the answers of the checks, by the position of their device.
+#[derive(Default)]
+pub(super) struct Tally(BTreeMap<usize, Answers>);
+
+#[derive(Default)]
+struct Answers {
+    asked: BTreeSet<Check>,
+    blind: BTreeMap<(Obstacle, Check, Fact), u64>,
+}
+
+impl Tally {
+    pub fn count(&mut self, check: Check, subject: &Subject, missing: Option<Fact>) {
+        let answers = self.0.entry(subject.device.position).or_default();
+        answers.asked.insert(check);
+        if let Some(fact) = missing {
+            *answers
+                .blind
+                .entry((obstacle(subject, fact), check, fact))
+                .or_default() += 1;
+        }
+    }
+
+    pub fn finish<'a>(self, window: &'a Window<'a>) -> Vec<Coverage<'a>> {
+        let devices = self
+            .0
+            .into_iter()
+            .map(|(position, Answers { mut asked, blind })| {
+                let view = &window.devices[position];
+                asked.retain(|check| blind.keys().all(|key| key.1 != *check));
+                let spots = blind
+                    .iter()
+                    .map(|((obstacle, check, fact), &objects)| BlindSpot {
+                        check: check.id(),
+                        objects,
+                        missing: fact.to_string(),
+                        reason: reason(obstacle, view),
+                        curable: obstacle.is_curable(),
+                    });
+                Coverage {
+                    host: &view.snapshot.host.name,
+                    device: &view.now.device.name,
+                    label: &view.label,
+                    checked: asked.into_iter().map(Check::id).collect(),
+                    blind: spots.collect(),
+                    step: blind.keys().find_map(|key| step(&key.0)),
+                }
+            });
+        devices.collect()
+    }
+}
+
+fn obstacle(subject: &Subject, missing: Fact) -> Obstacle {
+    let mut omitted = subject.device.snapshot.omitted.iter();
+    match missing {
+        Fact::Objects if omitted.all(|o| o.topic != Topic::Objects || o.permanent) => {
+            Obstacle::OldKernel
+        }
+        Fact::Objects | Fact::PortState => Obstacle::QueryFailed,
+        _ if is_undecodable(subject) == Some(true) => Obstacle::Undecodable,
+        _ => subject.device.obstacle.clone(),
+    }
+}
+
+fn is_undecodable(subject: &Subject) -> Option<bool> {
+    macro_rules! in_either_sample {
+        ($type:ty) => {{
+            let view = subject.device.find::<$type>(subject.id)?;
+            let before = view
+                .earlier
+                .and_then(|(_, facts)| facts.undecodable.as_ref());
+            view.now.undecodable.as_ref().or(before).is_some()
+        }};
+    }
+
+    Some(match subject.kind {
+        SubjectKind::Object(ObjectKind::Qp) => in_either_sample!(Qp),
+        SubjectKind::Object(ObjectKind::Cq) => in_either_sample!(Cq),
+        SubjectKind::Object(ObjectKind::Srq) => in_either_sample!(Srq),
+        _ => false,
+    })
+}
+
+fn reason(obstacle: &Obstacle, device: &DeviceView) -> String {
+    match obstacle {
+        Obstacle::Privilege => "raw records need CAP_NET_ADMIN".into(),
+        Obstacle::UserNamespace => {
+            "raw records need CAP_NET_ADMIN outside any user namespace".into()
+        }
+        Obstacle::ModuleNotLoaded(module) => format!("{module} is not loaded"),
+        Obstacle::ModuleNotInstalled(module) => format!("this kernel does not have {module}"),
+        Obstacle::QueryFailed => "the kernel did not give all that was asked".into(),
+        Obstacle::Undecodable => "raw records cannot be decoded".into(),
+        Obstacle::OldKernel => "this kernel cannot list every object".into(),
+        Obstacle::Driver => {
+            format!(
+                "rdmascope cannot see into the queues of {}",
+                device.driver_name()
+            )
+        }
+    }
+}
+
+fn step(obstacle: &Obstacle) -> Option<String> {
+    Some(match obstacle {
+        Obstacle::Privilege => "run as root".into(),
+        Obstacle::UserNamespace => "run outside this user namespace".into(),
+        Obstacle::ModuleNotLoaded(module) => {
+            format!("as root, run `modprobe {module}` and look again")
+        }
+        Obstacle::QueryFailed => "look again, and see the notes if it stays so".into(),
+        Obstacle::Undecodable => "use the rdmascope that came with the kernel's modules".into(),
+        Obstacle::ModuleNotInstalled(_) | Obstacle::OldKernel | Obstacle::Driver => return None,
+    })
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Which queues are not moving, and why.
+//!
+//! Each of the `checks` looks at one object, and answers found, clear or blind. What it finds is a
+//! symptom, which `trace` follows back through the [`causes`] as far as the facts go. Chains with
+//! one root become one [`Finding`], and the blind answers become the [`Coverage`].
+
+mod cause;
+pub mod causes;
+mod checks;
+mod coverage;
+mod evidence;
+mod finding;
+mod groups;
+mod links;
+mod notes;
+mod scope;
+mod subject;
+mod symptom;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use serde::Serialize;
+
+pub use cause::Cause;
+pub use coverage::{Coverage, Verdict};
+pub use finding::{Certainty, Finding, Observation};
+pub use groups::Group;
+pub use subject::{Subject, SubjectKind};
+
+use super::select::OwnerFilter;
+use crate::model::{Qp, Window};
+use crate::{Error, Result};
+use links::Links;
+use scope::Scope;
+
+/// What [`diagnose`] found.
+#[derive(Serialize)]
+pub struct Diagnosis<'a> {
+    /// The root causes, each with its consequences.
+    pub findings: Vec<Finding<'a>>,
+    /// How many QPs were examined in full.
+    pub examined_qps: u64,
+    /// What could not be examined, and what was seen but is no fault.
+    pub notes: Vec<String>,
+    /// The answer in one word.
+    pub verdict: Verdict,
+    /// The findings that are probably one problem.
+    pub groups: Vec<Group<'a>>,
+    /// What was checked on each device, and what could not be.
+    pub coverage: Vec<Coverage<'a>>,
+}
+
+/// Diagnoses the objects of the owners that `filter` accepts. Each snapshot must hold two samples.
+pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diagnosis<'a>> {
+    if let Some(single) = window
+        .snapshots
+        .iter()
+        .find(|snapshot| snapshot.earlier.is_none())
+    {
+        let host = &single.host.name;
+        return Err(Error::new(format!(
+            "the snapshot of {host} has one sample, and telling slow from stuck takes two"
+        ))
+        .remedy("take another with `rdmascope snapshot`"));
+    }
+    let links = Links::new(window);
+    let scope = Scope::new(window, filter);
+    let mut findings = finding::Merger::default();
+    let mut tally = coverage::Tally::default();
+
+    // Every object is looked at, since the cause of a chosen owner's stall may be another's.
+    checks::run(window, &links, &mut |check, subject, answer| {
+        if scope.includes(&subject) {
+            tally.count(check, &subject, answer.as_ref().err().copied());
+        }
+        if let Ok(Some(symptom)) = answer {
+            findings.extend(trace::explain(&links, symptom));
+        }
+    });
+    let mut findings = findings.finish(causes::ALL);
+    findings.retain(|finding| {
+        finding
+            .observations()
+            .any(|seen| scope.includes(&seen.subject))
+    });
+
+    let coverage = tally.finish(window);
+    let chosen = || window.all::<Qp>().filter(|&qp| scope.includes(&qp.into()));
+    Ok(Diagnosis {
+        examined_qps: chosen().filter(|&qp| notes::is_examined(qp)).count() as u64,
+        notes: notes::gather(window, &scope, &findings),
+        verdict: Verdict::of(&findings, &coverage),
+        groups: groups::find(&findings),
+        coverage,
+        findings,
+    })
+}

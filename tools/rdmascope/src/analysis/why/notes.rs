@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a diagnosis could not see, and what it saw and let pass.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::scope::Scope;
+use super::{Finding, Subject};
+use crate::analysis::progress;
+use crate::model::{Qp, QpState, QpView, Snapshot, Topic, Window};
+use crate::text::plural;
+
+/// Beyond this, snapshots of two hosts may well show different runs of a program.
+const MAX_SKEW: Duration = Duration::from_secs(60);
+
+/// Whether the inside of `qp` was seen.
+pub(super) fn is_examined(qp: QpView) -> bool {
+    qp.now.send_queue.indexes.is_some()
+}
+
+pub(super) fn gather<'a>(
+    window: &'a Window<'a>,
+    scope: &Scope,
+    findings: &[Finding],
+) -> Vec<String> {
+    let chosen = |qp: &QpView| scope.includes(&(*qp).into());
+    let mut notes = omissions(window.snapshots);
+    for device in &window.devices {
+        let count = device
+            .all::<Qp>()
+            .filter(chosen)
+            .filter(|&qp| !is_examined(qp))
+            .count();
+        notes.extend((count > 0).then(|| {
+            format!(
+                "{}: only the state of {} was checked, for want of {}'s raw records",
+                device.label,
+                plural(count as u64, "QP"),
+                device.driver_name()
+            )
+        }));
+    }
+    notes.extend(window.undecodable_records());
+    notes.extend(skew(window.snapshots));
+    notes.extend(
+        scope
+            .matches_nothing()
+            .then(|| "no owner of a queue passes the filters".into()),
+    );
+
+    let observations = findings.iter().flat_map(Finding::observations);
+    let named: HashSet<_> = observations.map(|seen| seen.subject.key()).collect();
+    let count = |test: fn(QpView) -> bool| {
+        let qps = window
+            .all::<Qp>()
+            .filter(chosen)
+            .filter(|&qp| is_examined(qp) && test(qp));
+        let count = qps
+            .filter(|&qp| !named.contains(&Subject::from(qp).key()))
+            .count();
+        (count > 0).then(|| plural(count as u64, "QP"))
+    };
+    notes.extend(
+        count(|qp| qp.state() == QpState::Err)
+            .map(|qps| format!("{qps} in ERR at the owner's request, as after a disconnect")),
+    );
+    notes.extend(
+        count(|qp| progress::sends_stand_still(qp) == Some(true)).map(|qps| {
+            format!("{qps} made no progress but may only be slow; a longer --interval will tell")
+        }),
+    );
+    notes
+}
+
+fn omissions(snapshots: &[Snapshot]) -> Vec<String> {
+    let mut notes = Vec::new();
+    for snapshot in snapshots {
+        for omission in &snapshot.omitted {
+            if matches!(omission.topic, Topic::Objects | Topic::Raw) {
+                notes.push(match snapshots.len() {
+                    1 => omission.message.clone(),
+                    _ => format!("{}: {}", snapshot.host.name, omission.message),
+                });
+            }
+        }
+    }
+    notes
+}
+
+fn skew(snapshots: &[Snapshot]) -> Option<String> {
+    let times = || snapshots.iter().map(|snapshot| snapshot.sample.time_ns);
+    let skew = Duration::from_nanos(times().max()? - times().min()?);
+    (skew > MAX_SKEW).then(|| {
+        format!(
+            "the snapshots are {} apart by their hosts' clocks; QPs may have come and gone between",
+            humantime::format_duration(Duration::from_secs(skew.as_secs()))
+        )
+    })
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rdmascope metrics`.
+
+pub mod registry;
+pub mod series;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::slice;
+use std::time::Duration;
+
+use crate::analysis::{select::OwnerFilter, why};
+use crate::collect::Request;
+use crate::drivers::{self, Basis};
+use crate::model::{ObjectKind, Topic};
+use crate::{store, Result};
+use clap::ValueHint;
+
+use super::print::Output;
+use super::source::Source;
+
+/// Print Prometheus metrics, or write them for node_exporter's textfile collector
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rdmascope metrics
+  rdmascope metrics --why /var/lib/prometheus/node-exporter/rdmascope.prom")]
+pub(super) struct Args {
+    /// The file to replace, in one step [default: standard output]
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: Option<PathBuf>,
+
+    /// Name at most this many owners, and as many cgroups; the other owners are summed
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    max_owners: usize,
+
+    /// Also sample twice, a second apart, and give the findings and the verdict of `why`
+    #[arg(long)]
+    why: bool,
+}
+
+pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    let mut request = Request {
+        port_tables: true,
+        rds: true,
+        ..Request::of(&ObjectKind::ALL)
+    };
+    if args.why {
+        request.raw = vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq];
+        request.interval = Some(Duration::from_secs(1));
+    }
+    // A host that has lost its device is what a fleet most needs to hear about.
+    let snapshot = source.load_even_if_empty(request)?;
+    let mut registry = series::gather(&snapshot, args.max_owners);
+    if args.why {
+        let window = drivers::window(slice::from_ref(&snapshot), Basis::Records);
+        series::add_diagnosis(
+            &mut registry,
+            &why::diagnose(&window, &OwnerFilter::default())?,
+        );
+    }
+    let families = registry.families();
+    let json = out.json;
+    let write = |to: &mut dyn Write| match json {
+        true => store::json::write(to, &families),
+        false => registry::write(to, &families),
+    };
+    match args.file.as_deref().filter(|&path| path != Path::new("-")) {
+        // No notes here: cron would mail them every minute.
+        Some(path) => store::write_atomically(path, 0o644, write)?,
+        None => {
+            write(out)?;
+            out.note_omissions(
+                &snapshot,
+                &[Topic::Details, Topic::Sharers, Topic::Ports, Topic::Rds],
+            );
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rdmascope why`.
+
+pub mod explain;
+mod report;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::builder::PossibleValuesParser;
+use clap::ValueHint;
+
+use super::owner::OwnerArgs;
+use super::print::Output;
+use super::source::Source;
+use super::values::parse_interval;
+use crate::analysis::why::{self, causes, Verdict};
+use crate::collect::Request;
+use crate::drivers::{self, Basis};
+use crate::model::{ObjectKind, Snapshot};
+use crate::{Error, Result};
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+const FINDINGS_STATUS: u8 = 1;
+const INCOMPLETE_STATUS: u8 = 3;
+
+/// Find the queues that are not moving, and the cause
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rdmascope why
+  rdmascope why --name trainer --interval 10
+  rdmascope why --from snapshots/*.json
+  rdmascope why --explain no-receive
+
+Exits with 1 if there are findings, 2 on an error, and otherwise with 0.
+With --strict it exits with 3 if it found nothing but could not check everything.")]
+pub struct Args {
+    /// More snapshots, as with --from
+    #[arg(value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    owner: OwnerArgs,
+
+    /// How long a queue must stand still to count as stuck [default: 1s]
+    #[arg(short, long, value_name = "TIME", value_parser = parse_interval)]
+    interval: Option<Duration>,
+
+    /// Show every finding, consequence, device and note, not groups and the first few
+    #[arg(short, long)]
+    all: bool,
+
+    /// Exit with 3 if nothing was found but some check was blind
+    #[arg(long)]
+    strict: bool,
+
+    /// Say what a cause means, and look at nothing
+    #[arg(
+        long, value_name = "CAUSE", hide_possible_values = true,
+        value_parser = PossibleValuesParser::new(causes::ALL.iter().map(|cause| cause.id)),
+    )]
+    explain: Option<String>,
+}
+
+pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    if let Some(cause) = causes::ALL
+        .iter()
+        .find(|cause| args.explain.as_deref() == Some(cause.id))
+    {
+        return explain::print(cause, out).map(|()| ExitCode::SUCCESS);
+    }
+    let snapshots = load(args, source)?;
+    let window = drivers::window(&snapshots, Basis::Records);
+    let diagnosis = why::diagnose(&window, &args.owner.filter())?;
+    match out.json {
+        true => out.print_json(&diagnosis)?,
+        false => report::print(&diagnosis, args.all, out)?,
+    }
+    Ok(match diagnosis.verdict {
+        Verdict::Findings => ExitCode::from(FINDINGS_STATUS),
+        Verdict::Incomplete if args.strict => ExitCode::from(INCOMPLETE_STATUS),
+        Verdict::Incomplete | Verdict::Healthy => ExitCode::SUCCESS,
+    })
+}
+
+fn load(args: &Args, source: &Source) -> Result<Vec<Snapshot>> {
+    if args.interval.is_some() && !source.is_live() {
+        return Err(
+            Error::new("a snapshot's interval was fixed when it was taken")
+                .remedy("give --interval to `rdmascope snapshot`"),
+        );
+    }
+    if source.files.len() > 1 {
+        return source
+            .files
+            .iter()
+            .map(|path| source.read(path).map(only_queues))
+            .collect();
+    }
+    let request = Request {
+        raw: vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq],
+        port_tables: true,
+        interval: Some(args.interval.unwrap_or(DEFAULT_INTERVAL)),
+        ..Request::of(&[
+            ObjectKind::Qp,
+            ObjectKind::Cq,
+            ObjectKind::Srq,
+            ObjectKind::Cm,
+        ])
+    };
+    Ok(vec![only_queues(source.load(request)?)])
+}
+
+/// A thousand snapshots may be in memory at once, so each keeps only what a live run asks for.
+fn only_queues(mut snapshot: Snapshot) -> Snapshot {
+    for sample in snapshot.earlier.iter_mut().chain([&mut snapshot.sample]) {
+        for device in &mut sample.devices {
+            (device.contexts, device.pds, device.mrs, device.rings) = Default::default();
+        }
+    }
+    snapshot
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A diagnosis as text.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::{self, Write};
+
+use textwrap::{Options, WordSplitter};
+
+use crate::analysis::why::{
+    Cause, Certainty, Coverage, Diagnosis, Finding, Group, Observation, Verdict,
+};
+use crate::cli::print::{Output, Style};
+use crate::text::{self, plural, thousands};
+
+/// One empty SRQ can stop thousands of QPs, and the next finding should stay in sight.
+const MAX_CONSEQUENCES: usize = 8;
+/// How many of a group's objects, or of devices that were seen alike, are named.
+const MAX_EXAMPLES: usize = 3;
+const MAX_NOTES: usize = 10;
+
+const ARROW: &str = "  -> ";
+const WIDTH: usize = 100;
+const LABEL_WIDTH: usize = 10;
+
+pub fn print(diagnosis: &Diagnosis, all: bool, out: &mut Output) -> io::Result<()> {
+    let mut report = Report { all, out };
+    report.findings(diagnosis)?;
+    report.verdict(diagnosis)?;
+    report.coverage(&diagnosis.coverage)?;
+
+    let (shown, hidden) = report.split(&diagnosis.notes, MAX_NOTES);
+    shown.iter().for_each(|note| out.note(note));
+    if hidden > 0 {
+        out.note(and_more(hidden));
+    }
+    Ok(())
+}
+
+fn and_more(count: usize) -> String {
+    format!("and {} more, which --all shows", thousands(count))
+}
+
+struct Report<'a> {
+    all: bool,
+    out: &'a mut Output,
+}
+
+impl Report<'_> {
+    /// Those of `items` that are shown, and how many are not.
+    fn split<'i, T>(&self, items: &'i [T], limit: usize) -> (&'i [T], usize) {
+        let shown = if self.all {
+            items.len()
+        } else {
+            items.len().min(limit)
+        };
+        (&items[..shown], items.len() - shown)
+    }
+
+    fn examples<T>(&self, items: &[T], name: impl Fn(&T) -> String) -> String {
+        let (shown, hidden) = self.split(items, MAX_EXAMPLES);
+        let more = (hidden > 0).then(|| and_more(hidden));
+        Vec::from_iter(shown.iter().map(name).chain(more)).join(", ")
+    }
+
+    fn findings(&mut self, diagnosis: &Diagnosis) -> io::Result<()> {
+        let groups = diagnosis.groups.iter().filter(|_| !self.all);
+        let led_by: HashMap<_, _> = groups.map(|group| (group.findings[0], group)).collect();
+        let grouped: HashSet<_> = led_by.values().flat_map(|group| &group.findings).collect();
+        for (position, finding) in diagnosis.findings.iter().enumerate() {
+            match led_by.get(&position) {
+                Some(group) => self.group(group, &diagnosis.findings)?,
+                None if grouped.contains(&position) => continue,
+                None => self.finding(finding)?,
+            }
+            writeln!(self.out)?;
+        }
+        Ok(())
+    }
+
+    /// The first finding stands for the others.
+    fn group(&mut self, group: &Group, findings: &[Finding]) -> io::Result<()> {
+        let first = &findings[group.findings[0]];
+        self.headline("", group.cause, group.certainty, Style::Bad, &group.summary)?;
+        let others = self.examples(&group.findings[1..], |&at| {
+            findings[at].root.subject.to_string()
+        });
+        self.paragraph(2, "example", &first.root.summary())?;
+        self.body(&first.root, 2)?;
+        self.paragraph(2, "likewise", &others)?;
+        self.consequences(first)
+    }
+
+    fn finding(&mut self, finding: &Finding) -> io::Result<()> {
+        self.observation(&finding.root, "", Style::Bad)?;
+        self.consequences(finding)
+    }
+
+    fn consequences(&mut self, finding: &Finding) -> io::Result<()> {
+        let (shown, hidden) = self.split(&finding.consequences, MAX_CONSEQUENCES);
+        for consequence in shown {
+            self.observation(consequence, ARROW, Style::Warning)?;
+        }
+        if hidden > 0 {
+            writeln!(self.out, "{ARROW}{}", and_more(hidden))?;
+        }
+        Ok(())
+    }
+
+    fn observation(&mut self, seen: &Observation, lead: &str, style: Style) -> io::Result<()> {
+        self.headline(lead, seen.cause, seen.certainty, style, &seen.summary())?;
+        self.body(seen, lead.len() + 2)
+    }
+
+    fn headline(
+        &mut self,
+        lead: &str,
+        cause: &Cause,
+        certainty: Certainty,
+        style: Style,
+        summary: &str,
+    ) -> io::Result<()> {
+        let doubt = match certainty {
+            Certainty::Certain => "",
+            Certainty::Likely => " (likely)",
+        };
+        let cause = self.out.paint(style, format!("{cause}{doubt}:"));
+        let summary = self.out.paint(Style::Heading, summary);
+        writeln!(self.out, "{lead}{cause} {summary}")
+    }
+
+    fn body(&mut self, seen: &Observation, indent: usize) -> io::Result<()> {
+        let owner = seen.subject.owner_text().map(|text| ("owner", text));
+        let evidence = seen.evidence.iter().map(|it| ("evidence", it.to_string()));
+        let remedy = seen.remedy.as_deref().map(|text| ("try", text.into()));
+        let mut paragraphs = owner.into_iter().chain(evidence).chain(remedy);
+        paragraphs.try_for_each(|(label, text)| self.paragraph(indent, label, &text))
+    }
+
+    fn paragraph(&mut self, indent: usize, mut label: &str, paragraph: &str) -> io::Result<()> {
+        let options = Options::new(WIDTH - indent - LABEL_WIDTH)
+            .word_splitter(WordSplitter::NoHyphenation)
+            .break_words(false);
+        for line in textwrap::wrap(&text::safe(paragraph), options) {
+            let painted = self
+                .out
+                .paint(Style::Faint, format!("{label:LABEL_WIDTH$}"));
+            writeln!(self.out, "{:indent$}{painted}{line}", "")?;
+            label = "";
+        }
+        Ok(())
+    }
+
+    fn verdict(&mut self, diagnosis: &Diagnosis) -> io::Result<()> {
+        let examined = format!("{} examined", plural(diagnosis.examined_qps, "QP"));
+        let (style, sentence) = match diagnosis.verdict {
+            Verdict::Healthy => (Style::Good, format!("Nothing is stuck: {examined}.")),
+            Verdict::Findings => {
+                let findings = plural(diagnosis.findings.len() as u64, "finding");
+                (Style::Bad, format!("{findings}; {examined}."))
+            }
+            Verdict::Incomplete if diagnosis.coverage.is_empty() => (
+                Style::Warning,
+                "Cannot tell: there was nothing to check.".into(),
+            ),
+            Verdict::Incomplete => (
+                Style::Warning,
+                "Cannot tell: nothing was found, but some checks were blind.".into(),
+            ),
+        };
+        writeln!(self.out, "{}", self.out.paint(style, sentence))
+    }
+
+    /// Devices that were seen alike share one entry.
+    fn coverage(&mut self, devices: &[Coverage]) -> io::Result<()> {
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for device in devices {
+            alike
+                .entry(paragraphs(device))
+                .or_default()
+                .push(device.label);
+        }
+        for (paragraphs, labels) in alike {
+            self.paragraph(2, "on", &self.examples(&labels, ToString::to_string))?;
+            paragraphs
+                .iter()
+                .try_for_each(|(label, text)| self.paragraph(2, label, text))?;
+        }
+        Ok(())
+    }
+}
+
+fn paragraphs(device: &Coverage) -> Vec<(&'static str, String)> {
+    let checked = (!device.checked.is_empty()).then(|| ("checked", device.checked.join(", ")));
+    let blind = device
+        .blind
+        .chunk_by(|a, b| a.reason == b.reason)
+        .map(|spots| {
+            let mut checks: Vec<_> = spots.iter().map(|spot| spot.check).collect();
+            checks.dedup();
+            let outlook = if spots[0].curable {
+                ""
+            } else {
+                "; nothing here can change that"
+            };
+            (
+                "blind",
+                format!("{}: {}{outlook}", checks.join(", "), spots[0].reason),
+            )
+        });
+    let step = device.step.clone().map(|step| ("try", step));
+    checked.into_iter().chain(blind).chain(step).collect()
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! From what each driver gives to neutral facts.
+
+mod generic;
+pub mod raw;
+pub mod rxe;
+
+use std::collections::HashMap;
+
+use crate::model::{
+    Cq, Device, DeviceFacts, DeviceView, Host, Mr, MrFacts, Obstacle, Qp, QpFacts, Quirks, Reading,
+    SharedQueueFacts, Snapshot, Srq, Window,
+};
+
+/// The drivers that are known. Any other device is [`generic::Generic`]'s.
+const DRIVERS: &[&dyn Driver] = &[&rxe::Rxe];
+
+/// Which of a snapshot's readings facts are taken from. A busy queue differs between the two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// The lists, as any user sees them, and only a QP's address from its raw record.
+    Lists,
+    /// The raw records, where there are any. They tell more, and all of one instant.
+    Records,
+}
+
+/// What the reader knows of one driver. Each method's default is what holds of any.
+pub trait Driver {
+    /// Whether `device` is one of its own.
+    fn drives(&self, device: &Device) -> bool;
+
+    /// How it behaves.
+    fn quirks(&self) -> Quirks {
+        Quirks::default()
+    }
+
+    /// Why facts about its objects would be unknown on `host`.
+    fn obstacle(&self, _host: &Host) -> Obstacle {
+        Obstacle::Driver
+    }
+
+    /// Adds to the `facts` that the RDMA core gives of `qp`.
+    fn qp(&self, _qp: &Qp, _basis: Basis, _facts: &mut QpFacts) {}
+
+    /// The facts of `cq`.
+    fn cq(&self, _cq: &Cq, _basis: Basis) -> SharedQueueFacts {
+        SharedQueueFacts::default()
+    }
+
+    /// The facts of `srq`.
+    fn srq(&self, _srq: &Srq, _basis: Basis) -> SharedQueueFacts {
+        SharedQueueFacts::default()
+    }
+
+    /// The facts of `mr`.
+    fn mr(&self, _mr: &Mr) -> MrFacts {
+        MrFacts::default()
+    }
+}
+
+/// The driver of `device`.
+pub fn of(device: &Device) -> &'static dyn Driver {
+    let known = DRIVERS.iter().copied().find(|driver| driver.drives(device));
+    known.unwrap_or(&generic::Generic)
+}
+
+/// The facts of `qp`, but for an address that only its rdma_cm id tells.
+pub fn qp_facts(driver: &dyn Driver, qp: &Qp, basis: Basis) -> QpFacts {
+    let mut facts = generic::listed(qp);
+    driver.qp(qp, basis, &mut facts);
+    facts
+}
+
+fn read(device: &Device, basis: Basis) -> Reading<'_> {
+    let driver = of(device);
+    let mut facts = DeviceFacts {
+        qps: device
+            .qps
+            .iter()
+            .map(|qp| qp_facts(driver, qp, basis))
+            .collect(),
+        cqs: device.cqs.iter().map(|cq| driver.cq(cq, basis)).collect(),
+        srqs: device
+            .srqs
+            .iter()
+            .map(|srq| driver.srq(srq, basis))
+            .collect(),
+        mrs: device.mrs.iter().map(|mr| driver.mr(mr)).collect(),
+    };
+    generic::add_cm_addresses(device, &mut facts.qps);
+    Reading { device, facts }
+}
+
+/// The facts in `snapshots`.
+///
+/// Snapshots from two network namespaces of one host both hold all its devices. Each is taken from
+/// the one with privilege, and then from the later.
+pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
+    let several_hosts = snapshots
+        .iter()
+        .any(|s| s.host.name != snapshots[0].host.name);
+    let worth = |snapshot: &Snapshot| (snapshot.host.privileged, snapshot.sample.monotonic_ns);
+    let mut devices: Vec<DeviceView> = Vec::new();
+    let mut positions = HashMap::new();
+
+    for snapshot in snapshots {
+        let earlier = snapshot.earlier.iter().flat_map(|sample| &sample.devices);
+        let earlier: HashMap<_, _> = earlier.map(|device| (device.index, device)).collect();
+        for device in &snapshot.sample.devices {
+            let position = match &snapshot.host.boot_id {
+                Some(boot) => *positions
+                    .entry((boot, device.index))
+                    .or_insert(devices.len()),
+                None => devices.len(),
+            };
+            if devices
+                .get(position)
+                .is_some_and(|twin| worth(twin.snapshot) >= worth(snapshot))
+            {
+                continue;
+            }
+            let view = DeviceView {
+                position,
+                label: match several_hosts {
+                    true => format!("{}:{}", snapshot.host.name, device.name),
+                    false => device.name.clone(),
+                },
+                snapshot,
+                quirks: of(device).quirks(),
+                obstacle: of(device).obstacle(&snapshot.host),
+                now: read(device, basis),
+                before: earlier.get(&device.index).map(|device| read(device, basis)),
+            };
+            match devices.get_mut(position) {
+                Some(twin) => *twin = view,
+                None => devices.push(view),
+            }
+        }
+    }
+    Window { snapshots, devices }
+}
+
+/// The facts in the lists of one snapshot: what the tables, `top`, `diff` and the metrics show.
+pub fn listed(snapshot: &Snapshot) -> Window<'_> {
+    window(std::slice::from_ref(snapshot), Basis::Lists)
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Drivers' raw records: where they come from, and what is in them.
+
+use serde::{ser::SerializeMap, Serialize, Serializer};
+
+use super::rxe::outline::Outline;
+use crate::model::{Bytes, Cq, Device, Mr, Object, ObjectKind, Owner, Qp, Sample, Srq};
+use crate::wire::{self, Record};
+
+/// The kinds of object that have raw records.
+pub const KINDS: [ObjectKind; 4] = [
+    ObjectKind::Qp,
+    ObjectKind::Cq,
+    ObjectKind::Mr,
+    ObjectKind::Srq,
+];
+
+/// The bytes that a driver gave for one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Raw {
+    /// The device's name.
+    pub device: String,
+    /// The kind of object and its id. Stock `rdma` saves neither, but an rxe record has both.
+    pub object: Option<(ObjectKind, u32)>,
+    /// Who holds the object, which stock `rdma` does not save either.
+    pub owner: Option<Owner>,
+    /// The record.
+    pub bytes: Bytes,
+}
+
+/// What a record turns out to be.
+pub enum Contents<'a> {
+    /// One of rxe's.
+    Rxe(Outline<'a>),
+    /// Another driver's, whose format only its vendor knows.
+    Opaque,
+    /// One of rxe's that this reader cannot decode.
+    Undecodable(wire::Error),
+}
+
+impl Raw {
+    /// A record of `device` that came without its object, as stock `rdma` saves one.
+    pub fn unattributed((device, bytes): (String, Bytes)) -> Self {
+        // `contents` gives the error of a record that has one.
+        let object = Record::parse(&bytes)
+            .ok()
+            .and_then(|Record { header, .. }| {
+                let kind = KINDS
+                    .into_iter()
+                    .find(|kind| header.kind.name() == Some(kind.name()));
+                Some((kind?, header.id))
+            });
+        Self {
+            device,
+            object,
+            owner: None,
+            bytes,
+        }
+    }
+
+    /// Decodes it.
+    pub fn contents(&self) -> Contents<'_> {
+        match Record::parse(&self.bytes) {
+            Ok(record) => Contents::Rxe(Outline::new(&record)),
+            Err(wire::Error::NotRxe) => Contents::Opaque,
+            Err(error) => Contents::Undecodable(error),
+        }
+    }
+}
+
+impl Serialize for Raw {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("device", &self.device)?;
+        map.serialize_entry("kind", &self.object.map(|(kind, _)| kind))?;
+        map.serialize_entry("id", &self.object.map(|(_, id)| id))?;
+        map.serialize_entry("owner", &self.owner)?;
+        match self.contents() {
+            Contents::Rxe(outline) => {
+                map.serialize_entry("format", "rxe")?;
+                map.serialize_entry("record", &outline)?;
+            }
+            Contents::Opaque => map.serialize_entry("format", "opaque")?,
+            Contents::Undecodable(error) => {
+                map.serialize_entry("format", "undecodable")?;
+                map.serialize_entry("error", &error.to_string())?;
+            }
+        }
+        map.serialize_entry("data", &self.bytes)?;
+        map.end()
+    }
+}
+
+/// Every record in `sample`.
+pub fn from_sample(sample: &Sample) -> Vec<Raw> {
+    fn add<T: Object>(all: &mut Vec<Raw>, device: &Device, raw: fn(&T) -> &Option<Bytes>) {
+        all.extend(T::of(device).iter().filter_map(|object| {
+            Some(Raw {
+                bytes: raw(object).clone()?,
+                device: device.name.clone(),
+                object: Some((T::KIND, object.id())),
+                owner: Some(object.owner().clone()),
+            })
+        }));
+    }
+
+    let mut all = Vec::new();
+    for device in &sample.devices {
+        add(&mut all, device, |qp: &Qp| &qp.raw);
+        add(&mut all, device, |cq: &Cq| &cq.raw);
+        add(&mut all, device, |mr: &Mr| &mr.raw);
+        add(&mut all, device, |srq: &Srq| &srq.raw);
+    }
+    all
+}
+
+/// Lines of sixteen bytes, in groups of four because that is how vendors lay their contexts out.
+pub fn hex_dump(bytes: &[u8]) -> impl Iterator<Item = String> + '_ {
+    bytes.chunks(16).enumerate().map(|(line, bytes)| {
+        let words: Vec<String> = bytes.chunks(4).map(hex::encode).collect();
+        format!("{:04x}  {}", line * 16, words.join(" "))
+    })
+}
+
+#[cfg(test)]
+mod tests;

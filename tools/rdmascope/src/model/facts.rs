@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What is known of an object, in the words of the verbs specification and whatever its driver.
+//!
+//! `None` always means unknown.
+
+use std::fmt;
+use std::net::Ipv6Addr;
+
+use serde::Serialize;
+
+use super::{AccessFlags, CompletionStatus, Opcode, QpState, RemoteOperation, ResponderFault};
+
+/// How full a queue is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Fill {
+    /// Outstanding work requests, or completions not yet polled.
+    pub depth: u64,
+    /// The most that it can hold.
+    pub capacity: u64,
+}
+
+impl Fill {
+    /// Whether it has no room for another entry.
+    pub fn is_full(self) -> bool {
+        self.capacity > 0 && self.depth >= self.capacity
+    }
+}
+
+impl fmt::Display for Fill {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.depth, self.capacity)
+    }
+}
+
+/// A queue of work requests or of completions.
+#[derive(Clone, Debug, Default)]
+pub struct QueueFacts {
+    /// How full it is.
+    pub fill: Option<Fill>,
+    /// The producer's index and the consumer's, read at the same instant as `fill`.
+    pub indexes: Option<(u32, u32)>,
+    /// Whether the ring's header holds what no verbs library would write.
+    pub header_damaged: Option<bool>,
+    /// Those of the oldest outstanding slots that were seen to hold no valid work request.
+    pub bad_slots: Box<[u32]>,
+}
+
+impl QueueFacts {
+    /// The entries that it holds.
+    pub fn depth(&self) -> Option<u64> {
+        self.fill.map(|fill| fill.depth)
+    }
+
+    /// What is wrong with its ring, and was wrong `before` too.
+    pub fn lasting_damage(&self, before: &Self) -> Option<Damage> {
+        if self.header_damaged? && before.header_damaged? {
+            return Some(Damage::Header);
+        }
+        let mut slots = self.bad_slots.iter().copied();
+        slots
+            .find(|slot| before.bad_slots.contains(slot))
+            .map(Damage::Slot)
+    }
+}
+
+/// The part of a ring that has been written over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Damage {
+    /// Its header.
+    Header,
+    /// The slot with this index.
+    Slot(u32),
+}
+
+/// A queue pair.
+#[derive(Clone, Debug, Default)]
+pub struct QpFacts {
+    /// Its state when the other facts were read.
+    pub state: Option<QpState>,
+    /// Its send queue.
+    pub send_queue: QueueFacts,
+    /// Its receive queue, of which nothing is known if it uses an SRQ.
+    pub receive_queue: QueueFacts,
+    /// The id of its send CQ.
+    pub send_cq: Option<u32>,
+    /// The id of its receive CQ.
+    pub receive_cq: Option<u32>,
+    /// The id of its SRQ, if it is known to have one.
+    pub srq: Option<u32>,
+    /// What a peer may do through it.
+    pub access: Option<AccessFlags>,
+    /// The memory that its rings take.
+    pub ring_bytes: Option<u64>,
+    /// Where its packets go.
+    pub path: Path,
+    /// The side that sends.
+    pub requester: Requester,
+    /// The side that executes a peer's requests.
+    pub responder: Responder,
+    /// Whether it has had an error. One in ERR that has not was put there by its owner.
+    pub has_failed: Option<bool>,
+    /// That error.
+    pub first_error: Option<Box<FirstError>>,
+    /// Why the driver's record of it, which would have told more, cannot be decoded.
+    pub undecodable: Option<Box<str>>,
+}
+
+/// Where a connected QP's packets go. An IPv4 address is IPv4-mapped.
+#[derive(Clone, Debug, Default)]
+pub struct Path {
+    /// Its own GID.
+    pub source: Option<Ipv6Addr>,
+    /// Its peer's.
+    pub destination: Option<Ipv6Addr>,
+    /// Its peer's QPN.
+    pub remote_qpn: Option<u32>,
+    /// The path MTU, in bytes.
+    pub mtu: Option<u32>,
+    /// Its port's active MTU.
+    pub port_mtu: Option<u32>,
+    /// The MTU of the network device that carries its packets as UDP.
+    pub netdev_mtu: Option<u32>,
+}
+
+/// The side of a QP that sends requests and takes their acknowledgments.
+#[derive(Clone, Debug, Default)]
+pub struct Requester {
+    /// The `sq_psn` that it was given.
+    pub start_psn: Option<u32>,
+    /// The PSN of the next packet to send. A retry moves it back.
+    pub next_psn: Option<u32>,
+    /// The oldest PSN not yet acknowledged.
+    pub unacked_psn: Option<u32>,
+    /// The `timeout` attribute.
+    pub timeout: Option<u8>,
+    /// The `retry_cnt` attribute, and what is left of it.
+    pub retries: Option<Retries>,
+    /// The `rnr_retry` attribute, and what is left of it.
+    pub rnr_retries: Option<Retries>,
+    /// The `max_rd_atomic` attribute.
+    pub max_rd_atomic: Option<u32>,
+    /// Times that the ACK timer has expired.
+    pub timeouts: Option<u64>,
+    /// RNR NAKs received.
+    pub rnr_naks: Option<u64>,
+    /// What it has stopped to wait for.
+    pub waits: Option<Waits>,
+    /// Whether it is running, or due to run.
+    pub running: Option<bool>,
+    /// Whether packets of its own are still on their way out of the host.
+    pub transmitting: Option<bool>,
+    /// Whether responses have arrived that it has yet to handle.
+    pub responses_queued: Option<bool>,
+    /// Its oldest outstanding work request.
+    pub oldest: Option<Box<WorkRequest>>,
+    /// The work request that waits at a fence.
+    pub fenced: Option<Box<WorkRequest>>,
+}
+
+/// A limit on retries.
+#[derive(Clone, Copy, Debug)]
+pub struct Retries {
+    /// The limit.
+    pub limit: u8,
+    /// How many are left.
+    pub left: u8,
+}
+
+/// What a requester has stopped to wait for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Waits {
+    /// The requests before a fenced one.
+    pub fence: bool,
+    /// Room under `max_rd_atomic`.
+    pub read_limit: bool,
+    /// The delay that an RNR NAK asked for.
+    pub rnr_timer: bool,
+    /// Anything else.
+    pub other: bool,
+}
+
+/// The side of a QP that executes a peer's requests.
+#[derive(Clone, Debug, Default)]
+pub struct Responder {
+    /// The `rq_psn` that it was given.
+    pub start_psn: Option<u32>,
+    /// The PSN that it expects next.
+    pub expected_psn: Option<u32>,
+    /// Messages completed: the MSN.
+    pub messages: Option<u32>,
+    /// RNR NAKs sent.
+    pub rnr_naks: Option<u64>,
+    /// Whether it has sent a sequence NAK, and still awaits the expected PSN.
+    pub awaits_resend: Option<bool>,
+    /// Whether it is handling requests, or has some to handle.
+    pub busy: Option<bool>,
+}
+
+/// A work request.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WorkRequest {
+    /// A send's operation. A receive has none.
+    pub opcode: Option<Opcode>,
+    /// Its bytes.
+    pub length: Option<u32>,
+    /// The owner's cookie.
+    pub wr_id: Option<u64>,
+}
+
+/// The error that moved a QP to ERR.
+#[derive(Clone, Copy, Debug)]
+pub struct FirstError {
+    /// The completion status.
+    pub status: CompletionStatus,
+    /// Where it arose.
+    pub origin: Option<ErrorOrigin>,
+    /// When, in nanoseconds since 1970.
+    pub time_ns: Option<u64>,
+    /// The send that failed, or the receive that was in use.
+    pub work: WorkRequest,
+    /// The peer's operation that the responder failed.
+    pub request: Option<RemoteOperation>,
+    /// The responder's reason.
+    pub fault: Option<ResponderFault>,
+}
+
+/// Where a QP's error arose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorOrigin {
+    /// In sending.
+    Requester,
+    /// In executing a peer's request.
+    Responder,
+    /// In the link, which went down.
+    Link,
+}
+
+/// A completion queue, or a shared receive queue.
+#[derive(Clone, Debug, Default)]
+pub struct SharedQueueFacts {
+    /// Its entries.
+    pub queue: QueueFacts,
+    /// The memory that its ring takes.
+    pub ring_bytes: Option<u64>,
+    /// Completions that a CQ has lost because it was full.
+    pub overruns: Option<u64>,
+    /// As of a QP.
+    pub undecodable: Option<Box<str>>,
+}
+
+/// A memory region.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MrFacts {
+    /// Whether it is paged in as it is used, and so pins nothing.
+    pub on_demand: Option<bool>,
+    /// The bytes that it pins, in whole pages.
+    pub pinned_bytes: Option<u64>,
+}
+
+/// The facts of a device's objects, each list in the order of the device's own.
+#[derive(Clone, Debug, Default)]
+pub struct DeviceFacts {
+    /// Of its QPs.
+    pub qps: Vec<QpFacts>,
+    /// Of its CQs.
+    pub cqs: Vec<SharedQueueFacts>,
+    /// Of its SRQs.
+    pub srqs: Vec<SharedQueueFacts>,
+    /// Of its MRs.
+    pub mrs: Vec<MrFacts>,
+}
+
+/// Where a driver departs from the specification, or goes beyond it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Quirks {
+    /// No process can make a QP that the kernel does not list.
+    pub lists_every_qp: bool,
+    /// A `retry_cnt` that is never counted down.
+    pub endless_retry_count: Option<u8>,
+    /// The ACK timer runs, and spends `retry_cnt`, during an RNR wait.
+    pub times_out_during_rnr_wait: bool,
+    /// A post before RTS is refused, and yet stays in the queue.
+    pub keeps_refused_posts: bool,
+    /// Packets between two QPs of one device do not pass through its network device.
+    pub loops_back: bool,
+    /// The device is made with `rdma link add`, and every QP fails when its netdev goes down.
+    pub fails_with_netdev: bool,
+    /// The status of a request whose packet the network stack would not take.
+    pub unsendable_status: Option<CompletionStatus>,
+}
+
+/// Why facts about a device's objects are unknown.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Obstacle {
+    /// The reader lacked `CAP_NET_ADMIN`.
+    Privilege,
+    /// It was inside a user namespace, where no capability counts.
+    UserNamespace,
+    /// This module would give them.
+    ModuleNotLoaded(&'static str),
+    /// It would, but the kernel does not have it.
+    ModuleNotInstalled(&'static str),
+    /// The kernel should have given them, and did not.
+    QueryFailed,
+    /// The driver's record was read, but not understood.
+    Undecodable,
+    /// The kernel is too old to give them.
+    OldKernel,
+    /// The driver gives them in no form that is understood.
+    Driver,
+}
+
+impl Obstacle {
+    /// Whether the user can remove it on this kernel and with this driver.
+    pub fn is_curable(&self) -> bool {
+        !matches!(
+            self,
+            Self::ModuleNotInstalled(_) | Self::OldKernel | Self::Driver
+        )
+    }
+}

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A host's state, and what could not be read of it.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cgroup, Device, Owner, Process, Rds};
+use crate::{Error, Result};
+
+/// One host's RDMA state, at one or more moments.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// Where it was taken.
+    pub host: Host,
+    /// What could not be collected.
+    #[serde(default)]
+    pub omitted: Vec<Omission>,
+    /// The state a short while before `sample`, which tells slow from stuck.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<Sample>,
+    /// The latest state.
+    pub sample: Sample,
+}
+
+impl Snapshot {
+    /// Drops the first sample and the rings, which take memory and which most commands never read.
+    pub fn into_latest(mut self) -> Self {
+        self.earlier = None;
+        self.sample
+            .devices
+            .iter_mut()
+            .for_each(|device| device.rings = Vec::new());
+        self
+    }
+}
+
+/// The machine, and the reader's standing on it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    /// The host name.
+    pub name: String,
+    /// The kernel's release.
+    pub kernel: String,
+    /// Equal in two snapshots only if they come from one boot of one machine.
+    pub boot_id: Option<String>,
+    /// Which of this project's modules were loaded.
+    pub modules: Vec<String>,
+    /// Whether the reader had `CAP_NET_ADMIN`, and so saw keys and raw records.
+    pub privileged: bool,
+    /// The inode of the pid namespace that all pids belong to.
+    pub pid_namespace: Option<u64>,
+    /// The inode of the reader's network namespace.
+    pub net_namespace: Option<u64>,
+    /// Whether the reader was in a user namespace, where no capability counts for RDMA.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_user_namespace: bool,
+    /// Which of this project's modules the kernel is known not to have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_modules: Vec<String>,
+}
+
+impl Host {
+    /// The module that answers dumps, with sharers and filters.
+    pub const NLDEV_MODULE: &'static str = "rdma_nldev_rs";
+    /// The module that reports RDS MRs.
+    pub const RDS_MODULE: &'static str = "rds_mr_info";
+
+    /// Whether `module` was loaded.
+    pub fn has_module(&self, module: &str) -> bool {
+        self.modules.iter().any(|loaded| loaded == module)
+    }
+
+    /// Whether it is known that `module` could not have been.
+    pub fn lacks_module(&self, module: &str) -> bool {
+        self.missing_modules.iter().any(|missing| missing == module)
+    }
+}
+
+/// The state at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// When collection began, in nanoseconds since the Unix epoch.
+    pub time_ns: u64,
+    /// The same moment on `CLOCK_MONOTONIC`.
+    pub monotonic_ns: u64,
+    /// The devices, with their objects.
+    pub devices: Vec<Device>,
+    /// The owners that `/proc` describes, in order of pid.
+    #[serde(default)]
+    pub processes: Vec<Process>,
+    /// The owners' rdma cgroups and their ancestors, in order of path.
+    #[serde(default)]
+    pub cgroups: Vec<Cgroup>,
+    /// RDS's sockets and pools, if they were asked for and could be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rds: Option<Rds>,
+}
+
+impl Sample {
+    /// The device called `name`.
+    pub fn device(&self, name: &str) -> Option<&Device> {
+        self.devices.iter().find(|device| device.name == name)
+    }
+
+    /// The process behind `owner`, if it is one and `/proc` described it.
+    pub fn process(&self, owner: &Owner) -> Option<&Process> {
+        let pid = owner.pid()?;
+        let index = self.processes.binary_search_by_key(&pid, |p| p.pid).ok()?;
+        self.processes.get(index)
+    }
+
+    /// Names `owner` in a sentence, as `ib_write_bw (pid 212)`. The result is safe to print.
+    pub fn describe(&self, owner: &Owner) -> String {
+        let text = match (owner, self.process(owner)) {
+            (_, Some(process)) => format!("{} (pid {})", process.name, process.pid),
+            (Owner::Process { pid }, None) => format!("pid {pid}"),
+            (Owner::Kernel { module }, None) => format!("kernel [{module}]"),
+            (Owner::Exited, None) => "an exited owner".into(),
+            (Owner::Outside, None) => "an owner outside this pid namespace".into(),
+            (Owner::Unknown, None) => "an owner that has exited or is out of sight".into(),
+        };
+        crate::text::safe(&text).into_owned()
+    }
+
+    /// The time from `earlier`, a sample of the same boot, to this one.
+    pub fn since(&self, earlier: &Sample) -> Duration {
+        Duration::from_nanos(self.monotonic_ns.saturating_sub(earlier.monotonic_ns))
+    }
+
+    /// When collection began, as `2026-01-31T12:00:00Z`.
+    pub fn timestamp(&self) -> String {
+        let time = SystemTime::UNIX_EPOCH + Duration::from_nanos(self.time_ns);
+        humantime::format_rfc3339_seconds(time).to_string()
+    }
+
+    /// Drops every device but the one called `name`, which must exist.
+    pub fn keep_device(&mut self, name: &str) -> Result<()> {
+        if self.device(name).is_none() {
+            let names: Vec<_> = self.devices.iter().map(|d| d.name.as_str()).collect();
+            let error = Error::new(format!("no RDMA device is called {name}"));
+            return Err(match names.as_slice() {
+                [] => error.remedy("there are none"),
+                names => error.remedy(format!("choose from {}", names.join(", "))),
+            });
+        }
+        self.devices.retain(|device| device.name == name);
+        for cgroup in &mut self.cgroups {
+            cgroup.devices.retain(|usage| usage.device == name);
+        }
+        Ok(())
+    }
+
+    /// Drops the raw records, which a snapshot has and a listing of this machine does not.
+    pub fn drop_raw_records(&mut self) {
+        for device in &mut self.devices {
+            device.qps.iter_mut().for_each(|qp| qp.raw = None);
+            device.cqs.iter_mut().for_each(|cq| cq.raw = None);
+            device.mrs.iter_mut().for_each(|mr| mr.raw = None);
+            device.srqs.iter_mut().for_each(|srq| srq.raw = None);
+        }
+    }
+
+    /// Establishes the orders that look-ups rely on.
+    pub(crate) fn normalize(&mut self) {
+        self.processes.sort_by_key(|process| process.pid);
+        self.cgroups.sort_by(|a, b| a.path.cmp(&b.path));
+        self.devices.iter_mut().for_each(Device::normalize);
+    }
+}
+
+/// Something that was left out, and how to get it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Omission {
+    /// What it concerns, so that only the commands which miss it mention it.
+    pub topic: Topic,
+    /// One line with the cause and the remedy.
+    pub message: String,
+    /// Whether this kernel can never give it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub permanent: bool,
+}
+
+/// What an [`Omission`] concerns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    /// Objects are missing from a list.
+    Objects,
+    /// Owners are unnamed.
+    Owners,
+    /// The contexts that share a PD.
+    Sharers,
+    /// The keys of MRs and PDs.
+    Keys,
+    /// Named driver attributes: queue depths, ring memory, on-demand paging.
+    Details,
+    /// Raw records.
+    Raw,
+    /// Whole rings of work requests.
+    Rings,
+    /// GIDs, counters and netdevs.
+    Ports,
+    /// RDS sockets.
+    Rds,
+    /// A topic of a later version.
+    #[serde(other)]
+    Other,
+}

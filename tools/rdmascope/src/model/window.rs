@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The facts about one or many hosts, over the time between two samples.
+
+use std::time::Duration;
+
+use super::{
+    Cq, Device, DeviceFacts, Mr, MrFacts, Object, Obstacle, Owner, Process, Qp, QpFacts, QpState,
+    Quirks, SharedQueueFacts, Snapshot, Srq,
+};
+use crate::text::plural;
+
+/// Every device in view, once.
+pub struct Window<'a> {
+    /// What the facts came from.
+    pub snapshots: &'a [Snapshot],
+    /// The devices.
+    pub devices: Vec<DeviceView<'a>>,
+}
+
+impl<'a> Window<'a> {
+    /// Every object of kind `T`.
+    pub fn all<T: HasFacts + 'a>(&'a self) -> impl Iterator<Item = View<'a, T>> {
+        self.devices.iter().flat_map(DeviceView::all)
+    }
+
+    /// The process behind `owner`, in a window on one host.
+    pub fn process(&self, owner: &Owner) -> Option<&'a Process> {
+        self.snapshots.first()?.sample.process(owner)
+    }
+
+    /// A sentence for each device that has records which cannot be decoded.
+    pub fn undecodable_records(&self) -> impl Iterator<Item = String> + '_ {
+        self.devices.iter().filter_map(|device| {
+            let readings = [&device.now].into_iter().chain(&device.before);
+            readings.into_iter().find_map(|Reading { facts, .. }| {
+                let shared = facts
+                    .cqs
+                    .iter()
+                    .chain(&facts.srqs)
+                    .map(|queue| &queue.undecodable);
+                let mut errors = facts
+                    .qps
+                    .iter()
+                    .map(|qp| &qp.undecodable)
+                    .chain(shared)
+                    .flatten();
+                let first = errors.next()?;
+                let records = plural(1 + errors.count() as u64, "raw record");
+                Some(format!(
+                    "{}: {records} cannot be decoded: {first}",
+                    device.label
+                ))
+            })
+        })
+    }
+}
+
+/// A device at one moment.
+pub struct Reading<'a> {
+    /// What the kernel listed.
+    pub device: &'a Device,
+    /// What its driver makes of that.
+    pub facts: DeviceFacts,
+}
+
+/// A device, in both samples.
+pub struct DeviceView<'a> {
+    /// Its place in [`Window::devices`].
+    pub position: usize,
+    /// Its name, after its host's if several hosts are in view.
+    pub label: String,
+    /// The snapshot that it is from.
+    pub snapshot: &'a Snapshot,
+    /// How its driver behaves.
+    pub quirks: Quirks,
+    /// Why a fact about one of its objects would be unknown.
+    pub obstacle: Obstacle,
+    /// The second sample.
+    pub now: Reading<'a>,
+    /// The first, unless there is none or the device was added since.
+    pub before: Option<Reading<'a>>,
+}
+
+impl<'a> DeviceView<'a> {
+    /// The time between the samples.
+    pub fn interval(&self) -> Duration {
+        let Snapshot {
+            earlier, sample, ..
+        } = self.snapshot;
+        earlier
+            .as_ref()
+            .map_or(Duration::ZERO, |earlier| sample.since(earlier))
+    }
+
+    /// Names its driver in a sentence.
+    pub fn driver_name(&self) -> &'a str {
+        self.now.device.driver.as_deref().unwrap_or("the driver")
+    }
+
+    /// Whether the two were read together, so that their states can be compared.
+    pub fn was_read_with(&self, other: &Self) -> bool {
+        std::ptr::eq(self.snapshot, other.snapshot)
+    }
+
+    /// `object` as the first sample listed it.
+    pub fn earlier<T: Object>(&self, object: &T) -> Option<&'a T> {
+        let objects = T::of(self.before.as_ref()?.device);
+        objects.get(objects.binary_search_by_key(&object.key(), T::key).ok()?)
+    }
+
+    /// The object at `position` in the list of its kind.
+    pub fn at<T: HasFacts>(&'a self, position: usize) -> View<'a, T> {
+        let object = &T::of(self.now.device)[position];
+        let earlier = self.before.as_ref().and_then(|before| {
+            let objects = T::of(before.device);
+            let position = objects.binary_search_by_key(&object.key(), T::key).ok()?;
+            Some((&objects[position], &T::facts(&before.facts)[position]))
+        });
+        View {
+            device: self,
+            position,
+            object,
+            now: &T::facts(&self.now.facts)[position],
+            earlier,
+        }
+    }
+
+    /// Its objects of kind `T`.
+    pub fn all<T: HasFacts + 'a>(&'a self) -> impl Iterator<Item = View<'a, T>> {
+        (0..T::of(self.now.device).len()).map(|position| self.at(position))
+    }
+
+    /// The object of kind `T` with this `id`.
+    pub fn find<T: HasFacts>(&'a self, id: u32) -> Option<View<'a, T>> {
+        Some(self.at(self.now.device.position::<T>(id)?))
+    }
+}
+
+/// A kind of object that drivers give facts about.
+pub trait HasFacts: Object {
+    /// Those facts.
+    type Facts: 'static;
+
+    /// The facts of each object of this kind.
+    fn facts(all: &DeviceFacts) -> &[Self::Facts];
+}
+
+macro_rules! has_facts {
+    ($($type:ident: $facts:ident in $list:ident),*) => {$(
+        impl HasFacts for $type {
+            type Facts = $facts;
+
+            fn facts(all: &DeviceFacts) -> &[$facts] {
+                &all.$list
+            }
+        }
+    )*};
+}
+
+has_facts!(Qp: QpFacts in qps, Cq: SharedQueueFacts in cqs, Srq: SharedQueueFacts in srqs, Mr: MrFacts in mrs);
+
+/// An object and its facts, in both samples.
+pub struct View<'a, T: HasFacts> {
+    /// Its device.
+    pub device: &'a DeviceView<'a>,
+    /// Its place in that device's list.
+    pub position: usize,
+    /// What the kernel listed.
+    pub object: &'a T,
+    /// Its facts in the second sample.
+    pub now: &'a T::Facts,
+    /// The object with its id in the first sample, and that one's facts.
+    pub earlier: Option<(&'a T, &'a T::Facts)>,
+}
+
+impl<T: HasFacts> Clone for View<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: HasFacts> Copy for View<'_, T> {}
+
+/// A QP and its facts.
+pub type QpView<'a> = View<'a, Qp>;
+
+impl<'a> QpView<'a> {
+    /// Its state.
+    pub fn state(self) -> QpState {
+        self.now.state.unwrap_or(self.object.state)
+    }
+
+    /// Its facts in the first sample, unless it had another state or another peer then.
+    pub fn steady(self) -> Option<&'a QpFacts> {
+        let (object, facts) = self.earlier?;
+        let peer = |facts: &QpFacts| facts.path.destination.zip(facts.path.remote_qpn);
+        let same_peer = peer(facts).zip(peer(self.now)).is_none_or(|(a, b)| a == b);
+        (same_peer && facts.state.unwrap_or(object.state) == self.state()).then_some(facts)
+    }
+
+    /// The SRQ that it receives from.
+    pub fn srq(self) -> Option<View<'a, Srq>> {
+        self.device.find(self.now.srq?)
+    }
+
+    /// The CQ that its receives complete into.
+    pub fn receive_cq(self) -> Option<View<'a, Cq>> {
+        self.device.find(self.now.receive_cq?)
+    }
+
+    /// The ids of the CQs that it completes into, each once.
+    pub fn cqs(self) -> impl Iterator<Item = u32> {
+        let (send, receive) = (self.now.send_cq, self.now.receive_cq);
+        send.into_iter().chain(receive.filter(|_| receive != send))
+    }
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Files: reading them as people save them, and writing them whole or not at all.
+
+mod atomic;
+mod input;
+pub mod json;
+mod mistakes;
+pub mod saved_rdma;
+pub mod snapshot;
+mod stream;
+
+pub use atomic::write_atomically;
+pub use input::Input;
+pub use stream::{Stream, SIZE_LIMIT};
