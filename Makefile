@@ -12,7 +12,7 @@ override KDIR := $(patsubst ~/%,$(HOME)/%,$(KDIR))
 .DEFAULT_GOAL := $(if $(KDIR),modules,help)
 .PHONY: help demo test lint unit kunit selftests bench stress conformance fuzz vm shell fmt \
 	rust-analyzer deb deb-check series series-check patches-import patches-export \
-	modules modules_install clean
+	modules modules_install sim clean
 
 define help
 In a Debian root and a QEMU guest, both set up on first use:
@@ -44,6 +44,7 @@ In a Debian root and a QEMU guest, both set up on first use:
 
 With your own kernel tree, KDIR=dir:
   modules, modules_install, clean
+  sim              build rust/rdma_sim.ko, the simulated card for tests
   patches-import   add patches/ to it as commits
   patches-export   write its commits after BASE= back to patches/
 endef
@@ -105,3 +106,7 @@ patches-import patches-export:
 modules modules_install clean:
 	@tools/kbuild/check-tree '$(KDIR)'
 	$(MAKE) -C $(KDIR) M=$(CURDIR) $@
+
+sim:
+	@tools/kbuild/check-tree '$(KDIR)' sim
+	$(MAKE) -C $(KDIR) M=$(CURDIR)/rust modules

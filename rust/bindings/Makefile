@@ -15,6 +15,21 @@ $(obj)/$(rust_dir)$2/$1.o: private export RUST_BINDINGS := \
 	$(abspath $(obj)/$(rust_dir)bindings/$2_generated.rs)
 endef
 
+# $(call rust_doctests,<module>,<name>,<directory>): makes a KUnit suite of the
+# examples in that directory, for the crate root to include.
+define rust_doctests
+targets += $(rust_dir)bindings/$2_doctests_generated.rs
+$(obj)/$(rust_dir)bindings/$2_doctests_generated.rs: $(src)/$(rust_dir)bindings/doctests.awk \
+		$(sort $(wildcard $(src)/$(rust_dir)$3/*.rs)) FORCE
+	$$(call if_changed,module_doctests)
+$(obj)/$(rust_dir)$2/$1.o: $(obj)/$(rust_dir)bindings/$2_doctests_generated.rs
+$(obj)/$(rust_dir)$2/$1.o: private export RUST_DOCTESTS := \
+	$(abspath $(obj)/$(rust_dir)bindings/$2_doctests_generated.rs)
+endef
+
+quiet_cmd_module_doctests = DOCTEST $@
+      cmd_module_doctests = $(AWK) -v suite=rdma_$(@F:_generated.rs=) -f $(real-prereqs) >$@
+
 ccflags-y += -I$(srctree)/drivers/infiniband/core -I$(srctree)/drivers/infiniband/sw/rxe
 ccflags-y += -I$(srctree)/net/rds
 
@@ -41,7 +56,8 @@ quiet_cmd_module_bindgen = BINDGEN $@
 		--opaque-type 'sock|socket_lock_t.*|ib_user_mad_reg_req' \
 		--blocklist-type '__kernel_(s?size|ptrdiff)_t' --blocklist-type "$(kernel_structs)" \
 		--allowlist-file '.*include/(uapi/)?(rdma/.*|(linux|net)/(netlink|rds|sort)\.h)' \
-		--allowlist-file '.*(drivers/infiniband|net/rds|rust/bindings)/.*' \
+		--allowlist-file '(.*/)?(drivers/infiniband|net/rds|bindings)/.*' \
+		--allowlist-function dev_get_by_name \
 		-- $(bindgen_c_flags) -w -fno-builtin -D__BINDGEN__ -DMODULE; \
 	sed -Ei -e 's/pub fn rust_helper_(\w*)/$(pound)[link_name = "rust_helper_\1"] pub fn \1/' \
 		-e 's/pub const RUST_CONST_HELPER_/pub const /' $@

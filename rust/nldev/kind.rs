@@ -129,9 +129,27 @@ impl<'a> Context<'a> {
         let mut details = out.attempt();
         match object.ask_driver(Hook::Named, &mut details) {
             None | Some(Ok(())) => details.end(),
-            Some(Err(EMSGSIZE)) if self.fit == Fit::Cut => {}
-            Some(Err(error)) => return Err(error),
+            Some(Err(EMSGSIZE)) if self.fit == Fit::Cut && !self.reports(EMSGSIZE) => {}
+            Some(Err(error)) => {
+                drop(details);
+                return self.put_driver_error(out, error);
+            }
         }
         Ok(())
+    }
+
+    /// Whether that error of the driver's goes into the entry. Lack of room is the driver's fault
+    /// only in an entry that has the message to itself.
+    pub(crate) fn reports(&self, error: Error) -> bool {
+        self.is_dump && self.query.goes_on && (error != EMSGSIZE || self.fit == Fit::Cut)
+    }
+
+    /// Ends the entry with the driver's error if that was asked for, and else fails with it.
+    #[cold]
+    pub(crate) fn put_driver_error(&self, out: &mut Writer, error: Error) -> Result {
+        if !self.reports(error) {
+            return Err(error);
+        }
+        out.put_u32(attr::DRIVER_S32, error.to_errno() as u32)
     }
 }

@@ -30,7 +30,13 @@ impl Kind for Qp {
     fn put(qp: &Self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         put_names(qp, out)?;
 
-        let queried = qp.query()?;
+        let queried = match qp.query() {
+            Ok(queried) => queried,
+            Err(error) => {
+                out.put_u8(attr::RES_TYPE, qp.kind().public())?;
+                return cx.put_driver_error(out, error);
+            }
+        };
         let has_peer = matches!(qp.kind(), QpType::RC | QpType::UC);
         if has_peer {
             out.put_u32(attr::RES_RQPN, queried.remote_number)?;

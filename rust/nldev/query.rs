@@ -17,6 +17,8 @@ pub(crate) struct Query {
     device: Option<u32>,
     pub(crate) port: Option<u32>,
     pub(crate) driver_details: bool,
+    /// Whether a dump reports a driver's error in the object's entry, and goes on.
+    pub(crate) goes_on: bool,
     pub(crate) pid: Option<u32>,
     pub(crate) pd: Option<u32>,
 }
@@ -36,6 +38,7 @@ impl Query {
                 attr::DEV_INDEX => query.device = Some(attribute.u32()?),
                 attr::PORT_INDEX => query.port = Some(attribute.u32()?),
                 attr::DRIVER_DETAILS => query.driver_details = attribute.u8()? != 0,
+                attr::DRIVER_S32 => query.goes_on = attribute.u32()? != 0,
                 attr::RES_PID => query.pid = Some(attribute.u32()?),
                 attr::RES_PDN => query.pd = Some(attribute.u32()?),
                 _ => {}

@@ -3,7 +3,7 @@
 //! The raw entry of any kind of object: who it is, then the driver's bytes.
 
 use crate::{
-    kind::{Context, Kind},
+    kind::{Context, Fit, Kind},
     netlink::Writer,
     rdma::{Hook, Hooked},
 };
@@ -37,17 +37,25 @@ impl<K: Kind<Object: Identify + Hooked>> Kind for Raw<K> {
     }
 
     fn put(object: &K::Object, out: &mut Writer, cx: &mut Context<'_>) -> Result {
-        object.identify(out, cx)?;
+        // Bytes that fit only on their own are sent as C sends them. A dump that goes on needs the
+        // identity for the error instead.
+        if cx.fit == Fit::Whole || cx.reports(EMSGSIZE) {
+            object.identify(out, cx)?;
+        }
         let before = out.written();
-        let Some(result) = object.ask_driver(Hook::Raw, out) else {
-            let cause = c"The driver has no raw data for this kind of object";
-            return Err(cx.request.fail(EINVAL, cause));
-        };
-        if let Err(error) = result {
-            return Err(match error {
-                EMSGSIZE | EAGAIN => error,
-                _ => cx.request.fail(error, c"The driver gave no raw data"),
-            });
+        let mut bytes = out.attempt();
+        match object.ask_driver(Hook::Raw, &mut bytes) {
+            Some(Ok(())) => bytes.end(),
+            Some(Err(error)) if cx.reports(error) => {
+                drop(bytes);
+                return cx.put_driver_error(out, error);
+            }
+            Some(Err(error @ (EMSGSIZE | EAGAIN))) => return Err(error),
+            Some(Err(error)) => return Err(cx.request.fail(error, c"The driver gave no raw data")),
+            None => {
+                let cause = c"The driver has no raw data for this kind of object";
+                return Err(cx.request.fail(EINVAL, cause));
+            }
         }
         // Stock `rdma` gives up on a listing at the first entry without bytes.
         if cx.is_dump && out.written() == before {

@@ -16,7 +16,14 @@ def main() -> None:
     project = json.load(sys.stdin)
     crates = project["crates"]
     index = {crate["display_name"]: number for number, crate in enumerate(crates)}
-    for module, name in re.findall(r"rust_module,(\w+),(\w+)", (source / "Kbuild").read_text()):
+    # Each Kbuild file, and where its build puts what it generates.
+    builds = {"Kbuild": objects / "rust/bindings", "rust/Kbuild": objects / "sim/bindings"}
+    modules = [
+        (module, name, generated)
+        for kbuild, generated in builds.items()
+        for module, name in re.findall(r"rust_module,(\w+),(\w+)", (source / kbuild).read_text())
+    ]
+    for module, name, generated in modules:
         crates.append(
             {
                 "display_name": module,
@@ -31,7 +38,8 @@ def main() -> None:
                 "deps": [{"crate": index[n], "name": n} for n in ("core", "kernel", "pin_init")],
                 "env": {
                     "RUST_MODFILE": module,
-                    "RUST_BINDINGS": str(objects / "rust" / "bindings" / f"{name}_generated.rs"),
+                    "RUST_BINDINGS": str(generated / f"{name}_generated.rs"),
+                    "RUST_DOCTESTS": str(generated / f"{name}_doctests_generated.rs"),
                 },
             }
         )

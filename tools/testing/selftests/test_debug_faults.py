@@ -6,47 +6,20 @@ import contextlib
 import errno
 import itertools
 import os
-import socket
-import struct
-import sys
 import unittest
 from pathlib import Path
 
-from lib import guest, ktap, nldev, rds, rxe, verbs
+from lib import faults, guest, ktap, nldev, rds, rxe, verbs
+from lib.faults import DEBUGFS, INJECTED, attempt
 from lib.nldev import Attr, Nldev
 from lib.objects import Factory
 
-DEBUGFS = Path("/sys/kernel/debug")
 CGROUPS = Path("/sys/fs/cgroup")
-FAIL_NTH = "/proc/thread-self/fail-nth"
 DEVICE = "faults"
-# Netlink reports an error message that it could not allocate as ENOBUFS.
-INJECTED = {errno.ENOMEM, errno.ENOBUFS, errno.EFAULT}
-KSFT_SKIP = 4
 
 
 def setUpModule():
-    (DEBUGFS / "failslab/ignore-gfp-wait").write_text("N")
-    for kind in "failslab", "fail_usercopy":
-        (DEBUGFS / kind / "verbose").write_text("0")
-
-
-def attempt(nth, work):
-    """What `work` returns or raises when its nth call fails, and whether it got that far."""
-    with open(FAIL_NTH, "r+b", buffering=0) as knob:
-        knob.write(b"%d" % nth)
-        try:
-            outcome = work()
-        except OSError as error:
-            outcome = error
-        try:
-            left = int(os.pread(knob.fileno(), 16, 0))
-        except OSError:
-            return outcome, False  # The fault met this read instead.
-        # The copy of that read may be the last call before the fault.
-        with contextlib.suppress(OSError):
-            knob.write(b"0")
-    return outcome, left == 0
+    faults.set_up()
 
 
 class Case(unittest.TestCase):
@@ -98,10 +71,7 @@ class Reports(Case):
         os.close(fd)
 
     def link(self):
-        link = Nldev(index=self.index)
-        # An answer that never comes gives EAGAIN.
-        link.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 30, 0))
-        return link
+        return faults.impatient(self.index)
 
     def test_each_dump(self):
         for kind in nldev.PLAIN + nldev.RAW:
@@ -193,7 +163,5 @@ class Unreferenced(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if not os.path.exists(FAIL_NTH):
-        print("KTAP version 1\n1..0 # SKIP the kernel has no fault injection")
-        sys.exit(KSFT_SKIP)
+    faults.require()
     ktap.main()

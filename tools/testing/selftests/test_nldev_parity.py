@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """rdma_nldev_rs answers as the C code does: both are asked about the same objects."""
 
-import errno
 import os
 import random
 import struct
@@ -13,8 +12,9 @@ from pyverbs.addr import AHAttr, GlobalRoute
 from pyverbs.qp import QPAttr
 
 from lib import guest, ktap, nldev
-from lib.nldev import Attr, NetlinkError, Nldev, attr, attrs
+from lib.nldev import Attr, Nldev, attr, attrs
 from lib.objects import Factory, orphans
+from lib.parity import answer, compare
 
 DEVICES = ("rxe0", "siw0")
 
@@ -50,24 +50,6 @@ def setUpModule():
         enter(populate(device))
     # More than one message of each.
     enter(guest.holding(pd=200, mr=100))
-
-
-def answer(link, kind, payload, dump):
-    """Everything about an answer but where its messages end and the text of an error."""
-    link.send(kind.command, payload, dump=dump)
-    try:
-        messages = list(link.messages())
-    except NetlinkError as error:
-        return errno.errorcode[error.errno], error.ends_dump
-    if not dump:
-        return link.header, messages
-    frames, entries = set(), []
-    for message in messages:
-        *front, (table, body) = message.items()
-        for entry in nldev.Attrs(body).items():
-            frames.add((link.header, *front, table))
-            entries.append((entry[0], nldev.Attrs(entry[1])))
-    return frames, entries
 
 
 def survey():
@@ -127,21 +109,11 @@ def mutate(request, rng):
 
 
 class Parity(unittest.TestCase):
-    def compare(self, ask):
-        rust = ask()
-        with guest.unloaded("rdma_nldev_rs"):
-            c = ask()
-        self.assertEqual(list(rust), list(c))
-        for key in c:
-            # assertEqual would spend many minutes on a diff of two long dumps.
-            self.assertTrue(rust[key] == c[key], f"{key}:\n{rust[key]}\nbut C gives\n{c[key]}")
-        return c
-
     def entries(self, answers, kind, device="rxe0"):
         return [entry for _, entry in answers[device, kind.name, "{}"][1]]
 
     def test_for_root(self):
-        answers = self.compare(survey)
+        answers = compare(survey)
         # The survey must have met what this test claims to cover.
         qps = self.entries(answers, nldev.QP)
         self.assertEqual({qp[Attr.TYPE] for qp in qps}, {1, 2, 3, 4})
@@ -155,23 +127,23 @@ class Parity(unittest.TestCase):
 
     def test_without_the_drivers_details(self):
         with guest.unloaded("rdma_rxe_info"):
-            answers = self.compare(survey)
+            answers = compare(survey)
         self.assertFalse(any(Attr.DRIVER in qp for qp in self.entries(answers, nldev.QP)))
 
     def test_for_an_ordinary_user(self):
-        answers = self.compare(lambda: guest.in_child(survey, uid=guest.NOBODY))
+        answers = compare(lambda: guest.in_child(survey, uid=guest.NOBODY))
         self.assertFalse(any(Attr.LKEY in mr for mr in self.entries(answers, nldev.MR)))
 
     def test_for_root_of_a_user_namespace(self):
         container = os.CLONE_NEWUSER | os.CLONE_NEWNET
-        answers = self.compare(lambda: guest.in_child(survey, unshare=container, uid=guest.NOBODY))
+        answers = compare(lambda: guest.in_child(survey, unshare=container, uid=guest.NOBODY))
         self.assertFalse(any(Attr.LKEY in mr for mr in self.entries(answers, nldev.MR)))
 
     def test_inside_a_pid_namespace(self):
         def inside():
             with Factory() as factory:
                 factory.one_of_each()
-                return self.compare(survey)
+                return compare(survey)
 
         answers = guest.in_child(inside, unshare=os.CLONE_NEWPID)
         self.assertEqual({pd.get(Attr.PID) for pd in self.entries(answers, nldev.PD)}, {1, None})
@@ -186,7 +158,7 @@ class Parity(unittest.TestCase):
                             answers[kind.name, request, dump] = answer(link, kind, request, dump)
             return answers
 
-        errors = {result[0] for result in self.compare(ask).values() if isinstance(result[0], str)}
+        errors = {result[0] for result in compare(ask).values() if isinstance(result[0], str)}
         self.assertEqual(errors, {"EINVAL", "ENOENT"})
 
     def test_for_a_qp_on_no_port(self):
@@ -194,7 +166,7 @@ class Parity(unittest.TestCase):
             request = attrs(dev_index=link.index, port_index=1)
             request += attrs(lqpn=factory.qp(on_port=False).qp_num)
             kinds = (nldev.QP, nldev.QP_RAW)
-            answers = self.compare(lambda: {k: answer(link, k, request, False) for k in kinds})
+            answers = compare(lambda: {k: answer(link, k, request, False) for k in kinds})
         self.assertEqual({result[0] for result in answers.values()}, {"EAGAIN"})
 
     def test_raw_requests_are_refused_alike(self):
@@ -203,10 +175,10 @@ class Parity(unittest.TestCase):
                 request = attrs(dev_index=link.index)
                 return {kind: answer(link, kind, request, True) for kind in nldev.RAW}
 
-        answers = self.compare(lambda: guest.in_child(ask, uid=guest.NOBODY))
+        answers = compare(lambda: guest.in_child(ask, uid=guest.NOBODY))
         self.assertEqual({result[0] for result in answers.values()}, {"EPERM"})
         with guest.unloaded("rdma_rxe_info"):
-            self.assertEqual({result[0] for result in self.compare(ask).values()}, {"EINVAL"})
+            self.assertEqual({result[0] for result in compare(ask).values()}, {"EINVAL"})
 
     def test_a_raw_entry_is_its_identity_and_then_cs_bytes(self):
         dropped = {Attr.RQPN, Attr.RQ_PSN, Attr.SQ_PSN, Attr.PATH_MIG_STATE, Attr.STATE}
@@ -231,7 +203,7 @@ class Parity(unittest.TestCase):
             kinds = [kind.name for kind in nldev.PLAIN]
             return {kind: guest.run("rdma", "-dd", "res", "show", kind) for kind in kinds}
 
-        self.assertTrue(all(self.compare(ask).values()))
+        self.assertTrue(all(compare(ask).values()))
 
 
 if __name__ == "__main__":

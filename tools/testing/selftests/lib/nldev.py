@@ -49,6 +49,7 @@ class Attr(enum.IntEnum):
     DRIVER = 52
     DRIVER_STRING = 54
     DRIVER_PRINT_TYPE = 55
+    DRIVER_S32 = 56
     DRIVER_U32 = 57
     DRIVER_U64 = 59
     PDN = 60
@@ -64,6 +65,7 @@ class Attr(enum.IntEnum):
     MIN_RANGE = 91
     MAX_RANGE = 92
     DRIVER_DETAILS = 97
+    SUBTYPE = 98
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Simulated devices, their objects and their module come and go while they are being read."""
+
+import concurrent.futures
+import contextlib
+import errno
+import random
+import threading
+from collections.abc import Callable, Iterator
+
+from lib import nldev, sim
+from lib.nldev import Attr, NetlinkError, Nldev, attrs
+
+OPERATIONS = ("sim change", "sim dump", "sim dump cut off", "sim device", "reload rdma_sim")
+NAME = "churn"
+KINDS = "qp,cq,mr,srq"
+LASTING = 40
+PORT_GET, STAT_GET = 5, 17
+# What C's dumps also give when a device goes or a hook fails.
+EXPECTED = {errno.EINVAL, errno.EIO}
+
+type Count = Callable[[str], None]
+
+
+@contextlib.contextmanager
+def _device(rng: random.Random) -> Iterator[sim.Card]:
+    link = rng.choice(("ib", "roce", "other"))
+    with sim.plain(NAME, link=link, ports=2, named=KINDS, raw=KINDS, port_counters="a,b") as card:
+        card.set("srq", 1)
+        # Enough for a dump to take several messages.
+        for qpn in range(100, 100 + LASTING):
+            card.write("qp", qpn, "u32.n=1", srq=1, port=1 + qpn % 2, raw="ab" * 200)
+        yield card
+
+
+def _change(card: sim.Card, rng: random.Random) -> None:
+    kind, label = rng.choice(("qp", "qp", "cq", "mr", "srq")), rng.randrange(2, 8)
+    error = rng.choice((0, 0, errno.EIO))
+    card.write(kind, label, raw="cd" * rng.randrange(1000), raw_error=error, half=1)
+    if kind == "qp":
+        card.write(kind, label, query_delay=rng.randrange(3), state=rng.randrange(7))
+    if rng.randrange(2):
+        card.remove(kind, label)
+    card.write("port", 2, state=rng.choice(("down", "active")), lid=label)
+    card.write("counters", "port=1", a=label)
+
+
+def _read(link: Nldev, card: sim.Card, rng: random.Random) -> None:
+    link.dump(rng.choice(nldev.PLAIN + nldev.RAW), driver_s32=rng.randrange(2))
+    for command in PORT_GET, STAT_GET:
+        link.send(command, attrs(dev_index=link.index, port_index=1), dump=False)
+        next(link.messages())
+    with contextlib.suppress(OSError):
+        (card.sysfs / "ports/2/hw_counters/b").read_text()
+
+
+def _keep_reading(
+    card: sim.Card, index: int, seed: int, count: Count, gone: threading.Event
+) -> None:
+    rng = random.Random(seed)
+    with Nldev(index=index) as link:
+        while not gone.is_set():
+            try:
+                _read(link, card, rng)
+                count("sim dump")
+            except NetlinkError as error:
+                if error.errno not in EXPECTED:
+                    raise
+
+
+def _cycle_device(rng: random.Random, count: Count) -> None:
+    gone = threading.Event()
+    with contextlib.ExitStack() as outlasting:
+        pool = outlasting.enter_context(concurrent.futures.ThreadPoolExecutor(1))
+        outlasting.callback(gone.set)
+        with sim.loaded():
+            for _ in range(rng.randrange(1, 4)):
+                with _device(rng) as card:
+                    link = outlasting.enter_context(Nldev(NAME))
+                    reader = pool.submit(
+                        _keep_reading, card, link.index, rng.getrandbits(32), count, gone
+                    )
+                    outlasting.enter_context(card.context())
+                    for _ in range(rng.randrange(5, 30)):
+                        _change(card, rng)
+                        count("sim change")
+                    unfinished = link.chunks(nldev.QP)
+                    assert all(Attr.LQPN in qp for qp in next(unfinished))
+                gone.set()
+                reader.result()
+                gone.clear()
+                count("sim device")
+        count("reload rdma_sim")
+
+        # The last device's dump and context have outlasted the module.
+        try:
+            list(unfinished)
+        except NetlinkError as error:
+            assert error.errno == errno.EINVAL, error
+            count("sim dump cut off")
+
+
+def churn(rng: random.Random, running: Callable[[], bool], count: Count) -> None:
+    """Works until `running` says no, and tells `count` of each of OPERATIONS that it has done."""
+    while running():
+        _cycle_device(rng, count)
