@@ -390,6 +390,7 @@ fn the_wrong_kind_of_file_gets_the_way_out() {
         ),
         ("why", gzip(&tar), "tar -xf"),
         ("qp", tar, "tar -xf"),
+        ("raw", b"node1: link rxe0/1 82 88\n".to_vec(), "rdma -j -r"),
         (
             "why",
             format!("node1: {STORED}node2: {STORED}").into_bytes(),
@@ -429,10 +430,11 @@ fn diff_with_a_filter_leaves_out_the_host_and_other_owners() {
     let outcome = run(&["diff", "--json", "--name", "trainer", PATH, "-"], &later);
     let changes = serde_json::from_str(&outcome.stdout).unwrap();
     assert_eq!(column(&changes, "kind"), json!(["owner", "mr", "mr"]));
-    assert_eq!(
-        run(&["diff", "--pid", "99999", PATH, "-"], &later).status,
-        0
-    );
+    assert_eq!(outcome.stderr, "");
+
+    let nobody = run(&["diff", "--pid", "99999", PATH, "-"], &later);
+    assert_eq!(nobody.status, 0);
+    assert!(nobody.stderr.contains("no owner"), "{}", nobody.stderr);
 }
 
 #[test]

@@ -31,7 +31,9 @@ class Verdict(unittest.TestCase):
         self.enterContext(why.staged("healthy"))
         self.assertEqual(reader.attempt("why", "--strict", "-i", "10ms").returncode, 0)
         self.assertEqual(self.blind(under=reader.AS_NOBODY), (True, "run as root"))
-        self.assertEqual(self.blind(under=USER_NAMESPACE), (True, "run outside this user namespace"))
+        self.assertEqual(
+            self.blind(under=USER_NAMESPACE), (True, "run outside this user namespace")
+        )
         with guest.unloaded("rdma_rxe_info"):
             self.assertIn("modprobe rdma_rxe_info", self.blind()[1])
             self.assertEqual(self.blind(under=NO_MODULES), (False, None))

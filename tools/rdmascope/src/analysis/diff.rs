@@ -11,7 +11,7 @@ use serde_json::{json, Value};
 use super::select::OwnerFilter;
 use super::usage::{self, Usage};
 use crate::model::{
-    CmId, Context, Cq, Device, Host, Mr, Object, ObjectKind, Owner, Pd, Port, Qp, Sample,
+    CmId, Context, Cq, Device, Host, Mr, Object, ObjectKind, Owner, Pd, Port, Qp, Sample, Snapshot,
     SocketMrs, Srq, Topic, Window,
 };
 use crate::text;
@@ -62,6 +62,17 @@ pub struct FieldChange {
 /// Whether pids and object ids mean the same in the snapshots of both.
 pub fn same_boot(old: &Host, new: &Host) -> bool {
     old.boot_id == new.boot_id
+}
+
+/// Whether there is a `filter`, and it leaves nothing of `window` to compare.
+pub fn selects_nobody(window: &Window, filter: &OwnerFilter) -> bool {
+    !filter.is_empty()
+        && window.snapshots.iter().all(|Snapshot { sample, .. }| {
+            let mut owners = usage::by_owner(window).into_keys();
+            let mut sockets = sample.rds.iter().flat_map(|rds| &rds.sockets);
+            !owners.any(|owner| filter.matches(sample, owner))
+                && !sockets.any(|socket| filter.made(sample, socket))
+        })
 }
 
 /// The differences, from the general to the particular.

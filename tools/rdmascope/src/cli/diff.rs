@@ -67,11 +67,12 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         out.note("the snapshots are of different boots or machines, so owners are matched by name and single objects are not compared");
     }
 
-    let changes = diff::compare(
-        &drivers::listed(&old),
-        &drivers::listed(&new),
-        &args.owner.filter(),
-    );
+    let filter = args.owner.filter();
+    let windows = [&old, &new].map(drivers::listed);
+    if windows.iter().all(|it| diff::selects_nobody(it, &filter)) {
+        out.note("no owner in either snapshot passes the filters");
+    }
+    let changes = diff::compare(&windows[0], &windows[1], &filter);
     if out.json {
         out.print_json(&changes)?;
     } else if !changes.is_empty() {

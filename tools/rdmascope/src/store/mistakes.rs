@@ -24,7 +24,7 @@ pub fn recognize(text: &[u8]) -> Option<Error> {
                 Error::new("its lines start with a host's name, as pdsh and clush write them")
                     .remedy("make a file for each host, as with `dshbak -d DIR < FILE`"),
             ),
-            (b"link" | b"dev", _) => Some(Error::new("this is `rdma`'s output as plain text").remedy(
+            (b"link" | b"dev", _) | ([.., b':'], b"link" | b"dev") => Some(Error::new("this is `rdma`'s output as plain text").remedy(
                 "save it with `rdma -j -r` for `rdmascope raw`; other commands need `rdmascope snapshot`",
             )),
             _ => None,

@@ -289,6 +289,18 @@ fn snapshots_come_one_by_one_in_a_row_or_in_a_directory() {
 }
 
 #[test]
+fn a_host_without_a_device_is_not_passed_over_in_silence() {
+    let story = given(|_| {});
+    let mut bare = story.only_b();
+    bare.sample.devices.clear();
+    let diagnosis = rdmascope::why::diagnose(&[story.only_a(), bare]).unwrap();
+    assert_eq!(
+        diagnosis.notes,
+        ["second: nothing was checked, since it had no RDMA device"]
+    );
+}
+
+#[test]
 fn the_manual_and_explain_come_from_the_causes() {
     let run = |args| run_in(Path::new("."), args);
     let manual = include_str!("../../../../Documentation/causes.rst");

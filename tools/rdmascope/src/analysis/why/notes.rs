@@ -76,6 +76,12 @@ pub(super) fn gather<'a>(
 fn omissions(snapshots: &[Snapshot]) -> Vec<String> {
     let mut notes = Vec::new();
     for snapshot in snapshots {
+        if snapshots.len() > 1 && snapshot.sample.devices.is_empty() {
+            let host = &snapshot.host.name;
+            notes.push(format!(
+                "{host}: nothing was checked, since it had no RDMA device"
+            ));
+        }
         for omission in &snapshot.omitted {
             if matches!(omission.topic, Topic::Objects | Topic::Raw) {
                 notes.push(match snapshots.len() {
