@@ -44,13 +44,19 @@ def _first(template: Json, kind: str, **keys: object) -> Json:
     return next(it for it in objects if "pid" in it["owner"] and keys.items() <= it.items())
 
 
+def _idle_qp(template: Json) -> Json:
+    """Both samples get the same copy, in which outstanding sends would look stuck."""
+    qps: list[Json] = template["sample"]["devices"][0]["qps"]
+    return next(it for it in qps if it["remote_qpn"] and not it["driver"]["sq_depth"])
+
+
 def _save(snapshot: Json, path: Path) -> None:
     path.write_text(json.dumps(snapshot, separators=(",", ":")))
 
 
 def one_host(template: Json, count: int, path: Path) -> None:
     """Saves a host with that many MRs and that many QPs, connected in pairs."""
-    qp, mr = _first(template, "qps", state="RTS"), _first(template, "mrs")
+    qp, mr = _idle_qp(template), _first(template, "mrs")
     numbers = range(FIRST_ID, FIRST_ID + count)
     qps = [_connected(qp, number, 0, 0, number ^ 1) for number in numbers]
     _save(_with(template, {"qps": qps, "mrs": [{**mr, "id": n} for n in numbers]}, "host"), path)
@@ -58,7 +64,7 @@ def one_host(template: Json, count: int, path: Path) -> None:
 
 def many_hosts(template: Json, hosts: int, qps_each: int, directory: Path) -> None:
     """Saves hosts that are connected in pairs, each with a request that its listener ignores."""
-    qp = _first(template, "qps", state="RTS")
+    qp = _idle_qp(template)
     listener = _first(template, "cm_ids", state="LISTEN")
     numbers = range(FIRST_ID, FIRST_ID + qps_each)
     for host in range(hosts):
