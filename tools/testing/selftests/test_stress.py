@@ -84,6 +84,7 @@ class Stress(unittest.TestCase):
             (transfer, random.Random(seed()), self.link.index),
             (cycle_link, random.Random(seed())),
             (reload_modules, random.Random(seed())),
+            (stress.cycle_simulator, random.Random(seed())),
         )
         with concurrent.futures.ThreadPoolExecutor(len(jobs)) as pool:
             workers = [pool.submit(*job) for job in jobs]

@@ -8,13 +8,13 @@ import random
 import threading
 from collections.abc import Callable, Iterator
 
-from lib import nldev, sim
+from lib import guest, nldev, sim
 from lib.nldev import Attr, NetlinkError, Nldev, attrs
 
 OPERATIONS = ("sim change", "sim dump", "sim dump cut off", "sim device", "reload rdma_sim")
 NAME = "churn"
 KINDS = "qp,cq,mr,srq"
-LASTING = 40
+LASTING = 24
 PORT_GET, STAT_GET = 5, 17
 # What C's dumps also give when a device goes or a hook fails.
 EXPECTED = {errno.EINVAL, errno.EIO}
@@ -27,9 +27,10 @@ def _device(rng: random.Random) -> Iterator[sim.Card]:
     link = rng.choice(("ib", "roce", "other"))
     with sim.plain(NAME, link=link, ports=2, named=KINDS, raw=KINDS, port_counters="a,b") as card:
         card.set("srq", 1)
-        # Enough for a dump to take several messages.
+        # Netlink writes one message ahead of its reader, so a dump that is to be left unfinished
+        # needs at least three.
         for qpn in range(100, 100 + LASTING):
-            card.write("qp", qpn, "u32.n=1", srq=1, port=1 + qpn % 2, raw="ab" * 200)
+            card.write("qp", qpn, f"text.n={'x' * 500}", srq=1, port=1 + qpn % 2, raw="ab" * 500)
         yield card
 
 
@@ -68,13 +69,14 @@ def _keep_reading(
                     raise
 
 
-def _cycle_device(rng: random.Random, count: Count) -> None:
+def cycle(rng: random.Random, count: Count) -> None:
+    """One life of the module. It tells `count` of each of OPERATIONS that it has done."""
     gone = threading.Event()
     with contextlib.ExitStack() as outlasting:
         pool = outlasting.enter_context(concurrent.futures.ThreadPoolExecutor(1))
         outlasting.callback(gone.set)
         with sim.loaded():
-            for _ in range(rng.randrange(1, 4)):
+            for _ in range(rng.randrange(1, 3)):
                 with _device(rng) as card:
                     link = outlasting.enter_context(Nldev(NAME))
                     reader = pool.submit(
@@ -93,14 +95,6 @@ def _cycle_device(rng: random.Random, count: Count) -> None:
         count("reload rdma_sim")
 
         # The last device's dump and context have outlasted the module.
-        try:
+        with guest.fails_with(errno.EINVAL):
             list(unfinished)
-        except NetlinkError as error:
-            assert error.errno == errno.EINVAL, error
-            count("sim dump cut off")
-
-
-def churn(rng: random.Random, running: Callable[[], bool], count: Count) -> None:
-    """Works until `running` says no, and tells `count` of each of OPERATIONS that it has done."""
-    while running():
-        _cycle_device(rng, count)
+        count("sim dump cut off")

@@ -9,7 +9,7 @@ import os
 import random
 import time
 
-from lib import guest, pd
+from lib import guest, pd, sim_churn
 from lib.nldev import Nldev
 
 VISITOR = "visitor"
@@ -29,6 +29,7 @@ OPERATIONS = (
     *("kill busy process", "kill busy visitor", "rds map on visitor", "kill rds process"),
     *("checked dump", "other dump", "filtered dump", "abandoned dump", "single get"),
     *("ring page", "rds report", "link cycle", *(f"reload {name}" for name in guest.MODULES)),
+    *sim_churn.OPERATIONS,
 )
 
 
@@ -92,6 +93,13 @@ def cycle_link(rng: random.Random) -> None:
         while os.path.exists(f"/sys/class/infiniband/{VISITOR}"):
             time.sleep(0.2)
         count("link cycle")
+
+
+def cycle_simulator(rng: random.Random) -> None:
+    while running():
+        start = time.monotonic()
+        sim_churn.cycle(rng, count)
+        rest_after(start, rng)
 
 
 def unload(module: str) -> None:
