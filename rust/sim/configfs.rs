@@ -4,6 +4,7 @@
 
 use crate::{
     card::{Card, Commands},
+    line,
     objects::Kind,
     simulator::Simulator,
 };
@@ -14,7 +15,7 @@ use kernel::{
     new_mutex,
     page::PAGE_SIZE,
     prelude::*,
-    str::{kstrtobool_bytes, Formatter},
+    str::Formatter,
     sync::{Arc, Mutex},
 };
 
@@ -93,7 +94,7 @@ impl AttributeOperations<0> for Directory {
     }
 
     fn store(this: &Self, page: &[u8]) -> Result {
-        this.simulator.lock().set_power(kstrtobool_bytes(page)?)
+        this.simulator.lock().set_power(line::flag(text(page)?)?)
     }
 }
 

@@ -167,12 +167,12 @@ pub struct PortAttributes {
     pub state: u8,
     /// An `enum ib_port_phys_state`.
     pub phys_state: u8,
-    /// The base LID.
-    pub lid: u32,
+    /// The base LID. Only Omni-Path has wider ones, and on other links the core warns of them.
+    pub lid: u16,
     /// The LID mask control.
     pub lmc: u8,
     /// The subnet manager's LID.
-    pub sm_lid: u32,
+    pub sm_lid: u16,
     /// The subnet prefix.
     pub subnet_prefix: u64,
     /// The MTU in use.

@@ -169,7 +169,7 @@ impl<T: Operations> Callbacks<T> {
             let port = context.driver.query_port(port)?;
             out.state = port.state.into();
             out.phys_state = port.phys_state;
-            (out.lid, out.lmc, out.sm_lid) = (port.lid, port.lmc, port.sm_lid);
+            (out.lid, out.lmc, out.sm_lid) = (port.lid.into(), port.lmc, port.sm_lid.into());
             out.subnet_prefix = port.subnet_prefix;
             (out.active_mtu, out.max_mtu) = (port.active_mtu.0, port.max_mtu.0);
             (out.active_width, out.active_speed) = (port.width, port.speed);

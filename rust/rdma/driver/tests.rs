@@ -34,7 +34,7 @@ impl Operations for Card {
 
     fn query_port(&self, port: u32) -> Result<PortAttributes> {
         let attributes = PortAttributes {
-            lid: 10 * port,
+            lid: (10 * port).try_into()?,
             ..Default::default()
         };
         self.port_error.map_or(Ok(attributes), Err)
