@@ -29,7 +29,7 @@ def rdma(*words):
 
 def resources(option, kind, device):
     return rdma(
-        option, "res", "show", kind, *(("link", f"{device}/-") if kind == "qp" else ("dev", device))
+        option, "res", "show", kind, *(("link", f"{device}/1") if kind == "qp" else ("dev", device))
     )
 
 
@@ -56,7 +56,7 @@ class StockRdma(unittest.TestCase):
             odp = [mr.get("drv_odp") for mr in resources("-dd", "mr", "mlx5_0")]
             self.assertEqual(odp, [None, "explicit"])
             raw = [bytes(qp["data"]) for qp in resources("-r", "qp", "mlx5_0")]
-            self.assertEqual(raw[1:], [sim_raw.mlx5_qp(qp) for qp in sim_profiles.CONNECTIONS])
+            self.assertEqual(raw[:3], [sim_raw.mlx5_qp(qp) for qp in sim_profiles.CONNECTIONS])
 
             card.write("counters", "port=1", out_of_buffer=2**64 - 1)
             (counters,) = rdma("statistic", "show", "link", "mlx5_0/1")
@@ -75,7 +75,7 @@ class StockRdma(unittest.TestCase):
 
     def test_lists_ports_without_a_subnet_manager(self):
         with sim_profiles.no_subnet_manager("ib0"):
-            first, second = rdma("link", "show", "ib0")
+            (first,), (second,) = (rdma("link", "show", f"ib0/{port}") for port in (1, 2))
         self.assert_has(first, state="INIT", physical_state="LINK_UP", lid=0xFFFF, sm_lid=0)
         self.assert_has(second, state="DOWN", physical_state="POLLING")
 
@@ -147,6 +147,9 @@ class Devices(unittest.TestCase):
             link.send(PORT_GET, attrs(dev_index=link.index, port_index=2), dump=False)
             with fails_with(errno.EIO):
                 next(link.messages())
+            card.power(False)
+            with fails_with(errno.EIO):
+                card.power()
 
     def test_counters_are_in_sysfs(self):
         with sim.plain("sim0", ports=2, port_counters="a,b", device_counters="c") as card:
@@ -225,7 +228,7 @@ class Objects(unittest.TestCase):
             dumps = [
                 self.link.dump(kind, driver_details=1) for kind in (*nldev.PLAIN, nldev.QP_RAW)
             ]
-            return dumps, rdma("link", "show", "sim0"), rdma("statistic", "show", "link", "sim0/1")
+            return dumps, rdma("link", "show", "sim0/1"), rdma("statistic", "show", "link", "sim0/1")
 
         self.card.set("qp", 5, "u32.n=1", raw=b"x")
         before = everything()
@@ -247,10 +250,9 @@ class Objects(unittest.TestCase):
             ("cq", "1 state=rts"),
         ]
         bad += [("cq", "2 entries=0x80000000"), ("srq", "1 cq=1"), ("srq", "1 type=3")]
-        bad += [
-            ("port", f"1 lid=4 {word}") for word in ("mtu=0", "lmc=8", "gids=" + "::," * 8 + "::")
-        ]
-        bad += [("port", "0"), ("port", "2"), ("power", "2"), ("commands", "1")]
+        for_a_port = "mtu=0", "lmc=8", "lid=0x10000", "sm_lid=0x10000", "gids=" + "::," * 8 + "::"
+        bad += [("port", f"1 lid=4 {word}") for word in for_a_port]
+        bad += [("port", "0"), ("port", "2"), ("power", "2"), ("power", "0 1"), ("commands", "1")]
         bad += [
             ("counters", line) for line in ("port=1 a=1 b=1", "port=2 a=1", "qp=6", "device a=1")
         ]

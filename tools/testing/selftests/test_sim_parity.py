@@ -127,6 +127,21 @@ class Profiles(unittest.TestCase):
         self.assertEqual(len(entries(answers, "sim0", nldev.QP, details=1)), len(types))
         self.assertEqual(raw, {n: min(kind, 0xFF) for n, kind in enumerate(types)})
 
+    def test_an_srq_lists_the_qps_that_c_cannot(self):
+        def rows(link):
+            return [row[Attr.LQPN] for row in link.get(nldev.SRQ, 0).table(Attr.QP)]
+
+        with sim.plain("sim0") as card, Nldev("sim0") as link:
+            card.set("srq", 1)
+            for qpn in 0, 5:
+                card.set("qp", qpn, srq=1)
+            with guest.unloaded("rdma_nldev_rs"):
+                self.assertEqual(rows(link), [5])
+                card.set("qp", 3, srq=1, type="gsi")
+                with guest.fails_with(errno.EMSGSIZE):
+                    rows(link)
+            self.assertEqual(rows(link), [0, 3, 5])
+
 
 class Failures(unittest.TestCase):
     def test_are_answered_alike(self):
