@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from lib import guest, nldev, sim
 from lib.nldev import Attr, NetlinkError, Nldev, attrs
 
-OPERATIONS = ("sim change", "sim dump", "sim dump cut off", "sim device", "reload rdma_sim")
+OPERATIONS = ("sim change", "sim dump", "sim dump cut off", "reload rdma_sim")
 NAME = "churn"
 KINDS = "qp,cq,mr,srq"
-LASTING = 24
+LASTING = 12
 PORT_GET, STAT_GET = 5, 17
 # What C's dumps also give when a device goes or a hook fails.
 EXPECTED = {errno.EINVAL, errno.EIO}
@@ -30,7 +30,7 @@ def _device(rng: random.Random) -> Iterator[sim.Card]:
         # Netlink writes one message ahead of its reader, so a dump that is to be left unfinished
         # needs at least three.
         for qpn in range(100, 100 + LASTING):
-            card.write("qp", qpn, f"text.n={'x' * 500}", srq=1, port=1 + qpn % 2, raw="ab" * 500)
+            card.write("qp", qpn, f"text.n={'x' * 1000}", srq=1, port=1 + qpn % 2, raw="ab" * 500)
         yield card
 
 
@@ -70,31 +70,30 @@ def _keep_reading(
 
 
 def cycle(rng: random.Random, count: Count) -> None:
-    """One life of the module. It tells `count` of each of OPERATIONS that it has done."""
+    """One life of a device and of the module. It tells `count` of each of OPERATIONS that it does.
+
+    It is short, because a stress run lasts until it has ended once, and because the unfinished
+    dump keeps rdma_nldev_rs from being unloaded.
+    """
     gone = threading.Event()
     with contextlib.ExitStack() as outlasting:
         pool = outlasting.enter_context(concurrent.futures.ThreadPoolExecutor(1))
         outlasting.callback(gone.set)
         with sim.loaded():
-            for _ in range(rng.randrange(1, 3)):
-                with _device(rng) as card:
-                    link = outlasting.enter_context(Nldev(NAME))
-                    reader = pool.submit(
-                        _keep_reading, card, link.index, rng.getrandbits(32), count, gone
-                    )
-                    outlasting.enter_context(card.context())
-                    for _ in range(rng.randrange(5, 30)):
-                        _change(card, rng)
-                        count("sim change")
-                    unfinished = link.chunks(nldev.QP)
-                    assert all(Attr.LQPN in qp for qp in next(unfinished))
-                gone.set()
-                reader.result()
-                gone.clear()
-                count("sim device")
+            with _device(rng) as card:
+                link = outlasting.enter_context(Nldev(NAME))
+                outlasting.enter_context(card.context())
+                seed = rng.getrandbits(32)
+                reader = pool.submit(_keep_reading, card, link.index, seed, count, gone)
+                for _ in range(rng.randrange(2, 8)):
+                    _change(card, rng)
+                    count("sim change")
+                unfinished = link.chunks(nldev.QP)
+                assert all(Attr.LQPN in qp for qp in next(unfinished))
+            gone.set()
+            reader.result()
         count("reload rdma_sim")
 
-        # The last device's dump and context have outlasted the module.
         with guest.fails_with(errno.EINVAL):
             list(unfinished)
         count("sim dump cut off")
