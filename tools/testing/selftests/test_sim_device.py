@@ -228,7 +228,8 @@ class Objects(unittest.TestCase):
             dumps = [
                 self.link.dump(kind, driver_details=1) for kind in (*nldev.PLAIN, nldev.QP_RAW)
             ]
-            return dumps, rdma("link", "show", "sim0/1"), rdma("statistic", "show", "link", "sim0/1")
+            port = rdma("link", "show", "sim0/1"), rdma("statistic", "show", "link", "sim0/1")
+            return dumps, port
 
         self.card.set("qp", 5, "u32.n=1", raw=b"x")
         before = everything()
