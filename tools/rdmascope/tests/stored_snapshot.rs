@@ -446,3 +446,11 @@ fn colour_is_as_asked() {
     };
     assert_eq!(["always", "never"].map(coloured), [true, false]);
 }
+
+#[test]
+fn the_program_goes_by_its_own_name() {
+    let version = concat!("rdmascope ", env!("CARGO_PKG_VERSION"), "\n");
+    assert_eq!(run(&["--version"], b"").stdout, version);
+    let manual = run(&["generate", "man"], b"").stdout;
+    assert!(manual.contains("\n.TH rdmascope 1 "), "{manual}");
+}
