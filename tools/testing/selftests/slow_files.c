@@ -4,8 +4,8 @@
  *
  * Mounts a file system in which every name is a file of 1 GiB, whose byte N is
  * N % 251. A read of a file whose name starts with a number takes that many
- * milliseconds. A read of any other prints a line, and waits for a byte on
- * standard input or for its end.
+ * milliseconds, and one of "broken" fails. A read of any other prints a line,
+ * and waits for a byte on standard input or for its end.
  */
 #define FUSE_USE_VERSION 31
 #include <ctype.h>
@@ -33,6 +33,8 @@ static int read_late(const char *path, char *buffer, size_t size, off_t offset,
 	char byte;
 
 	(void)file;
+	if (!strcmp(path, "/broken"))
+		return -EIO;
 	if (isdigit(path[1]))
 		usleep(1000 * atoi(path + 1));
 	else if (write(STDOUT_FILENO, "read\n", 5) < 0 || read(STDIN_FILENO, &byte, 1) < 0)

@@ -15,6 +15,7 @@ OWNER, PEER = "203.0.113.1", "203.0.113.2"
 
 
 def pinned_pages():
+    Path("/proc/sys/vm/stat_refresh").write_text("1")
     counters = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
     return int(counters["nr_foll_pin_acquired"]) - int(counters["nr_foll_pin_released"])
 

@@ -176,6 +176,14 @@ class StalledQp(Case):
     def test_a_page_that_never_comes_fails_the_access(self):
         self.assertEqual(pd.completion(self.stalled_pair()[0]), Status.REM_ACCESS_ERR)
 
+    def test_a_file_that_cannot_be_read_fails_the_access(self):
+        handle = self.context().alloc()
+        with open(f"{self.files.directory}/broken", "rb") as file:
+            broken = handle.map(MIB, file.fileno())
+        for access in (pd.read, pd.write):
+            requester, _ = pd.connect(handle, handle)
+            self.assertNotEqual(access(requester, handle.create("mr"), broken), Status.SUCCESS)
+
     def test_pages_that_come_late_give_their_bytes(self):
         handle = self.context().alloc()
         requester, _ = pd.connect(handle, handle)
