@@ -4,14 +4,13 @@
 #ifndef RUST_BINDINGS_LAYOUT_H
 #define RUST_BINDINGS_LAYOUT_H
 
-#include <linux/stddef.h>
+#include <linux/types.h>
 
-#define RUST_FIELD(name, field)							\
-	enum {									\
-		RUST_OFFSET_##name##_##field = offsetof(struct name, field),	\
-		RUST_WIDTH_##name##_##field = sizeof_field(struct name, field)	\
-	}
+#define RUST_FIELD(name, field) \
+	static const size_t __maybe_unused \
+		RUST_OFFSET_##name##_##field = offsetof(struct name, field), \
+		RUST_WIDTH_##name##_##field = sizeof_field(struct name, field)
 
-#define RUST_SIZE(name, type) enum { RUST_SIZE_##name = sizeof(type) }
+#define RUST_SIZE(name, type) static const size_t __maybe_unused RUST_SIZE_##name = sizeof(type)
 
 #endif

@@ -14,7 +14,7 @@
 macro_rules! same_layout {
     ($name:ident) => {
         const _: () = kernel::macros::paste! {
-            assert!(size_of::<bindings::$name>() == bindings::[<RUST_SIZE_ $name>] as usize)
+            assert!(size_of::<bindings::$name>() == bindings::[<RUST_SIZE_ $name>])
         };
     };
     ($name:ident { $($field:ident $(= $($path:ident).+)?),+ $(,)? }) => {
@@ -30,8 +30,8 @@ macro_rules! same_layout {
             let field = unsafe { &raw const (*whole.as_ptr()).$($path).+ };
             let offset = core::mem::offset_of!(bindings::$name, $($path).+);
             let width = $crate::bindings::layout::width(field);
-            assert!(offset == bindings::[<RUST_OFFSET_ $name _ $field>] as usize);
-            assert!(width == bindings::[<RUST_WIDTH_ $name _ $field>] as usize);
+            assert!(offset == bindings::[<RUST_OFFSET_ $name _ $field>]);
+            assert!(width == bindings::[<RUST_WIDTH_ $name _ $field>]);
         }};
     };
 }

@@ -15,7 +15,7 @@ RUST_FIELD(file_operations, owner);
 RUST_FIELD(file_operations, read);
 RUST_FIELD(file_operations, release);
 RUST_FIELD(file_operations, write);
-RUST_SIZE(file_operations, struct file_operations);
+RUST_SIZE(file_operations, const struct file_operations);
 RUST_FIELD(net_device, mtu);
 
 bool rust_helper_this_module_is_coming(void)

@@ -50,9 +50,9 @@ int main(int argc, char **argv)
 		.getattr = get_attributes,
 		.read = read_late,
 	};
-	char *options[] = { argv[0], "-f", "-omax_threads=64", argv[1], NULL };
 
 	if (argc != 2)
 		errx(2, "usage: slow_files DIRECTORY");
-	return fuse_main(4, options, &operations, NULL);
+	return fuse_main(4, ((char *[]){ argv[0], "-f", "-omax_threads=64", argv[1], NULL }),
+			 &operations, NULL);
 }

@@ -29,7 +29,7 @@ enum { RC, UC, UD, TRANSPORTS };
 #define QPS (2 * TRANSPORTS)
 
 /* What a process tells the others. */
-static volatile struct board {
+static struct board {
 	uint32_t qpns[QPS], window_keys[2];
 	struct { uint32_t key; uint64_t start; } mrs[MEMORIES];
 } *boards, *ours, *theirs;
@@ -134,7 +134,7 @@ static void make_qp(int index)
 	ours->qpns[index] = qps[index]->qp_num;
 }
 
-static volatile struct board *peer_of(int index)
+static struct board *peer_of(int index)
 {
 	return index < TRANSPORTS ? theirs : ours;
 }
@@ -175,7 +175,7 @@ static void connect_qp(int index)
 }
 
 /* Mostly pinned memory, so that a queue gets somewhere between two stalls. */
-static struct ibv_sge place(volatile struct board *owner, uint32_t length)
+static struct ibv_sge place(struct board *owner, uint32_t length)
 {
 	int memory = below(4) ? PINNED : below(4) ? ON_DEMAND : SLOW;
 
@@ -266,7 +266,7 @@ static void post_send(int index)
 	bool atomic = opcode->flag & (IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
 				      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD);
 	uint32_t length = atomic ? 8 : below(transport == UD || below(8) ? 1024 : SPAN / 4);
-	volatile struct board *peer = peer_of(index);
+	struct board *peer = peer_of(index);
 	struct ibv_sge local = local_place(length), remote = place(peer, length);
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(qps[index]);
 
