@@ -25,7 +25,9 @@
 #define RDS_OWNER_ADDRESS	"192.0.2.1"
 #define RDS_PEER_ADDRESS	"192.0.2.2"
 
+#ifndef RDS_PATIENCE_SECONDS
 #define RDS_PATIENCE_SECONDS	60
+#endif
 
 /* The owner maps its memory, and the peer reads or writes it. */
 struct rds_pair {

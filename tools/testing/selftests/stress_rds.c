@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* stress_rds SEED: RDS sockets map memory, and free it or close while they hold it. */
+
+/* No limit: the test itself tells slow from hung. */
+#define RDS_PATIENCE_SECONDS 0
+
 #include "rds_helpers.h"
 #include "stress.h"
 

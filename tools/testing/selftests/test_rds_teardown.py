@@ -30,6 +30,7 @@ def map_once_connected(pair):
 
 class HeldMr(unittest.TestCase):
     def setUp(self):
+        rds.use_small_rings()
         self.enterContext(guest.link("rxe1", address=f"{OWNER}/24"))
         guest.run("ip", "address", "add", f"{PEER}/24", "dev", "rxe1-net")
         self.pinned = pinned_pages()

@@ -105,6 +105,10 @@ class Stress(unittest.TestCase):
         self.assertGreaterEqual(os.cpu_count(), 2, "races need two CPUs")
         print(f"# seed {SEED}, {DURATION} s", flush=True)
         before = self.objects()
+        rds.use_small_rings()
+        # Connect now: among the workers, a slow kernel would keep timing out.
+        with rds.Pair() as pair:
+            pair.map()
         lasting = {kind.name: LASTING for kind in nldev.PLAIN}
         with slow_files.mounted() as files, guest.holding(**lasting) as holder:
             self.run_workers(holder, files.directory)

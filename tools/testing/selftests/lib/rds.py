@@ -14,6 +14,7 @@ import os
 import socket
 import struct
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from lib import guest
@@ -244,6 +245,12 @@ def program(name: bytes, work: Callable[[], object]) -> Iterator[int]:
         ours.shutdown(socket.SHUT_RDWR)
         ours.close()
         os.waitpid(pid, 0)
+
+
+def use_small_rings() -> None:
+    """Until the transport is reloaded. On the debug kernel, filling the usual ones takes long."""
+    for ring in "send", "recv":
+        Path(f"/proc/sys/net/rds/ib/max_{ring}_wr").write_text("32")
 
 
 def reload_transport(*parameters: str) -> None:
