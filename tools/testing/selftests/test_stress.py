@@ -18,7 +18,8 @@ from lib.stress import OPERATIONS, VISITOR, counts, cycle_link, reload_modules, 
 
 SEED = int(os.environ.get("SEED", "1"))
 DURATION = int(os.environ.get("DURATION", "15"))
-PATIENCE = 300
+# The debug kernel is many times slower, and itself reports a task that is stuck.
+PATIENCE = 1200 if os.path.exists("/proc/sys/kernel/hung_task_timeout_secs") else 300
 LASTING = 40
 # A bad page or sanitizer report, an oops, a warning, a soft lockup.
 TAINTS = 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
@@ -62,6 +63,7 @@ class Stress(unittest.TestCase):
 
     def hung(self, cause):
         Path("/proc/sysrq-trigger").write_text("w")
+        print_counts()
         print(f"not ok 1 {cause}", flush=True)
         # An orderly exit would wait for what hangs.
         os._exit(1)

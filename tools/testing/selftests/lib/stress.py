@@ -38,8 +38,12 @@ def count(operation: str) -> None:
         file.write(b"\0")
 
 
+def done(operation: str) -> int:
+    return os.stat(f"counts/{operation}").st_size
+
+
 def counts() -> dict[str, int]:
-    return {operation: os.stat(f"counts/{operation}").st_size for operation in OPERATIONS}
+    return {operation: done(operation) for operation in OPERATIONS}
 
 
 def running() -> bool:
@@ -75,6 +79,12 @@ def rest_after(start: float, rng: random.Random) -> None:
         time.sleep(0.5)
 
 
+def wait_for_more(*operations: str) -> None:
+    before = {name: done(name) for name in operations}
+    while running() and any(done(name) == before[name] for name in operations):
+        time.sleep(1)
+
+
 def cycle_link(rng: random.Random) -> None:
     """Makes a device, and removes either it or the netdev under it."""
     netdev = f"{VISITOR}-net"
@@ -86,6 +96,8 @@ def cycle_link(rng: random.Random) -> None:
         guest.run("rdma", "link", "add", VISITOR, "type", "rxe", "netdev", netdev)
         with Nldev(VISITOR) as link, open("visitor", "r+b", 0) as file:
             file.write(link.index.to_bytes(4, "little"))
+        # However slow the kernel is, the link must have been used before it goes.
+        wait_for_more("kill busy visitor", "rds map on visitor")
         rest_after(start, rng)
         if rng.randrange(2):
             guest.run("rdma", "link", "delete", VISITOR)
