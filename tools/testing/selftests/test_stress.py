@@ -14,12 +14,10 @@ from pathlib import Path
 
 from lib import guest, ktap, nldev, rds, slow_files, stress
 from lib.nldev import Nldev
-from lib.stress import OPERATIONS, VISITOR, counts, cycle_link, reload_modules, transfer
+from lib.stress import OPERATIONS, PATIENCE, VISITOR, counts, cycle_link, reload_modules, transfer
 
 SEED = int(os.environ.get("SEED", "1"))
 DURATION = int(os.environ.get("DURATION", "15"))
-# The debug kernel is many times slower, and itself reports a task that is stuck.
-PATIENCE = 1200 if os.path.exists("/proc/sys/kernel/hung_task_timeout_secs") else 300
 LASTING = 40
 # A bad page or sanitizer report, an oops, a warning, a soft lockup.
 TAINTS = 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14

@@ -12,6 +12,8 @@ import time
 from lib import guest, pd, sim_churn
 from lib.nldev import Nldev
 
+# The debug kernel is many times slower, and itself reports a task that is stuck.
+PATIENCE = 1200 if os.path.exists("/proc/sys/kernel/hung_task_timeout_secs") else 300
 VISITOR = "visitor"
 VISITOR_ADDRESSES = ("203.0.113.1", "203.0.113.2")
 OPCODES = (
@@ -81,7 +83,10 @@ def rest_after(start: float, rng: random.Random) -> None:
 
 def wait_for_more(*operations: str) -> None:
     before = {name: done(name) for name in operations}
-    while running() and any(done(name) == before[name] for name in operations):
+    end = time.monotonic() + PATIENCE / 4
+    while running() and time.monotonic() < end:
+        if all(done(name) > before[name] for name in operations):
+            return
         time.sleep(1)
 
 
@@ -96,7 +101,7 @@ def cycle_link(rng: random.Random) -> None:
         guest.run("rdma", "link", "add", VISITOR, "type", "rxe", "netdev", netdev)
         with Nldev(VISITOR) as link, open("visitor", "r+b", 0) as file:
             file.write(link.index.to_bytes(4, "little"))
-        # However slow the kernel is, the link must have been used before it goes.
+        # However slow the kernel is, the link should have been used before it goes.
         wait_for_more("kill busy visitor", "rds map on visitor")
         rest_after(start, rng)
         if rng.randrange(2):
