@@ -159,7 +159,7 @@ class Unreferenced(unittest.TestCase):
 
     def test_kmemleak_finds_nothing(self):
         self.assertTrue((DEBUGFS / "kmemleak").exists())
-        self.assertEqual(guest.leaked_memory(), "")
+        self.assertFalse(guest.leaked_memory())
 
 
 if __name__ == "__main__":

@@ -146,7 +146,7 @@ class Unreferenced(unittest.TestCase):
     """Runs last, by its name."""
 
     def test_kmemleak_finds_nothing(self):
-        self.assertEqual(guest.leaked_memory(), "")
+        self.assertFalse(guest.leaked_memory())
 
 
 if __name__ == "__main__":

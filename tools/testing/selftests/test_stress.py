@@ -122,7 +122,7 @@ class Stress(unittest.TestCase):
             subprocess.run(["rdma-stack", "patched"], check=True, timeout=PATIENCE)
         except subprocess.TimeoutExpired:
             self.hung("the RDMA stack does not unload")
-        self.assertEqual(guest.leaked_memory(), "")
+        self.assertFalse(guest.leaked_memory())
         self.assert_no_report()
         with contextlib.suppress(FileNotFoundError):
             self.assertRegex(Path("/proc/lockdep_stats").read_text(), r"debug_locks: +1")
