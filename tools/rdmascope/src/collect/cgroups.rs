@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The rdma cgroup controller, in version 1 or 2.
+//! The rdma and freezer cgroup controllers, in version 1 or 2.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,19 +8,18 @@ use std::path::{Path, PathBuf};
 use super::read_text;
 use crate::model::{Cgroup, CgroupDevice, Charge, Device, Process};
 
-/// The cgroup hierarchy that has the rdma controller.
+pub const RDMA: &str = "rdma";
+pub const FREEZER: &str = "freezer";
+
+/// The cgroup hierarchy that has one controller.
 pub struct Hierarchy {
     /// The cgroup at the top of a mount of it, and where that is mounted.
     mount: Option<(PathBuf, PathBuf)>,
 }
 
 impl Hierarchy {
-    pub fn find() -> Self {
-        Self::from_mountinfo(&read_text("/proc/self/mountinfo").unwrap_or_default())
-    }
-
-    fn from_mountinfo(mountinfo: &str) -> Self {
-        let find = |wanted: fn(&str, &str) -> bool| {
+    pub fn of(controller: &str, mountinfo: &str) -> Self {
+        let find = |wanted: &dyn Fn(&str, &str) -> bool| {
             mountinfo.lines().find_map(|line| {
                 let (mount, filesystem) = line.split_once(" - ")?;
                 let mut filesystem = filesystem.split(' ');
@@ -30,27 +29,43 @@ impl Hierarchy {
             })
         };
         // A controller that is mounted as version 1 is missing from version 2.
-        let mount = find(|kind, options| kind == "cgroup" && has_rdma(options))
-            .or_else(|| find(|kind, _| kind == "cgroup2"));
+        let mount = find(&|kind, options| kind == "cgroup" && lists(options, controller))
+            .or_else(|| find(&|kind, _| kind == "cgroup2"));
         Self { mount }
+    }
+
+    /// The text of one of a cgroup's files.
+    fn read(&self, cgroup: &Path, file: &str) -> Option<String> {
+        let (top, mount) = self.mount.as_ref()?;
+        // A cgroup outside our cgroup namespace is not under our mount.
+        let below = cgroup
+            .strip_prefix(top)
+            .ok()
+            .filter(|below| !below.starts_with(".."))?;
+        read_text(mount.join(below).join(file))
+    }
+
+    /// Whether the freezer holds `cgroup`, by its own order or an ancestor's.
+    pub fn is_frozen(&self, cgroup: &str) -> bool {
+        let has = |file, line| {
+            let text = self.read(Path::new(cgroup), file);
+            text.is_some_and(|text| text.lines().any(|it| it == line))
+        };
+        has("cgroup.events", "frozen 1") || has("freezer.state", "FROZEN")
     }
 
     /// The use of `devices` by every cgroup whose limits apply to one of `processes`.
     pub fn usage(&self, processes: &[Process], devices: &[Device]) -> Vec<Cgroup> {
-        let Some((top, mount)) = &self.mount else {
-            return Vec::new();
-        };
         let paths: BTreeSet<&Path> = processes
             .iter()
             .filter_map(|process| process.cgroup.as_deref())
-            // A cgroup outside our cgroup namespace is not under our mount.
+            // The ancestors of a cgroup outside our namespace are not those that its path names.
             .filter(|path| !path.starts_with("/.."))
             .flat_map(|path| Path::new(path).ancestors())
             .collect();
         let read = |path: &Path| {
-            let dir = mount.join(path.strip_prefix(top).ok()?);
-            let current = read_text(dir.join("rdma.current"))?;
-            let max = read_text(dir.join("rdma.max"))?;
+            let current = self.read(path, "rdma.current")?;
+            let max = self.read(path, "rdma.max")?;
             Some(Cgroup {
                 path: path.to_str()?.into(),
                 devices: devices
@@ -63,19 +78,19 @@ impl Hierarchy {
     }
 }
 
-/// A process's cgroup, given the text of `/proc/PID/cgroup`.
-pub fn path(memberships: &str) -> Option<String> {
-    let find = |wanted: fn(&str) -> bool| {
+/// A process's cgroup for `controller`, given the text of `/proc/PID/cgroup`.
+pub fn path(controller: &str, memberships: &str) -> Option<String> {
+    let find = |wanted: &dyn Fn(&str) -> bool| {
         memberships.lines().find_map(|line| {
             let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
             wanted(controllers).then(|| path.to_owned())
         })
     };
-    find(has_rdma).or_else(|| find(str::is_empty))
+    find(&|list| lists(list, controller)).or_else(|| find(&str::is_empty))
 }
 
-fn has_rdma(list: &str) -> bool {
-    list.split(',').any(|item| item == "rdma")
+fn lists(list: &str, controller: &str) -> bool {
+    list.split(',').any(|item| item == controller)
 }
 
 /// `device`'s lines of `rdma.current` and `rdma.max`.
@@ -114,16 +129,16 @@ mod tests {
     fn version_1_wins_where_it_has_the_controller() {
         let unified = "30 24 0:26 / /sys/fs/cgroup/unified rw shared:4 - cgroup2 cgroup2 rw\n";
         let rdma = "35 24 0:31 /pod /sys/fs/cgroup/rdma rw - cgroup cgroup rw,rdma\n";
-        let hybrid = Hierarchy::from_mountinfo(&format!("{unified}{rdma}"));
+        let hybrid = Hierarchy::of(RDMA, &format!("{unified}{rdma}"));
         assert_eq!(
             hybrid.mount,
             Some(("/pod".into(), "/sys/fs/cgroup/rdma".into()))
         );
         assert_eq!(
-            path("3:cpu:/c\n2:rdma:/a:b\n0::/u").as_deref(),
+            path(RDMA, "3:cpu:/c\n2:rdma:/a:b\n0::/u").as_deref(),
             Some("/a:b")
         );
-        assert_eq!(path("3:cpu:/c\n0::/u").as_deref(), Some("/u"));
+        assert_eq!(path(RDMA, "3:cpu:/c\n0::/u").as_deref(), Some("/u"));
     }
 
     #[test]

@@ -4,9 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use super::cgroups::{self, Hierarchy};
+use super::cgroups::{self, Hierarchy, FREEZER, RDMA};
 use super::{read_text, status_field, Collector};
 use crate::model::{Owner, Process, ProcessState, Sample, Topic};
+
+const CAP_IPC_LOCK: u64 = 1 << 14;
 
 impl Collector<'_> {
     /// Replaces each thread among `sample`'s owners by its process, and describes those.
@@ -29,11 +31,13 @@ impl Collector<'_> {
             );
         }
 
+        let mountinfo = read_text("/proc/self/mountinfo").unwrap_or_default();
+        let freezer = Hierarchy::of(FREEZER, &mountinfo);
         let mut process_of = BTreeMap::new();
         let mut processes = BTreeMap::new();
         for pid in pids {
             let process = *process_of.entry(*pid).or_insert_with(|| {
-                let process = describe(*pid)?;
+                let process = describe(*pid, &freezer)?;
                 Some(processes.entry(process.pid).or_insert(process).pid)
             });
             *pid = process.unwrap_or(*pid);
@@ -46,7 +50,7 @@ impl Collector<'_> {
             );
         }
         sample.processes = processes.into_values().collect();
-        sample.cgroups = Hierarchy::find().usage(&sample.processes, &sample.devices);
+        sample.cgroups = Hierarchy::of(RDMA, &mountinfo).usage(&sample.processes, &sample.devices);
     }
 }
 
@@ -59,30 +63,40 @@ fn proc_is_ours() -> bool {
 }
 
 /// The process that `thread` belongs to.
-fn describe(thread: u32) -> Option<Process> {
+fn describe(thread: u32, freezer: &Hierarchy) -> Option<Process> {
     // Memory and cgroup are read from the thread: a first thread that has exited has neither.
     let status = read_text(format!("/proc/{thread}/status"))?;
     let number = |key| first_word(status_field(&status, key)?)?.parse::<u64>().ok();
     let pid = number("Tgid")? as u32;
-    let (name, state, start_ticks) = parse_stat(&read_text(format!("/proc/{pid}/stat"))?)?;
+    let memberships = read_text(format!("/proc/{thread}/cgroup")).unwrap_or_default();
     Some(Process {
         pid,
-        name,
         uid: number("Uid").map(|uid| uid as u32),
-        state,
-        start_ticks,
-        cgroup: read_text(format!("/proc/{thread}/cgroup")).and_then(|text| cgroups::path(&text)),
+        cgroup: cgroups::path(RDMA, &memberships),
         pinned_bytes: number("VmPin").map(|kib| kib.saturating_mul(1024)),
         memlock_bytes: read_text(format!("/proc/{pid}/limits")).and_then(|text| memlock(&text)),
+        memlock_exempt: is_memlock_exempt(thread, &status),
+        frozen: cgroups::path(FREEZER, &memberships).is_some_and(|path| freezer.is_frozen(&path)),
+        ..parse_stat(&read_text(format!("/proc/{pid}/stat"))?)?
     })
+}
+
+/// The capability counts only in the first user namespace, which alone maps every id to itself.
+fn is_memlock_exempt(thread: u32, status: &str) -> Option<bool> {
+    let capabilities = u64::from_str_radix(status_field(status, "CapEff")?, 16).ok()?;
+    let in_first_namespace = || {
+        let map = read_text(format!("/proc/{thread}/uid_map"));
+        map.is_none_or(|map| map.split_whitespace().eq(["0", "0", "4294967295"]))
+    };
+    Some(capabilities & CAP_IPC_LOCK != 0 && in_first_namespace())
 }
 
 fn first_word(text: &str) -> Option<&str> {
     text.split_whitespace().next()
 }
 
-/// The name, state and start time in `/proc/PID/stat`.
-fn parse_stat(stat: &str) -> Option<(String, ProcessState, u64)> {
+/// What `/proc/PID/stat` tells of a process.
+fn parse_stat(stat: &str) -> Option<Process> {
     // The name may hold anything, but no later field holds a parenthesis.
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
     let mut fields = rest.split_whitespace();
@@ -93,7 +107,17 @@ fn parse_stat(stat: &str) -> Option<(String, ProcessState, u64)> {
         "Z" | "X" => ProcessState::Zombie,
         _ => ProcessState::Other,
     };
-    Some((name.into(), state, fields.nth(18)?.parse().ok()?))
+    let mut after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
+    let cpu_ticks = after(10)?.saturating_add(after(0)?);
+    Some(Process {
+        name: name.into(),
+        state,
+        cpu_ms: cpu_ticks
+            .saturating_mul(1000)
+            .checked_div(rustix::param::clock_ticks_per_second()),
+        start_ticks: after(6)?,
+        ..Process::default()
+    })
 }
 
 /// The soft limit on locked memory in `/proc/PID/limits`.
@@ -109,8 +133,14 @@ mod tests {
 
     #[test]
     fn a_name_cannot_forge_the_fields_after_it() {
-        let stat = "7 (a) R 1\n(b) T 1 7 7 0 -1 4194304 9 0 0 0 0 0 0 0 20 0 1 0 4242 1 2";
-        let expected = ("a) R 1\n(b".into(), ProcessState::Stopped, 4242);
+        let stat = "7 (a) R 1\n(b) T 1 7 7 0 -1 4194304 9 0 0 0 30 12 5 5 20 0 1 0 4242 1 2";
+        let expected = Process {
+            name: "a) R 1\n(b".into(),
+            state: ProcessState::Stopped,
+            start_ticks: 4242,
+            cpu_ms: Some(420),
+            ..Process::default()
+        };
         assert_eq!(parse_stat(stat), Some(expected));
     }
 
@@ -119,7 +149,7 @@ mod tests {
         let described = std::thread::spawn(|| {
             let thread = rustix::thread::gettid().as_raw_nonzero().get() as u32;
             assert_ne!(thread, std::process::id());
-            describe(thread)
+            describe(thread, &Hierarchy::of(FREEZER, ""))
         });
         assert_eq!(described.join().unwrap().unwrap().pid, std::process::id());
     }

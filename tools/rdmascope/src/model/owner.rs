@@ -75,6 +75,15 @@ pub struct Process {
     pub pinned_bytes: Option<u64>,
     /// `RLIMIT_MEMLOCK`, which limits `pinned_bytes`, unless it is unlimited.
     pub memlock_bytes: Option<u64>,
+    /// Whether it has `CAP_IPC_LOCK`, which lifts that limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memlock_exempt: Option<bool>,
+    /// Whether a cgroup's freezer holds it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub frozen: bool,
+    /// The CPU time of all its threads, in milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_ms: Option<u64>,
 }
 
 /// The scheduler's state of a process's first thread.

@@ -43,6 +43,7 @@ pub fn qp(attributes: &Attributes, facts: &mut QpFacts) {
                 work: WorkRequest::default(),
                 request: None,
                 fault: None,
+                access: None,
             })
         });
     }

@@ -49,7 +49,7 @@ pub fn qp(raw: &[u8], basis: Basis, facts: &mut QpFacts) -> Decoded<()> {
         responder: responder(section(&record)?),
         has_failed: Some(error.is_some()),
         first_error: error.map(Box::new),
-        undecodable: None,
+        ..QpFacts::default()
     };
     Ok(())
 }
@@ -84,6 +84,7 @@ fn queue(view: RingView) -> QueueFacts {
 fn path(path: wire::Path) -> Path {
     Path {
         source: path.sgid.map(|gid| gid.0.into()),
+        source_index: path.sgid.map(|_| path.sgid_index),
         destination: path.dgid.map(|gid| gid.0.into()),
         remote_qpn: path.dest_qpn,
         mtu: path.path_mtu,
@@ -125,6 +126,7 @@ fn requester(side: wire::Requester, sends: RingView) -> Requester {
         max_rd_atomic: Some(side.max_rd_atomic),
         timeouts: Some(side.timeouts),
         rnr_naks: Some(side.rnr_naks_received),
+        sequence_naks: Some(side.seq_naks_received),
         waits: Some(waits),
         running: Some(side.task != TaskState::IDLE),
         transmitting: Some(side.packets_out > 0),
@@ -142,6 +144,7 @@ fn responder(side: wire::Responder) -> Responder {
         expected_psn: Some(side.expected_psn),
         messages: Some(side.msn),
         rnr_naks: Some(side.rnr_naks_sent),
+        sequence_naks: Some(side.seq_naks_sent),
         awaits_resend: Some(side.sent_psn_nak),
         busy: Some(side.packets_queued > 0 || side.task != TaskState::IDLE),
     }
@@ -164,5 +167,6 @@ fn first_error(error: wire::FirstError) -> FirstError {
         },
         request: error.request.map(|request| u32::from(request.0).into()),
         fault: error.cause.map(|cause| u32::from(cause.0).into()),
+        access: None,
     }
 }

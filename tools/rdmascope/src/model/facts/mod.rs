@@ -4,12 +4,19 @@
 //!
 //! `None` always means unknown.
 
+mod completions;
+mod memory;
+mod traffic;
+
 use std::fmt;
 use std::net::Ipv6Addr;
 
 use serde::Serialize;
 
 use super::{AccessFlags, CompletionStatus, Opcode, QpState, RemoteOperation, ResponderFault};
+pub use completions::*;
+pub use memory::*;
+pub use traffic::*;
 
 /// How full a queue is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -78,6 +85,8 @@ pub enum Damage {
 pub struct QpFacts {
     /// Its state when the other facts were read.
     pub state: Option<QpState>,
+    /// When it was made or its owner last changed its state, in nanoseconds since 1970.
+    pub state_since_ns: Option<u64>,
     /// Its send queue.
     pub send_queue: QueueFacts,
     /// Its receive queue, of which nothing is known if it uses an SRQ.
@@ -90,6 +99,8 @@ pub struct QpFacts {
     pub srq: Option<u32>,
     /// What a peer may do through it.
     pub access: Option<AccessFlags>,
+    /// The Q_Key of a datagram QP.
+    pub qkey: Option<u32>,
     /// The memory that its rings take.
     pub ring_bytes: Option<u64>,
     /// Where its packets go.
@@ -98,6 +109,12 @@ pub struct QpFacts {
     pub requester: Requester,
     /// The side that executes a peer's requests.
     pub responder: Responder,
+    /// Its counters.
+    pub traffic: Option<Traffic>,
+    /// What it has dropped. If `traffic` is known and this is not, nothing.
+    pub drops: Option<Box<Drops>>,
+    /// Its use of memory that is no longer mapped. Likewise.
+    pub unmapped_use: Option<Box<UnmappedUse>>,
     /// Whether it has had an error. One in ERR that has not was put there by its owner.
     pub has_failed: Option<bool>,
     /// That error.
@@ -111,7 +128,9 @@ pub struct QpFacts {
 pub struct Path {
     /// Its own GID.
     pub source: Option<Ipv6Addr>,
-    /// Its peer's.
+    /// The index of that in its port's table.
+    pub source_index: Option<u8>,
+    /// Its peer's GID.
     pub destination: Option<Ipv6Addr>,
     /// Its peer's QPN.
     pub remote_qpn: Option<u32>,
@@ -144,6 +163,8 @@ pub struct Requester {
     pub timeouts: Option<u64>,
     /// RNR NAKs received.
     pub rnr_naks: Option<u64>,
+    /// Sequence NAKs received.
+    pub sequence_naks: Option<u64>,
     /// What it has stopped to wait for.
     pub waits: Option<Waits>,
     /// Whether it is running, or due to run.
@@ -191,6 +212,8 @@ pub struct Responder {
     pub messages: Option<u32>,
     /// RNR NAKs sent.
     pub rnr_naks: Option<u64>,
+    /// Sequence NAKs sent.
+    pub sequence_naks: Option<u64>,
     /// Whether it has sent a sequence NAK, and still awaits the expected PSN.
     pub awaits_resend: Option<bool>,
     /// Whether it is handling requests, or has some to handle.
@@ -223,6 +246,8 @@ pub struct FirstError {
     pub request: Option<RemoteOperation>,
     /// The responder's reason.
     pub fault: Option<ResponderFault>,
+    /// The access to memory that was refused, if that was the error.
+    pub access: Option<RefusedAccess>,
 }
 
 /// Where a QP's error arose.
@@ -245,17 +270,10 @@ pub struct SharedQueueFacts {
     pub ring_bytes: Option<u64>,
     /// Completions that a CQ has lost because it was full.
     pub overruns: Option<u64>,
+    /// What else is known of a CQ.
+    pub completions: CompletionFacts,
     /// As of a QP.
     pub undecodable: Option<Box<str>>,
-}
-
-/// A memory region.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct MrFacts {
-    /// Whether it is paged in as it is used, and so pins nothing.
-    pub on_demand: Option<bool>,
-    /// The bytes that it pins, in whole pages.
-    pub pinned_bytes: Option<u64>,
 }
 
 /// The facts of a device's objects, each list in the order of the device's own.

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What waits in a CQ, and what would wake its owner.
+
+/// What only a CQ has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CompletionFacts {
+    /// Successful receives among its oldest completions.
+    pub receives: Option<u32>,
+    /// The QP of the oldest of those.
+    pub receiving_qpn: Option<u32>,
+    /// Which completion raises the next event.
+    pub armed: Option<Armed>,
+    /// Its completion channel, if it is known to have one.
+    pub channel: Option<Channel>,
+    /// Whether its owner has moved the consumer index past the producer's.
+    pub overtaken: Option<bool>,
+}
+
+/// Which completion raises a CQ's next event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Armed {
+    /// None.
+    No,
+    /// The next that is solicited, or has failed.
+    Solicited,
+    /// The next.
+    Next,
+}
+
+/// A completion channel.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Channel {
+    /// Whether it holds events that have not been read.
+    pub has_events: bool,
+    /// Whether a thread is in `read`, `poll` or `select` on it.
+    pub has_sleeper: bool,
+    /// Whether it is in an epoll set, which tells nothing of what any thread is doing.
+    pub is_watched: bool,
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a QP has carried, repeated and dropped. The counters only grow.
+
+/// The counters of a QP.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    /// Bytes of payload that it has sent, in requests and in read responses.
+    pub bytes_sent: u64,
+    /// Bytes of payload that it has taken, likewise.
+    pub bytes_received: u64,
+    /// Request packets sent, those sent again included.
+    pub packets_sent: u64,
+    /// Request packets sent again, for any reason.
+    pub packets_resent: u64,
+    /// Request packets that came again after it had executed them.
+    pub duplicates: u64,
+    /// Nanoseconds that it has spent in RNR back-off.
+    pub rnr_wait_ns: u64,
+}
+
+/// Why a packet was dropped with no word to either program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DropReason {
+    /// A datagram had another Q_Key than the QP.
+    Qkey,
+    /// A packet had another P_Key than the port.
+    Pkey,
+    /// No receive was posted.
+    NoReceive,
+    /// The message was longer than the receive.
+    TooLong,
+    /// The QP was not ready to receive.
+    State,
+    /// It came from or to another address than the connection's, or is for another transport.
+    Stranger,
+    /// Its checksum was wrong.
+    Checksum,
+    /// An earlier packet of an unreliable connection's message was lost.
+    Sequence,
+    /// A write on an unreliable connection was not allowed.
+    Access,
+}
+
+/// What a QP has dropped.
+#[derive(Clone, Debug, Default)]
+pub struct Drops {
+    /// The count of each reason that has occurred.
+    pub counts: Vec<(DropReason, u64)>,
+    /// The latest.
+    pub last: Option<LastDrop>,
+}
+
+/// The latest packet that a QP dropped.
+#[derive(Clone, Copy, Debug)]
+pub struct LastDrop {
+    /// Why.
+    pub reason: DropReason,
+    /// Whether the QP has taken a message since.
+    pub delivered_since: bool,
+    /// The QP that sent it, if it was a datagram.
+    pub sender_qpn: Option<u32>,
+    /// Its Q_Key, likewise.
+    pub qkey: Option<u32>,
+    /// Bytes of payload in it. A datagram's GRH is not counted.
+    pub length: Option<u32>,
+    /// Bytes in the receive that it did not fit.
+    pub room: Option<u32>,
+    /// The memory check that a write failed.
+    pub access: Option<super::RefusedAccess>,
+}
