@@ -4,6 +4,7 @@
 
 pub mod activity;
 pub mod diff;
+pub mod limits;
 pub mod peers;
 pub mod progress;
 pub mod select;

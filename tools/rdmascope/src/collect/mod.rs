@@ -8,6 +8,7 @@ mod entries;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod host;
+mod limits;
 mod netlink;
 mod objects;
 mod processes;
@@ -39,6 +40,8 @@ pub struct Request {
     pub raw: Vec<ObjectKind>,
     /// Whether to read each port's GIDs and counters.
     pub port_tables: bool,
+    /// Whether to read each device's limits, for which the kernel counts all its objects.
+    pub limits: bool,
     /// Whether to read whole rings of work requests.
     pub rings: bool,
     /// Whether to read RDS's sockets and pools.
@@ -65,6 +68,7 @@ impl Request {
         Self {
             raw: ObjectKind::ALL.to_vec(),
             port_tables: true,
+            limits: true,
             rings: true,
             rds: true,
             interval: Some(interval),
@@ -144,6 +148,9 @@ impl Collector<'_> {
     fn fill(&mut self, device: &mut Device) -> Result<()> {
         device.driver = self.driver(device);
         device.ports = self.ports(device)?;
+        if self.request.limits {
+            self.limits(device)?;
+        }
         self.objects(device)
     }
 

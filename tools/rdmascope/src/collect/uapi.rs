@@ -41,6 +41,7 @@ pub fn driver_name(id: u32) -> Option<&'static str> {
 pub mod cmd {
     pub const GET: u16 = 1;
     pub const PORT_GET: u16 = 5;
+    pub const RES_GET: u16 = 9;
     pub const RES_QP_GET: u16 = 10;
     pub const RES_CM_ID_GET: u16 = 11;
     pub const RES_CQ_GET: u16 = 12;
@@ -65,6 +66,8 @@ pub mod attr {
     pub const LID: u16 = 9;
     pub const PORT_STATE: u16 = 12;
     pub const PORT_PHYS_STATE: u16 = 13;
+    pub const RES_SUMMARY: u16 = 15;
+    pub const RES_SUMMARY_ENTRY_NAME: u16 = 17;
     pub const RES_SUMMARY_ENTRY_CURR: u16 = 18;
     pub const RES_QP: u16 = 19;
     pub const RES_LQPN: u16 = 21;
@@ -114,4 +117,7 @@ pub mod attr {
 
     /// One more than the highest above.
     pub const COUNT: usize = MAX_RANGE as usize + 1;
+
+    /// Past `COUNT`, and so not in `Fields`, which every entry of a long dump would pay for.
+    pub const RES_SUMMARY_ENTRY_MAX: u16 = 118;
 }

@@ -8,7 +8,8 @@ use std::net::Ipv6Addr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CmId, Context, Cq, Mr, Object, Owner, Pd, PhysState, PortState, Qp, QpState, QpType, Ring, Srq,
+    Charge, CmId, Context, Cq, Mr, Object, Owner, Pd, PhysState, PortState, Qp, QpState, QpType,
+    Ring, Srq,
 };
 
 /// An RDMA device and the objects on it. Each list is in order of id.
@@ -29,6 +30,9 @@ pub struct Device {
     /// The ports.
     #[serde(default)]
     pub ports: Vec<Port>,
+    /// Its use of each kind of object that it has a maximum for, by the kind's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub limits: BTreeMap<String, Charge>,
     /// The user contexts.
     #[serde(default)]
     pub contexts: Vec<Context>,

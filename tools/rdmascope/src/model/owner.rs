@@ -146,8 +146,8 @@ impl CgroupDevice {
 /// Use against a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Charge {
-    /// From `rdma.current`.
+    /// How much is used.
     pub used: u64,
-    /// From `rdma.max`, unless there is no limit.
+    /// How much may be, unless there is no limit.
     pub limit: Option<u64>,
 }

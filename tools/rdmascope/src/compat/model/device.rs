@@ -54,7 +54,7 @@ mirror! {
         /// Whole rings of work requests.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub rings: Vec<Ring>,
-    }
+    } + limits
 }
 
 impl Device {
