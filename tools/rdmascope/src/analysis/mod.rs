@@ -6,6 +6,7 @@ pub mod activity;
 pub mod diff;
 pub mod limits;
 pub mod peers;
+pub mod polling;
 pub mod progress;
 pub mod select;
 pub mod tree;

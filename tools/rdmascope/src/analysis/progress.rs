@@ -72,6 +72,25 @@ pub fn took_a_request(qp: QpView) -> bool {
     })
 }
 
+/// The most completions that its sends, and its receives, can have made between the samples.
+pub fn completions_at_most(qp: QpView) -> Option<(u64, u64)> {
+    if matches!(qp.state(), QpState::Reset | QpState::Init) {
+        return Some((0, 0));
+    }
+    let before = qp.steady()?;
+    let messages = qp.now.responder.messages.zip(before.responder.messages);
+    let messages = messages.map(|(now, before)| now.wrapping_sub(before));
+    Some((
+        sent(qp.object.qp_type, before, qp.now)?.into(),
+        messages.or(received(before, qp.now))?.into(),
+    ))
+}
+
+/// How far PSN `a` is ahead of `b`. PSNs have 24 bits and wrap.
+pub fn lead(a: u32, b: u32) -> i32 {
+    (a.wrapping_sub(b) << 8) as i32 >> 8
+}
+
 /// How much a counter grew between the samples.
 pub fn growth(qp: QpView, counter: fn(&QpFacts) -> Option<u64>) -> Option<u64> {
     let now = counter(qp.now)?;

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Completions that nobody takes, and what their owner is doing instead.
+
+use std::collections::HashMap;
+
+use super::progress::completions_at_most;
+use crate::model::{
+    Armed, Cq, DeviceView, Owner, Process, ProcessState, Qp, QpState, SharedQueueFacts, View,
+};
+
+/// The share of one CPU above which a process is taken to spin or compute, and not to sleep.
+const BUSY_CPU_SHARE: f64 = 0.2;
+
+/// What a process did between the samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Conduct {
+    /// A signal or a debugger held it in both.
+    Stopped,
+    /// A cgroup's freezer did.
+    Frozen,
+    /// It used no CPU time.
+    Asleep,
+    /// It used a little.
+    MostlyAsleep,
+    /// It used much.
+    Running,
+    /// `/proc` did not tell.
+    Unknown,
+}
+
+impl Conduct {
+    /// That of `owner`, on the host of `device`.
+    pub fn of(device: &DeviceView, owner: &Owner) -> Self {
+        let earlier = device.snapshot.earlier.as_ref();
+        let before = earlier.and_then(|sample| sample.process(owner));
+        let both = before.zip(device.snapshot.sample.process(owner));
+        let Some((before, now)) = both.filter(|(a, b)| a.start_ticks == b.start_ticks) else {
+            return Self::Unknown;
+        };
+        let throughout = |test: fn(&Process) -> bool| test(before) && test(now);
+        let used = now.cpu_ms.zip(before.cpu_ms);
+        let busy = device.interval().as_millis() as f64 * BUSY_CPU_SHARE;
+        match used.map(|(now, before)| now.saturating_sub(before)) {
+            // A tracer stops its process at each system call, and lets it run between them.
+            Some(0) | None if throughout(|it| it.state == ProcessState::Stopped) => Self::Stopped,
+            _ if throughout(|it| it.frozen) => Self::Frozen,
+            Some(0) if throughout(|it| it.state == ProcessState::Sleeping) => Self::Asleep,
+            Some(used) if (used as f64) < busy && !throughout(is_runnable) => Self::MostlyAsleep,
+            Some(_) => Self::Running,
+            None => Self::Unknown,
+        }
+    }
+
+    /// Whether something outside it keeps it from running.
+    pub fn is_halted(self) -> bool {
+        matches!(self, Self::Stopped | Self::Frozen)
+    }
+}
+
+fn is_runnable(process: &Process) -> bool {
+    process.state == ProcessState::Running
+}
+
+/// Why completions are not taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Neglect {
+    /// The owner is stopped or frozen.
+    Halted,
+    /// It sleeps on the CQ's channel, which has no event for them and will get none.
+    MissedWakeup,
+    /// It does something else, while messages wait.
+    Elsewhere,
+    /// It does something else, and whether they are messages is unknown.
+    Unclear,
+}
+
+/// A CQ of a live QP, from which nothing was taken between the samples.
+#[derive(Clone, Copy)]
+pub struct Unattended<'a> {
+    /// The CQ.
+    pub cq: View<'a, Cq>,
+    /// How many completions it held throughout.
+    pub completions: u64,
+    /// What its owner did.
+    pub conduct: Conduct,
+    /// What that amounts to.
+    pub neglect: Neglect,
+}
+
+/// What the QPs of one CQ tell of it.
+#[derive(Default)]
+struct Users {
+    live: bool,
+    sends: bool,
+    receives: bool,
+    /// A bound on the completions that came between the samples.
+    completions: u64,
+}
+
+/// The unattended CQs of `device`, in order.
+///
+/// Completions of sends alone do not count while the owner runs: many programs leave those until
+/// the send queue is short of room.
+pub fn unattended<'a>(device: &'a DeviceView<'a>) -> Vec<Unattended<'a>> {
+    let mut users = HashMap::<u32, Users>::new();
+    for qp in device.all::<Qp>() {
+        let (sent, received) = completions_at_most(qp).unwrap_or((u64::MAX, u64::MAX));
+        for (cq, is_send, count) in [
+            (qp.now.send_cq, true, sent),
+            (qp.now.receive_cq, false, received),
+        ] {
+            let Some(cq) = cq else { continue };
+            let users = users.entry(cq).or_default();
+            users.live |= matches!(qp.state(), QpState::Rtr | QpState::Rts | QpState::Sqd);
+            users.sends |= is_send;
+            users.receives |= !is_send;
+            users.completions = users.completions.saturating_add(count);
+        }
+    }
+    let cqs = device.all::<Cq>().filter(|cq| !cq.object.owner.is_kernel());
+    cqs.filter_map(|cq| judge(cq, users.get(&cq.object.id).filter(|users| users.live)?))
+        .collect()
+}
+
+fn judge<'a>(cq: View<'a, Cq>, users: &Users) -> Option<Unattended<'a>> {
+    let (before, now) = (cq.earlier?.1, cq.now);
+    let fill = before.queue.fill.filter(|fill| fill.depth > 0)?;
+    let conduct = Conduct::of(cq.device, &cq.object.owner);
+    // A busy ring can go exactly round.
+    let lapped = users.completions > fill.capacity && !conduct.is_halted();
+    if before.queue.indexes?.1 != now.queue.indexes?.1 || lapped {
+        return None;
+    }
+    let has_receives = match before.completions.receives {
+        Some(count) => Some(count > 0),
+        None => (users.sends != users.receives).then_some(users.receives),
+    };
+    let unwoken = |facts: &SharedQueueFacts| match facts.completions.armed {
+        Some(Armed::Next) => is_slept_on(facts, conduct),
+        Some(Armed::No) => has_receives == Some(true) && is_slept_on(facts, conduct),
+        // Leaving unsolicited completions until a solicited one comes is what that is for.
+        Some(Armed::Solicited) | None => false,
+    };
+    let neglect = match has_receives {
+        _ if conduct.is_halted() => Neglect::Halted,
+        _ if unwoken(before) && unwoken(now) => Neglect::MissedWakeup,
+        Some(true) => Neglect::Elsewhere,
+        Some(false) => return None,
+        None => Neglect::Unclear,
+    };
+    Some(Unattended {
+        cq,
+        completions: fill.depth,
+        conduct,
+        neglect,
+    })
+}
+
+/// Whether a CQ's owner waits for an event on its channel, and does little else.
+pub fn is_slept_on(cq: &SharedQueueFacts, conduct: Conduct) -> bool {
+    let channel = cq.completions.channel.filter(|it| !it.has_events);
+    channel.is_some_and(|channel| match conduct {
+        Conduct::Asleep => channel.has_sleeper || channel.is_watched,
+        Conduct::MostlyAsleep | Conduct::Unknown => channel.has_sleeper,
+        Conduct::Stopped | Conduct::Frozen | Conduct::Running => false,
+    })
+}
