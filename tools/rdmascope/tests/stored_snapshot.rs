@@ -340,7 +340,14 @@ fn every_released_key_has_its_released_value() {
         if command.starts_with("metrics") {
             let names = column(&released, "name");
             let was_released = |family: &Value| names.as_array().unwrap().contains(&family["name"]);
-            now.as_array_mut().unwrap().retain(was_released);
+            let families = now.as_array_mut().unwrap();
+            families.retain(was_released);
+            // A new cause is a new series.
+            for (family, old) in families.iter_mut().zip(released.as_array().unwrap()) {
+                let labels = column(&old["series"], "labels");
+                let series = family["series"].as_array_mut().unwrap();
+                series.retain(|it| labels.as_array().unwrap().contains(&it["labels"]));
+            }
         }
         assert_eq!(difference(&released, &now), None, "{command}");
     }

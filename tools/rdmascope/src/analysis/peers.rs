@@ -133,6 +133,14 @@ impl<'a> Peers<'a> {
         self.window.devices[device].at(qp)
     }
 
+    /// The device that has `gid`, if only one in view does.
+    pub fn only_device_with(&self, gid: Ipv6Addr) -> Option<&'a DeviceView<'a>> {
+        match self.devices_with.get(&gid)?.as_slice() {
+            &[position] => Some(&self.window.devices[position]),
+            _ => None,
+        }
+    }
+
     /// Follows the destination GID and QPN of `qp`.
     pub fn target_of(&self, qp: QpView<'a>) -> Target<'a> {
         let Some(destination) = qp.destination() else {

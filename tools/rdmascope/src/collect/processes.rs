@@ -77,6 +77,7 @@ fn describe(thread: u32, freezer: &Hierarchy) -> Option<Process> {
         memlock_bytes: read_text(format!("/proc/{pid}/limits")).and_then(|text| memlock(&text)),
         memlock_exempt: is_memlock_exempt(thread, &status),
         frozen: cgroups::path(FREEZER, &memberships).is_some_and(|path| freezer.is_frozen(&path)),
+        accepting: read_text(format!("/proc/{pid}/wchan")).is_some_and(|at| at.contains("accept")),
         ..parse_stat(&read_text(format!("/proc/{pid}/stat"))?)?
     })
 }

@@ -99,6 +99,13 @@ named! {
     }
 }
 
+impl QpType {
+    /// Whether each work request names its own destination.
+    pub(crate) fn is_datagram(self) -> bool {
+        matches!(self, Self::Smi | Self::Gsi | Self::Ud)
+    }
+}
+
 named! {
     /// `enum ib_srq_type`.
     SrqType {

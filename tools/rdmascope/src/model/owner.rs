@@ -81,6 +81,9 @@ pub struct Process {
     /// Whether a cgroup's freezer holds it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub frozen: bool,
+    /// Whether its first thread waits in `accept` for a client, where the reader may see that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accepting: bool,
     /// The CPU time of all its threads, in milliseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_ms: Option<u64>,

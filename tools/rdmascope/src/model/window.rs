@@ -5,8 +5,8 @@
 use std::time::Duration;
 
 use super::{
-    Cq, Device, DeviceFacts, Mr, MrFacts, Object, Obstacle, Owner, Process, Qp, QpFacts, QpState,
-    Quirks, SharedQueueFacts, Snapshot, Srq,
+    Cq, Device, DeviceFacts, Gid, Mr, MrFacts, Object, Obstacle, Owner, Process, Qp, QpFacts,
+    QpState, QpType, Quirks, SharedQueueFacts, Snapshot, Srq,
 };
 use crate::text::plural;
 
@@ -182,6 +182,13 @@ impl<T: HasFacts> Clone for View<'_, T> {
 
 impl<T: HasFacts> Copy for View<'_, T> {}
 
+impl<T: HasFacts> View<'_, T> {
+    /// Whether the two are of one object.
+    pub fn is(self, other: Self) -> bool {
+        (self.device.position, self.position) == (other.device.position, other.position)
+    }
+}
+
 /// A QP and its facts.
 pub type QpView<'a> = View<'a, Qp>;
 
@@ -189,6 +196,26 @@ impl<'a> QpView<'a> {
     /// Its state.
     pub fn state(self) -> QpState {
         self.now.state.unwrap_or(self.object.state)
+    }
+
+    /// Whether it is one end of a connection, and takes packets.
+    pub fn is_connected(self) -> bool {
+        matches!(self.object.qp_type, QpType::Rc | QpType::Uc)
+            && matches!(self.state(), QpState::Rtr | QpState::Rts | QpState::Sqd)
+    }
+
+    /// Whether its port's table is in view, and no longer has its GID at its index.
+    pub fn has_lost_its_gid(self) -> bool {
+        let path = &self.now.path;
+        let port = self
+            .object
+            .port
+            .and_then(|number| self.device.now.device.port(number));
+        let (Some(port), Some(index), Some(own)) = (port, path.source_index, path.source) else {
+            return false;
+        };
+        let is_own = |gid: &Gid| (gid.index, gid.address) == (index.into(), own);
+        !port.gids.is_empty() && !port.gids.iter().any(is_own)
     }
 
     /// Its facts in the first sample, unless it had another state or another peer then.

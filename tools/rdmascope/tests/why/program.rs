@@ -117,7 +117,10 @@ fn each_kind_of_blindness_is_incomplete_and_has_its_own_step() {
         let diagnosis = why(&file, "");
         let coverage = &diagnosis["coverage"][0];
         assert_eq!(diagnosis["verdict"], "incomplete", "{host}");
-        assert_eq!(coverage["checked"], json!(["lists", "ports", "errors"]));
+        assert_eq!(
+            coverage["checked"],
+            json!(["lists", "ports", "errors", "setup"])
+        );
         assert_eq!(coverage["blind"][0]["curable"], step.is_some(), "{host}");
         assert_eq!(
             coverage["step"]
@@ -130,7 +133,7 @@ fn each_kind_of_blindness_is_incomplete_and_has_its_own_step() {
         assert_eq!((status, run(&file, "why --strict").0), (0, 3));
         assert!(text.starts_with("Cannot tell"), "{text}");
         let metrics = run(&file, "metrics --why").1;
-        let curable = if step.is_some() { 5 } else { 0 };
+        let curable = if step.is_some() { 8 } else { 0 };
         assert!(metrics.contains(&format!(
             "blind_checks{{curable=\"true\",device=\"a\"}} {curable}"
         )));

@@ -17,7 +17,9 @@ use crate::model::{Cq, DeviceView, ObjectKind, Obstacle, Qp, Srq, Topic, Window}
 pub enum Verdict {
     /// Something has stopped or failed.
     Findings,
-    /// Nothing has, and no check was blind.
+    /// Nothing has, but something is slow or about to fail.
+    Warnings,
+    /// Neither, and no check was blind.
     Healthy,
     /// Nothing was found, but some check was blind, or there was nothing to check.
     Incomplete,
@@ -25,11 +27,18 @@ pub enum Verdict {
 
 impl Verdict {
     /// Every verdict.
-    pub const ALL: [Self; 3] = [Self::Findings, Self::Healthy, Self::Incomplete];
+    pub const ALL: [Self; 4] = [
+        Self::Findings,
+        Self::Warnings,
+        Self::Healthy,
+        Self::Incomplete,
+    ];
 
-    pub(super) fn of(findings: &[Finding], coverage: &[Coverage]) -> Self {
+    pub(super) fn of(findings: &[Finding], warnings: &[Finding], coverage: &[Coverage]) -> Self {
         if !findings.is_empty() {
             Self::Findings
+        } else if !warnings.is_empty() {
+            Self::Warnings
         } else if !coverage.is_empty() && coverage.iter().all(|device| device.blind.is_empty()) {
             Self::Healthy
         } else {
@@ -42,6 +51,7 @@ impl From<Verdict> for &'static str {
     fn from(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Findings => "findings",
+            Verdict::Warnings => "warnings",
             Verdict::Healthy => "healthy",
             Verdict::Incomplete => "incomplete",
         }
@@ -140,6 +150,11 @@ fn obstacle(subject: &Subject, missing: Fact) -> Obstacle {
         }
         Fact::Objects | Fact::PortState => Obstacle::QueryFailed,
         _ if is_undecodable(subject) == Some(true) => Obstacle::Undecodable,
+        Fact::Counters | Fact::CompletionKinds | Fact::Age
+            if subject.device.obstacle == Obstacle::QueryFailed =>
+        {
+            Obstacle::OldRecord
+        }
         _ => subject.device.obstacle.clone(),
     }
 }
@@ -174,6 +189,7 @@ fn reason(obstacle: &Obstacle, device: &DeviceView) -> String {
         Obstacle::QueryFailed => "the kernel did not give all that was asked".into(),
         Obstacle::Undecodable => "raw records cannot be decoded".into(),
         Obstacle::OldKernel => "this kernel cannot list every object".into(),
+        Obstacle::OldRecord => "the raw records are from a version that did not keep that".into(),
         Obstacle::Driver => {
             format!(
                 "rdmascope cannot see into the queues of {}",
@@ -192,6 +208,9 @@ fn step(obstacle: &Obstacle) -> Option<String> {
         }
         Obstacle::QueryFailed => "look again, and see the notes if it stays so".into(),
         Obstacle::Undecodable => "use the rdmascope that came with the kernel's modules".into(),
-        Obstacle::ModuleNotInstalled(_) | Obstacle::OldKernel | Obstacle::Driver => return None,
+        Obstacle::ModuleNotInstalled(_)
+        | Obstacle::OldKernel
+        | Obstacle::OldRecord
+        | Obstacle::Driver => return None,
     })
 }

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::evidence::Evidence;
 use super::subject::SubjectKey;
-use super::{Cause, Subject};
+use super::{causes, Cause, Subject};
 use crate::model::ProcessState;
 
 /// A root cause and what follows from it.
@@ -52,6 +52,8 @@ pub struct Observation<'a> {
     /// What to try. A consequence has none: its root's remedy comes first.
     pub remedy: Option<Cow<'static, str>>,
     predicate: Cow<'static, str>,
+    /// Whether that is a whole sentence, and does not follow the subject.
+    stands_alone: bool,
 }
 
 impl Serialize for Observation<'_> {
@@ -95,12 +97,24 @@ impl<'a> Observation<'a> {
             evidence: Vec::new(),
             remedy: None,
             predicate: predicate.into(),
+            stands_alone: false,
+        }
+    }
+
+    /// Says of `subject`, for certain, a `sentence` that need not begin with it.
+    pub(super) fn stating(cause: &'static Cause, subject: Subject<'a>, sentence: String) -> Self {
+        Self {
+            stands_alone: true,
+            ..Self::new(cause, subject, sentence)
         }
     }
 
     /// The cause and the subject as a sentence.
     pub fn summary(&self) -> String {
-        format!("{} {}", self.subject, self.predicate)
+        match self.stands_alone {
+            true => self.predicate.to_string(),
+            false => format!("{} {}", self.subject, self.predicate),
+        }
     }
 
     /// Adds a piece of evidence, if its facts are known.
@@ -147,12 +161,13 @@ impl<'a> Observation<'a> {
         (self.cause.id, self.subject.key())
     }
 
-    /// A stopped owner explains much and proves nothing, so it is only ever evidence.
+    /// A stopped owner explains much, even where nothing proves that it is the cause.
     fn mention_stopped_owner(self) -> Self {
         let stopped = self
             .subject
             .process()
-            .filter(|it| it.state == ProcessState::Stopped);
+            .filter(|it| it.state == ProcessState::Stopped)
+            .filter(|_| self.cause.family != causes::polling::OWNER_STOPPED.family);
         self.with(stopped.map(|process| Evidence::OwnerStopped { pid: process.pid }))
     }
 }
@@ -191,15 +206,21 @@ impl<'a> Merger<'a> {
         }
     }
 
-    /// The findings, in the order of the causes in `order` and then of their subjects.
-    pub fn finish(mut self, order: &[&Cause]) -> Vec<Finding<'a>> {
+    /// The findings and the warnings, each in the order of their causes and then of their subjects.
+    pub fn finish(self) -> (Vec<Finding<'a>>, Vec<Finding<'a>>) {
         drop((self.by_root, self.said));
-        self.findings.sort_by_cached_key(|Finding { root, .. }| {
-            (
-                order.iter().position(|cause| cause.id == root.cause.id),
-                root.subject.key(),
-            )
-        });
-        self.findings
+        let rank = |root: &Observation| causes::all().position(|cause| cause.id == root.cause.id);
+        let mut findings = self.findings;
+        findings.sort_by_cached_key(|Finding { root, .. }| (rank(root), root.subject.key()));
+        let count = findings.partition_point(|it| rank(&it.root) < Some(causes::FINDINGS.len()));
+        let mut warnings = findings.split_off(count);
+
+        // What has stopped is slow too, and saying so would only bury the finding.
+        if !warnings.is_empty() {
+            let seen = findings.iter().flat_map(Finding::observations);
+            let named: HashSet<_> = seen.map(|seen| seen.subject.key()).collect();
+            warnings.retain(|warning| !named.contains(&warning.root.subject.key()));
+        }
+        (findings, warnings)
     }
 }

@@ -96,9 +96,8 @@ fn describe<'a>(all: &[Finding<'a>], findings: Vec<usize>) -> Group<'a> {
             .filter(|_| one_owner)
             .map(|owner| format!(" of {owner}")),
     );
-    if one_host && subject.device.label != subject.device.now.device.name {
-        summary += &format!(" on {}", subject.host());
-    }
+    let host = subject.host_among_several().filter(|_| one_host);
+    summary.extend(host.map(|host| format!(" on {host}")));
     summary += &format!(" {}", cause.of_many);
     summary.extend(peer.map(|peer| format!("{} {peer}", cause.before_peer)));
     Group {

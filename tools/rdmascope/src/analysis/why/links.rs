@@ -5,22 +5,30 @@
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 
+use super::owners::Owners;
 use super::Subject;
 use crate::analysis::peers::Peers;
-use crate::model::{CmId, CmState, Cq, DeviceView, PortSpace, Qp, QpView, View, Window};
+use crate::model::{
+    CmId, CmState, Cq, DeviceView, Owner, PortSpace, Qp, QpState, QpView, View, Window,
+};
 
 /// A device's position, and the port space, port and address that are listened on; none for any.
 type Service = (usize, PortSpace, u16, Option<IpAddr>);
 
 pub struct Links<'a> {
     pub peers: Peers<'a>,
+    pub owners: Owners<'a>,
     /// The position of a device, a CQ's id, and the position of a QP that completes into it. Sorted.
     cq_users: Vec<(usize, u32, usize)>,
     listeners: HashMap<Service, &'a CmId>,
+    /// The position of a device, and an owner that listens on it.
+    servers: HashSet<(usize, &'a Owner)>,
     /// The ids that are connecting or connected, by source and destination.
-    connections: HashMap<(SocketAddr, SocketAddr), Subject<'a>>,
-    /// The position of a device, and a QPN.
-    disconnected: HashSet<(usize, u32)>,
+    connections: HashMap<(SocketAddr, SocketAddr), (Subject<'a>, &'a CmId)>,
+    /// The position of a device, an owner, and an address that it has a connection to.
+    reached: HashSet<(usize, &'a Owner, SocketAddr)>,
+    /// By the position of a device, and a QPN.
+    cm_ids: HashMap<(usize, u32), &'a CmId>,
 }
 
 impl<'a> Links<'a> {
@@ -29,12 +37,16 @@ impl<'a> Links<'a> {
             qp.cqs()
                 .map(move |cq| (qp.device.position, cq, qp.position))
         };
+        let peers = Peers::new(window);
         let mut links = Self {
-            peers: Peers::new(window),
+            owners: Owners::new(window, &peers),
+            peers,
             cq_users: window.all::<Qp>().flat_map(users).collect(),
             listeners: HashMap::new(),
             connections: HashMap::new(),
-            disconnected: HashSet::new(),
+            servers: HashSet::new(),
+            reached: HashSet::new(),
+            cm_ids: HashMap::new(),
         };
         links.cq_users.sort_unstable();
         for device in &window.devices {
@@ -49,19 +61,22 @@ impl<'a> Links<'a> {
     }
 
     fn add_cm_id(&mut self, device: &'a DeviceView<'a>, id: &'a CmId) {
+        self.cm_ids
+            .extend(id.qpn.map(|qpn| ((device.position, qpn), id)));
         match (id.state, id.source, id.destination) {
             (CmState::Listen, Some(bound), _) => {
                 let address = Some(bound.ip()).filter(|address| !address.is_unspecified());
                 let service = (device.position, id.port_space, bound.port(), address);
                 self.listeners.entry(service).or_insert(id);
+                self.servers.insert((device.position, &id.owner));
             }
             (CmState::Connect, Some(from), Some(to)) => {
                 self.connections
-                    .insert((from, to), Subject::object(device, id));
-            }
-            (CmState::Disconnect, ..) => {
-                self.disconnected
-                    .extend(id.qpn.map(|qpn| (device.position, qpn)));
+                    .insert((from, to), (Subject::object(device, id), id));
+                let qp = id.qpn.and_then(|qpn| device.find::<Qp>(qpn));
+                if qp.is_some_and(|qp| qp.is_connected()) {
+                    self.reached.insert((device.position, &id.owner, to));
+                }
             }
             _ => {}
         }
@@ -77,26 +92,57 @@ impl<'a> Links<'a> {
         users.map(move |user| cq.device.at(user.2))
     }
 
-    /// The listener that `request` came to.
-    pub fn listener_of(&self, device: &DeviceView, request: &CmId) -> Option<&'a CmId> {
-        let local = request.source?;
+    /// The listener that a request for `local` comes to.
+    pub fn listener_at(
+        &self,
+        device: &DeviceView,
+        space: PortSpace,
+        local: SocketAddr,
+    ) -> Option<&'a CmId> {
         let on = |address| {
             self.listeners
-                .get(&(device.position, request.port_space, local.port(), address))
+                .get(&(device.position, space, local.port(), address))
         };
         on(Some(local.ip())).or(on(None)).copied()
     }
 
-    /// The id that sent `request`.
-    pub fn client_of(&self, request: &CmId) -> Option<Subject<'a>> {
+    /// Whether `owner` has a listener on `device`.
+    pub fn listens(&self, device: &DeviceView, owner: &'a Owner) -> bool {
+        self.servers.contains(&(device.position, owner))
+    }
+
+    /// The id at the other end of the connection, or the request, of `id`.
+    pub fn other_end_of(&self, id: &CmId) -> Option<(Subject<'a>, &'a CmId)> {
         self.connections
-            .get(&(request.destination?, request.source?))
+            .get(&(id.destination?, id.source?))
+            .copied()
+    }
+
+    /// Whether the owner of `id` has a connection to its destination.
+    pub fn has_reached(&self, device: &DeviceView, id: &'a CmId) -> bool {
+        let reached = |to| self.reached.contains(&(device.position, &id.owner, to));
+        id.destination.is_some_and(reached)
+    }
+
+    /// The id through which `qp` was connected, or is being.
+    pub fn cm_id_of(&self, qp: QpView) -> Option<&'a CmId> {
+        self.cm_ids
+            .get(&(qp.device.position, qp.object.id))
             .copied()
     }
 
     /// Whether rdma_cm has ended the connection of `qp`.
     pub fn is_disconnected(&self, qp: QpView) -> bool {
-        self.disconnected
-            .contains(&(qp.device.position, qp.object.id))
+        self.cm_id_of(qp)
+            .is_some_and(|id| id.state == CmState::Disconnect)
+    }
+
+    /// Whether `qp` is in ERR and never had a peer, as librdmacm leaves it on a rejection.
+    pub fn was_rejected(&self, qp: QpView) -> bool {
+        qp.state() == QpState::Err
+            && qp.now.path.remote_qpn.is_none()
+            && self
+                .cm_id_of(qp)
+                .is_some_and(|id| id.state == CmState::Connect)
     }
 }

@@ -15,6 +15,7 @@ mod finding;
 mod groups;
 mod links;
 mod notes;
+mod owners;
 mod scope;
 mod subject;
 mod symptom;
@@ -41,6 +42,8 @@ use scope::Scope;
 pub struct Diagnosis<'a> {
     /// The root causes, each with its consequences.
     pub findings: Vec<Finding<'a>>,
+    /// What is slow or about to fail, in the same form.
+    pub warnings: Vec<Finding<'a>>,
     /// How many QPs were examined in full.
     pub examined_qps: u64,
     /// What could not be examined, and what was seen but is no fault.
@@ -49,6 +52,8 @@ pub struct Diagnosis<'a> {
     pub verdict: Verdict,
     /// The findings that are probably one problem.
     pub groups: Vec<Group<'a>>,
+    /// The warnings, likewise.
+    pub warning_groups: Vec<Group<'a>>,
     /// What was checked on each device, and what could not be.
     pub coverage: Vec<Coverage<'a>>,
 }
@@ -80,21 +85,21 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
             findings.extend(trace::explain(&links, symptom));
         }
     });
-    let mut findings = findings.finish(causes::ALL);
-    findings.retain(|finding| {
-        finding
-            .observations()
-            .any(|seen| scope.includes(&seen.subject))
-    });
+    let (mut findings, mut warnings) = findings.finish();
+    let touches_scope = |it: &Finding| it.observations().any(|seen| scope.includes(&seen.subject));
+    findings.retain(touches_scope);
+    warnings.retain(touches_scope);
 
     let coverage = tally.finish(window);
     let chosen = || window.all::<Qp>().filter(|&qp| scope.includes(&qp.into()));
     Ok(Diagnosis {
         examined_qps: chosen().filter(|&qp| notes::is_examined(qp)).count() as u64,
-        notes: notes::gather(window, &scope, &findings),
-        verdict: Verdict::of(&findings, &coverage),
+        notes: notes::gather(window, &links, &scope, findings.iter().chain(&warnings)),
+        verdict: Verdict::of(&findings, &warnings, &coverage),
         groups: groups::find(&findings),
+        warning_groups: groups::find(&warnings),
         coverage,
         findings,
+        warnings,
     })
 }

@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::links::Links;
 use super::scope::Scope;
 use super::{Finding, Subject};
 use crate::analysis::progress;
@@ -19,10 +20,11 @@ pub(super) fn is_examined(qp: QpView) -> bool {
     qp.now.send_queue.indexes.is_some()
 }
 
-pub(super) fn gather<'a>(
+pub(super) fn gather<'a: 'f, 'f>(
     window: &'a Window<'a>,
+    links: &Links<'a>,
     scope: &Scope,
-    findings: &[Finding],
+    findings: impl Iterator<Item = &'f Finding<'a>>,
 ) -> Vec<String> {
     let chosen = |qp: &QpView| scope.includes(&(*qp).into());
     let mut notes = omissions(window.snapshots);
@@ -49,9 +51,9 @@ pub(super) fn gather<'a>(
             .then(|| "no owner of a queue passes the filters".into()),
     );
 
-    let observations = findings.iter().flat_map(Finding::observations);
+    let observations = findings.flat_map(Finding::observations);
     let named: HashSet<_> = observations.map(|seen| seen.subject.key()).collect();
-    let count = |test: fn(QpView) -> bool| {
+    let count = |test: &dyn Fn(QpView) -> bool| {
         let qps = window
             .all::<Qp>()
             .filter(chosen)
@@ -62,15 +64,35 @@ pub(super) fn gather<'a>(
         (count > 0).then(|| plural(count as u64, "QP"))
     };
     notes.extend(
-        count(|qp| qp.state() == QpState::Err)
+        count(&|qp| qp.state() == QpState::Err && !links.was_rejected(qp))
             .map(|qps| format!("{qps} in ERR at the owner's request, as after a disconnect")),
     );
     notes.extend(
-        count(|qp| progress::sends_stand_still(qp) == Some(true)).map(|qps| {
+        count(&|qp| progress::sends_stand_still(qp) == Some(true)).map(|qps| {
             format!("{qps} made no progress but may only be slow; a longer --interval will tell")
         }),
     );
+    let halted = window
+        .all::<Qp>()
+        .filter(chosen)
+        .filter_map(|qp| halted_owner(links, qp));
+    notes.extend(halted.filter(|it| !named.contains(&it.key())).map(|owner| {
+        format!(
+            "{owner} is stopped or frozen and has connections, but no one was seen to wait for it"
+        )
+    }));
     notes
+}
+
+/// The owner of `qp`, once, if it is halted with nothing to poll, and not connected only to itself.
+fn halted_owner<'a>(links: &Links<'a>, qp: QpView<'a>) -> Option<Subject<'a>> {
+    let standing = links.owners.of_qp(qp);
+    let is_own = |peer| std::ptr::eq(links.owners.of_qp(peer), standing);
+    (standing.conduct.is_halted()
+        && standing.unattended.is_empty()
+        && standing.connections?.0.is(qp)
+        && !links.peers.peer_of(qp).is_some_and(is_own))
+    .then(|| Subject::owner(qp.device, &qp.object.owner))
 }
 
 fn omissions(snapshots: &[Snapshot]) -> Vec<String> {

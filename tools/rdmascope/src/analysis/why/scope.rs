@@ -2,9 +2,11 @@
 
 //! The objects that the user asked about.
 
+use std::path::Path;
+
 use super::{Subject, SubjectKind};
 use crate::analysis::select::OwnerFilter;
-use crate::model::{DeviceView, Object, ObjectKind, Window};
+use crate::model::{DeviceView, Object, ObjectKind, Owner, Window};
 
 pub struct Scope<'f> {
     filter: &'f OwnerFilter,
@@ -42,11 +44,19 @@ impl<'f> Scope<'f> {
 
     /// Whether `subject` is a chosen owner's, or is what such an owner's device depends on.
     pub fn includes(&self, subject: &Subject) -> bool {
+        let sample = &subject.device.snapshot.sample;
+        if let Some(path) = subject.cgroup_path().filter(|_| !self.filter.is_empty()) {
+            return sample.processes.iter().any(|process| {
+                let inside = |own: &String| Path::new(own).starts_with(path);
+                process.cgroup.as_ref().is_some_and(inside)
+                    && self
+                        .filter
+                        .matches(sample, &Owner::Process { pid: process.pid })
+            });
+        }
         let manages_port = subject.kind == SubjectKind::Object(ObjectKind::Qp) && subject.id <= 1;
         match subject.owner {
-            Some(owner) if !manages_port => {
-                self.filter.matches(&subject.device.snapshot.sample, owner)
-            }
+            Some(owner) if !manages_port => self.filter.matches(sample, owner),
             _ => self.uses_device[subject.device.position],
         }
     }

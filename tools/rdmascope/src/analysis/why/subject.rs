@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use serde::{ser::SerializeStruct, Serialize, Serializer};
 
-use crate::model::{DeviceView, HasFacts, Object, ObjectKind, Owner, Process, Qp, View};
+use crate::model::{Cgroup, DeviceView, HasFacts, Object, ObjectKind, Owner, Process, Qp, View};
 
 /// What a [`Subject`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,6 +16,10 @@ pub enum SubjectKind {
     Device,
     /// A port.
     Port,
+    /// An owner, with all that it holds.
+    Process,
+    /// A cgroup, on one device.
+    Cgroup,
     /// An object.
     Object(ObjectKind),
 }
@@ -26,6 +30,8 @@ impl SubjectKind {
         match self {
             Self::Device => "device",
             Self::Port => "port",
+            Self::Process => "process",
+            Self::Cgroup => "cgroup",
             Self::Object(kind) => kind.name(),
         }
     }
@@ -40,14 +46,14 @@ impl fmt::Display for SubjectKind {
     }
 }
 
-/// A device, a port or an object.
+/// A device, a port, an owner, a cgroup or an object.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     /// Its device.
     pub device: &'a DeviceView<'a>,
     /// What it is.
     pub kind: SubjectKind,
-    /// Its number.
+    /// Its number. A cgroup's is its place among those of its snapshot.
     pub id: u32,
     /// Who holds it. Nobody holds a port.
     pub owner: Option<&'a Owner>,
@@ -76,6 +82,24 @@ impl<'a> Subject<'a> {
         }
     }
 
+    pub(super) fn owner(device: &'a DeviceView<'a>, owner: &'a Owner) -> Self {
+        Self {
+            kind: SubjectKind::Process,
+            owner: Some(owner),
+            ..Self::port(device, owner.pid().unwrap_or(0))
+        }
+    }
+
+    /// `cgroup` is one of those of the device's snapshot.
+    pub(super) fn cgroup(device: &'a DeviceView<'a>, cgroup: &Cgroup) -> Self {
+        let cgroups = &device.snapshot.sample.cgroups;
+        let position = cgroups.partition_point(|it| it.path < cgroup.path);
+        Self {
+            kind: SubjectKind::Cgroup,
+            ..Self::port(device, position as u32)
+        }
+    }
+
     pub(super) fn object<T: Object>(device: &'a DeviceView<'a>, object: &'a T) -> Self {
         let (id, port) = object.key();
         Self {
@@ -94,6 +118,17 @@ impl<'a> Subject<'a> {
     /// The name of its host.
     pub fn host(&self) -> &'a str {
         &self.device.snapshot.host.name
+    }
+
+    /// The same, if other hosts are in view.
+    pub fn host_among_several(&self) -> Option<&'a str> {
+        (self.device.label != self.device.now.device.name).then(|| self.host())
+    }
+
+    /// Its path, if it is a cgroup.
+    pub fn cgroup_path(&self) -> Option<&'a str> {
+        let cgroup = self.device.snapshot.sample.cgroups.get(self.id as usize)?;
+        (self.kind == SubjectKind::Cgroup).then_some(&cgroup.path)
     }
 
     /// Its owner, if that is a process that `/proc` described.
@@ -122,7 +157,23 @@ impl<'a, T: HasFacts> From<View<'a, T>> for Subject<'a> {
 
 impl fmt::Display for Subject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} on {}", self.kind, self.id, self.device.label)
+        let (kind, label) = (self.kind, &self.device.label);
+        match kind {
+            SubjectKind::Device => f.write_str(label),
+            SubjectKind::Process => {
+                f.write_str(&self.owner_text().unwrap_or_default())?;
+                let host = self.host_among_several();
+                host.map_or(Ok(()), |host| write!(f, " on {host}"))
+            }
+            SubjectKind::Cgroup => {
+                write!(
+                    f,
+                    "{kind} {} on {label}",
+                    self.cgroup_path().unwrap_or_default()
+                )
+            }
+            _ => write!(f, "{kind} {} on {label}", self.id),
+        }
     }
 }
 
@@ -135,6 +186,9 @@ impl Serialize for Subject<'_> {
         keys.serialize_field("id", &self.id)?;
         keys.serialize_field("owner", &self.owner)?;
         keys.serialize_field("process", &self.process())?;
+        if let Some(path) = self.cgroup_path() {
+            keys.serialize_field("path", path)?;
+        }
         keys.end()
     }
 }

@@ -3,10 +3,13 @@
 //! What a check can answer.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::evidence::Evidence;
 use super::Subject;
-use crate::model::{CmId, Cq, DeviceView, QpView, View};
+use crate::analysis::limits::Limit;
+use crate::analysis::polling::Unattended;
+use crate::model::{CmId, Cq, DeviceView, DropReason, QpView, UnmappedUse, View};
 
 /// `Ok(Some(_))` is *found*, `Ok(None)` is *clear*, and `Err(_)` is *blind*, for want of that fact.
 pub type Answer<'a> = Result<Option<Symptom<'a>>, Fact>;
@@ -14,7 +17,7 @@ pub type Answer<'a> = Result<Option<Symptom<'a>>, Fact>;
 /// Nothing is wrong that this check looks for.
 pub const CLEAR: Answer<'static> = Ok(None);
 
-/// Something that has stopped or failed, whatever the reason.
+/// Something that has stopped, failed or slowed down, whatever the reason.
 pub enum Symptom<'a> {
     /// A port is down under QPs, or its GSI QP has failed.
     PortOutage(&'a DeviceView<'a>, u32),
@@ -32,6 +35,12 @@ pub enum Symptom<'a> {
     Overrun(View<'a, Cq>),
     /// A CQ that is in use has had no room since the first sample.
     Full(View<'a, Cq>),
+    /// A CQ's owner has taken more completions than it held.
+    Overtaken(View<'a, Cq>),
+    /// The first of the CQs that an owner does not poll.
+    Unattended(Unattended<'a>),
+    /// The owner of this QP is halted with no completion waiting, and a peer expects something.
+    Missed(QpView<'a>),
     /// A ring is damaged in both samples.
     Damaged(Subject<'a>, Vec<Evidence<'a>>),
     /// A connection request has been with its listener since the first sample.
@@ -40,6 +49,55 @@ pub enum Symptom<'a> {
         request: &'a CmId,
         listener: &'a CmId,
     },
+    /// An rdma_cm id has a destination, and no connection.
+    Connecting {
+        device: &'a DeviceView<'a>,
+        id: &'a CmId,
+        setup: Setup,
+    },
+    /// A QP has been in INIT for this long.
+    Unconnected(QpView<'a>, Duration),
+    /// A connection moves, but slowly.
+    Slow(QpView<'a>, Pace),
+    /// A QP drops what it is sent, `lately` times between the samples.
+    Dropping {
+        qp: QpView<'a>,
+        reason: DropReason,
+        lately: u64,
+    },
+    /// A working QP's own GID has left its port's table.
+    GidGone(QpView<'a>),
+    /// A QP has used memory that no process maps.
+    UsedUnmapped(QpView<'a>, &'a UnmappedUse),
+    /// A process, a cgroup or a device is near these limits.
+    NearLimit(Subject<'a>, Vec<Limit<'a>>),
+}
+
+/// How far an rdma_cm id has got.
+#[derive(Clone, Copy)]
+pub enum Setup {
+    Resolving,
+    Unresolved,
+    Requesting,
+    Rejected,
+}
+
+/// What slows a connection down. The counts are of the time between the samples.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    /// It spends this share of its time in RNR back-off.
+    BackingOff { share: f64, naks: u64 },
+    /// It sends packets again. `gaps` are sequence NAKs.
+    Resending {
+        sent: u64,
+        resent: u64,
+        timeouts: u64,
+        gaps: u64,
+    },
+    /// It answers with RNR NAKs.
+    Refusing { naks: u64, messages: u32 },
+    /// It answers with sequence NAKs.
+    Missing { gaps: u64, messages: u32 },
 }
 
 /// What a QP whose sends get no further is doing.
@@ -63,6 +121,9 @@ pub enum Fact {
     RequesterState,
     PeerAddress,
     FirstError,
+    Counters,
+    CompletionKinds,
+    Age,
 }
 
 impl fmt::Display for Fact {
@@ -76,6 +137,9 @@ impl fmt::Display for Fact {
             Self::RequesterState => "what the requester waits for",
             Self::PeerAddress => "the peer's address",
             Self::FirstError => "the first error",
+            Self::Counters => "counts of packets sent again and dropped",
+            Self::CompletionKinds => "whether the completions that wait are of receives",
+            Self::Age => "how long a QP has been in its state",
         })
     }
 }

@@ -297,17 +297,21 @@ pub fn add_findings(registry: &mut Registry, examined_qps: u64, found: &[&str]) 
     const EXAMINED: Metric = ("examined_qps", "QPs that it could examine in full.");
 
     registry.add(EXAMINED, &[], examined_qps);
-    for cause in causes::ALL {
+    for cause in causes::FINDINGS {
         let count = found.iter().filter(|&&id| id == cause.id).count();
         registry.add(FINDINGS, &[("cause", cause.id)], count as u64);
     }
 }
 
-/// Adds the findings, the verdict, and what it could not see.
+/// Adds the findings, the warnings, the verdict, and what it could not see.
 pub fn add_diagnosis(registry: &mut Registry, diagnosis: &Diagnosis) {
     const VERDICT: Metric = (
         "verdict",
         "1 for the verdict of `rdmascope why`, and 0 for the others.",
+    );
+    const WARNINGS: Metric = (
+        "warnings",
+        "What `rdmascope why` finds slow or about to fail.",
     );
     const BLIND: Metric = (
         "blind_checks",
@@ -320,6 +324,11 @@ pub fn add_diagnosis(registry: &mut Registry, diagnosis: &Diagnosis) {
         .map(|finding| finding.root.cause.id)
         .collect();
     add_findings(registry, diagnosis.examined_qps, &found);
+    for cause in causes::WARNINGS {
+        let warnings = diagnosis.warnings.iter();
+        let count = warnings.filter(|it| it.root.cause.id == cause.id).count();
+        registry.add(WARNINGS, &[("cause", cause.id)], count as u64);
+    }
     for verdict in Verdict::ALL {
         registry.add(
             VERDICT,

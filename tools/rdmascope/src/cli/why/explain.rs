@@ -58,9 +58,15 @@ pub fn print(cause: &Cause, out: &mut Output) -> Result<()> {
 /// `Documentation/causes.rst`.
 pub fn manual_page(out: &mut impl Write) -> io::Result<()> {
     write!(out, "{PREAMBLE}")?;
-    for family in causes::ALL.chunk_by(|a, b| a.family == b.family) {
+    list(out, "Findings", causes::FINDINGS)?;
+    list(out, "Warnings", causes::WARNINGS)
+}
+
+fn list(out: &mut impl Write, title: &str, causes: &[&Cause]) -> io::Result<()> {
+    writeln!(out, "\n{title}\n{}", "=".repeat(title.len()))?;
+    for family in causes.chunk_by(|a, b| a.family == b.family) {
         let heading = format!("Kind ``{}``", family[0].family);
-        writeln!(out, "\n{heading}\n{}", "=".repeat(heading.len()))?;
+        writeln!(out, "\n{heading}\n{}", "-".repeat(heading.len()))?;
         for cause in family {
             let mut text = cause.explanation.replace('`', "``");
             if !cause.scenarios.is_empty() {

@@ -26,7 +26,7 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const FINDINGS_STATUS: u8 = 1;
 const INCOMPLETE_STATUS: u8 = 3;
 
-/// Find the queues that are not moving, and the cause
+/// Find the queues that are stopped or slow, and the cause
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -36,7 +36,8 @@ Examples:
   rdmascope why --explain no-receive
 
 Exits with 1 if there are findings, 2 on an error, and otherwise with 0.
-With --strict it exits with 3 if it found nothing but could not check everything.")]
+With --strict it also exits with 1 if there are warnings, and with 3 if it found nothing
+but could not check everything.")]
 pub struct Args {
     /// More snapshots, as with --from
     #[arg(value_name = "FILE", value_hint = ValueHint::AnyPath)]
@@ -53,23 +54,20 @@ pub struct Args {
     #[arg(short, long)]
     all: bool,
 
-    /// Exit with 3 if nothing was found but some check was blind
+    /// Exit with 1 on warnings too, and with 3 if nothing was found but some check was blind
     #[arg(long)]
     strict: bool,
 
     /// Say what a cause means, and look at nothing
     #[arg(
         long, value_name = "CAUSE", hide_possible_values = true,
-        value_parser = PossibleValuesParser::new(causes::ALL.iter().map(|cause| cause.id)),
+        value_parser = PossibleValuesParser::new(causes::all().map(|cause| cause.id)),
     )]
     explain: Option<String>,
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    if let Some(cause) = causes::ALL
-        .iter()
-        .find(|cause| args.explain.as_deref() == Some(cause.id))
-    {
+    if let Some(cause) = causes::all().find(|cause| args.explain.as_deref() == Some(cause.id)) {
         return explain::print(cause, out).map(|()| ExitCode::SUCCESS);
     }
     let snapshots = load(args, source)?;
@@ -81,8 +79,9 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     }
     Ok(match diagnosis.verdict {
         Verdict::Findings => ExitCode::from(FINDINGS_STATUS),
+        Verdict::Warnings if args.strict => ExitCode::from(FINDINGS_STATUS),
         Verdict::Incomplete if args.strict => ExitCode::from(INCOMPLETE_STATUS),
-        Verdict::Incomplete | Verdict::Healthy => ExitCode::SUCCESS,
+        Verdict::Warnings | Verdict::Incomplete | Verdict::Healthy => ExitCode::SUCCESS,
     })
 }
 
@@ -103,8 +102,10 @@ fn load(args: &Args, source: &Source) -> Result<Vec<Snapshot>> {
     let request = Request {
         raw: vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq],
         port_tables: true,
+        limits: true,
         interval: Some(args.interval.unwrap_or(DEFAULT_INTERVAL)),
         ..Request::of(&[
+            ObjectKind::Ctx,
             ObjectKind::Qp,
             ObjectKind::Cq,
             ObjectKind::Srq,
@@ -118,7 +119,7 @@ fn load(args: &Args, source: &Source) -> Result<Vec<Snapshot>> {
 fn only_queues(mut snapshot: Snapshot) -> Snapshot {
     for sample in snapshot.earlier.iter_mut().chain([&mut snapshot.sample]) {
         for device in &mut sample.devices {
-            (device.contexts, device.pds, device.mrs, device.rings) = Default::default();
+            (device.pds, device.mrs, device.rings) = Default::default();
         }
     }
     snapshot

@@ -19,13 +19,21 @@ const MAX_CONSEQUENCES: usize = 8;
 const MAX_EXAMPLES: usize = 3;
 const MAX_NOTES: usize = 10;
 
+/// What comes before a cause, and how that is painted.
+type Lead = (&'static str, Style);
+
+const FINDING: Lead = ("", Style::Bad);
+const WARNING: Lead = ("warning: ", Style::Warning);
+const CONSEQUENCE: Lead = (ARROW, Style::Warning);
+
 const ARROW: &str = "  -> ";
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 10;
 
 pub fn print(diagnosis: &Diagnosis, all: bool, out: &mut Output) -> io::Result<()> {
     let mut report = Report { all, out };
-    report.findings(diagnosis)?;
+    report.list(&diagnosis.findings, &diagnosis.groups, FINDING)?;
+    report.list(&diagnosis.warnings, &diagnosis.warning_groups, WARNING)?;
     report.verdict(diagnosis)?;
     report.coverage(&diagnosis.coverage)?;
 
@@ -63,15 +71,15 @@ impl Report<'_> {
         Vec::from_iter(shown.iter().map(name).chain(more)).join(", ")
     }
 
-    fn findings(&mut self, diagnosis: &Diagnosis) -> io::Result<()> {
-        let groups = diagnosis.groups.iter().filter(|_| !self.all);
+    fn list(&mut self, findings: &[Finding], groups: &[Group], lead: Lead) -> io::Result<()> {
+        let groups = groups.iter().filter(|_| !self.all);
         let led_by: HashMap<_, _> = groups.map(|group| (group.findings[0], group)).collect();
         let grouped: HashSet<_> = led_by.values().flat_map(|group| &group.findings).collect();
-        for (position, finding) in diagnosis.findings.iter().enumerate() {
+        for (position, finding) in findings.iter().enumerate() {
             match led_by.get(&position) {
-                Some(group) => self.group(group, &diagnosis.findings)?,
+                Some(group) => self.group(group, findings, lead)?,
                 None if grouped.contains(&position) => continue,
-                None => self.finding(finding)?,
+                None => self.finding(finding, lead)?,
             }
             writeln!(self.out)?;
         }
@@ -79,9 +87,9 @@ impl Report<'_> {
     }
 
     /// The first finding stands for the others.
-    fn group(&mut self, group: &Group, findings: &[Finding]) -> io::Result<()> {
+    fn group(&mut self, group: &Group, findings: &[Finding], lead: Lead) -> io::Result<()> {
         let first = &findings[group.findings[0]];
-        self.headline("", group.cause, group.certainty, Style::Bad, &group.summary)?;
+        self.headline(lead, group.cause, group.certainty, &group.summary)?;
         let others = self.examples(&group.findings[1..], |&at| {
             findings[at].root.subject.to_string()
         });
@@ -91,15 +99,15 @@ impl Report<'_> {
         self.consequences(first)
     }
 
-    fn finding(&mut self, finding: &Finding) -> io::Result<()> {
-        self.observation(&finding.root, "", Style::Bad)?;
+    fn finding(&mut self, finding: &Finding, lead: Lead) -> io::Result<()> {
+        self.observation(&finding.root, lead, 2)?;
         self.consequences(finding)
     }
 
     fn consequences(&mut self, finding: &Finding) -> io::Result<()> {
         let (shown, hidden) = self.split(&finding.consequences, MAX_CONSEQUENCES);
         for consequence in shown {
-            self.observation(consequence, ARROW, Style::Warning)?;
+            self.observation(consequence, CONSEQUENCE, ARROW.len() + 2)?;
         }
         if hidden > 0 {
             writeln!(self.out, "{ARROW}{}", and_more(hidden))?;
@@ -107,17 +115,16 @@ impl Report<'_> {
         Ok(())
     }
 
-    fn observation(&mut self, seen: &Observation, lead: &str, style: Style) -> io::Result<()> {
-        self.headline(lead, seen.cause, seen.certainty, style, &seen.summary())?;
-        self.body(seen, lead.len() + 2)
+    fn observation(&mut self, seen: &Observation, lead: Lead, indent: usize) -> io::Result<()> {
+        self.headline(lead, seen.cause, seen.certainty, &seen.summary())?;
+        self.body(seen, indent)
     }
 
     fn headline(
         &mut self,
-        lead: &str,
+        (lead, style): Lead,
         cause: &Cause,
         certainty: Certainty,
-        style: Style,
         summary: &str,
     ) -> io::Result<()> {
         let doubt = match certainty {
@@ -153,12 +160,18 @@ impl Report<'_> {
 
     fn verdict(&mut self, diagnosis: &Diagnosis) -> io::Result<()> {
         let examined = format!("{} examined", plural(diagnosis.examined_qps, "QP"));
+        let findings = plural(diagnosis.findings.len() as u64, "finding");
+        let warnings = plural(diagnosis.warnings.len() as u64, "warning");
         let (style, sentence) = match diagnosis.verdict {
             Verdict::Healthy => (Style::Good, format!("Nothing is stuck: {examined}.")),
-            Verdict::Findings => {
-                let findings = plural(diagnosis.findings.len() as u64, "finding");
+            Verdict::Findings if diagnosis.warnings.is_empty() => {
                 (Style::Bad, format!("{findings}; {examined}."))
             }
+            Verdict::Findings => (
+                Style::Bad,
+                format!("{findings} and {warnings}; {examined}."),
+            ),
+            Verdict::Warnings => (Style::Warning, format!("{warnings}; {examined}.")),
             Verdict::Incomplete if diagnosis.coverage.is_empty() => (
                 Style::Warning,
                 "Cannot tell: there was nothing to check.".into(),

@@ -182,7 +182,7 @@ mirror! {
         pub pinned_bytes: Option<u64>,
         /// `RLIMIT_MEMLOCK`, which limits `pinned_bytes`, unless it is unlimited.
         pub memlock_bytes: Option<u64>,
-    } + memlock_exempt, frozen, cpu_ms
+    } + memlock_exempt, frozen, accepting, cpu_ms
 }
 
 mirror! {

@@ -23,7 +23,7 @@ pub struct Diagnosis {
     pub findings: Vec<Finding>,
     /// How many QPs were examined in full.
     pub examined_qps: u64,
-    /// What could not be examined, what was seen but is no fault, and any cause that is newer than [`Cause`].
+    /// What could not be examined, what was seen but is no fault, the warnings, and any cause that is newer than [`Cause`].
     pub notes: Vec<String>,
 }
 
@@ -54,8 +54,11 @@ fn release(diagnosis: current::Diagnosis) -> Diagnosis {
             consequences: known.collect(),
         })
     });
+    let findings = findings.collect();
+    let warnings = diagnosis.warnings.iter().map(|warning| &warning.root);
+    notes.extend(warnings.map(|seen| format!("warning: {}: {}", seen.cause, seen.summary())));
     Diagnosis {
-        findings: findings.collect(),
+        findings,
         examined_qps: diagnosis.examined_qps,
         notes,
     }
@@ -101,7 +104,7 @@ mod tests {
     fn a_newer_cause_becomes_a_note_and_leaves_its_consequence_a_finding() {
         const NEWER: current::Cause = current::Cause {
             id: "newer",
-            ..*current::causes::ALL[0]
+            ..*current::causes::FINDINGS[0]
         };
 
         let stored = include_bytes!("../../../tests/data/snapshot-v1.json");

@@ -10,6 +10,7 @@ mod traffic;
 
 use std::fmt;
 use std::net::Ipv6Addr;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -179,6 +180,13 @@ pub struct Requester {
     pub fenced: Option<Box<WorkRequest>>,
 }
 
+impl Requester {
+    /// How long its ACK timer runs.
+    pub fn ack_timeout(&self) -> Option<Duration> {
+        Some(Duration::from_nanos(4096 << self.timeout?.min(31)))
+    }
+}
+
 /// A limit on retries.
 #[derive(Clone, Copy, Debug)]
 pub struct Retries {
@@ -325,6 +333,8 @@ pub enum Obstacle {
     Undecodable,
     /// The kernel is too old to give them.
     OldKernel,
+    /// The driver's record is from a version that did not keep them.
+    OldRecord,
     /// The driver gives them in no form that is understood.
     Driver,
 }
@@ -334,7 +344,7 @@ impl Obstacle {
     pub fn is_curable(&self) -> bool {
         !matches!(
             self,
-            Self::ModuleNotInstalled(_) | Self::OldKernel | Self::Driver
+            Self::ModuleNotInstalled(_) | Self::OldKernel | Self::OldRecord | Self::Driver
         )
     }
 }

@@ -1,11 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! CQs that are full or have overrun.
+//! CQs that are full, have overrun, or were polled too far.
 
 use crate::analysis::progress::stays_full;
-use crate::analysis::why::evidence::Evidence;
+use crate::analysis::why::evidence::{Evidence, OfOwner};
 use crate::analysis::why::{Cause, Observation};
 use crate::model::{Cq, View};
+
+pub const CQ_OVERTAKEN: Cause = Cause {
+    id: "cq-overtaken",
+    family: "completions",
+    of_many: "were polled too far",
+    before_peer: ", on connections with",
+    explanation: "A CQ's owner has moved the consumer index past the producer's. The CQ then \
+        looks full, however large it is, so this can be the root of `cq-overrun` and `cq-full`.",
+    scenarios: &[],
+};
 
 pub const CQ_OVERRUN: Cause = Cause {
     id: "cq-overrun",
@@ -28,6 +38,18 @@ pub const CQ_FULL: Cause = Cause {
 
 const REMEDY: &str = "poll the CQ, and size it for every signalled send and every receive that \
     its QPs can have outstanding";
+
+pub fn overtaken(cq: View<Cq>) -> Option<Observation> {
+    let predicate = "was polled too far: its consumer index went past the producer's";
+    cq.now.completions.overtaken?.then(|| {
+        Observation::new(&CQ_OVERTAKEN, cq, predicate)
+            .with(Evidence::Owner(OfOwner::Overtaken))
+            .remedy(
+                "call ibv_end_poll only after an ibv_start_poll that succeeded, and do not poll a \
+                 single-threaded CQ from two threads or processes; a larger CQ will not help",
+            )
+    })
+}
 
 pub fn overrun(cq: View<Cq>) -> Option<Observation> {
     let lost = cq.now.overruns.filter(|&lost| lost > 0)?;

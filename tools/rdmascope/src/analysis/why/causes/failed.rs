@@ -2,9 +2,12 @@
 
 //! QPs in error.
 
-use crate::analysis::why::evidence::Evidence;
+use crate::analysis::why::evidence::{failed_check, missing_flags, Evidence};
 use crate::analysis::why::{Cause, Observation};
-use crate::model::{CompletionStatus as Status, FirstError, QpView, ResponderFault as Fault};
+use crate::model::{
+    CompletionStatus as Status, FirstError, MemoryCheck, QpView, RefusedAccess,
+    ResponderFault as Fault,
+};
 
 pub const QP_ERROR: Cause = Cause {
     id: "qp-error",
@@ -12,15 +15,26 @@ pub const QP_ERROR: Cause = Cause {
     of_many: "are in error",
     before_peer: ", on connections with",
     explanation: "A QP is in error. The evidence is its first error, with the work request and \
-        the time, even if the program saw only flush errors. Where the driver does not give \
-        that, it is only likely: the owner may have closed the QP.",
+        the time, even if the program saw only flush errors. For an access to memory it has the \
+        key, the range and the MR as they were, and the check that failed. Where the driver gives \
+        no first error, it is only likely: the owner may have closed the QP.",
     scenarios: &["bad-lkey", "bad-rkey"],
 };
 
 pub fn with<'a>(qp: QpView<'a>, error: &'a FirstError) -> Observation<'a> {
-    Observation::new(&QP_ERROR, qp, format!("has failed with {}", error.status))
+    let mut predicate = format!("has failed with {}", error.status);
+    predicate.extend(
+        error
+            .access
+            .map(|access| format!(": {}", failed_check(&access))),
+    );
+    let observation = Observation::new(&QP_ERROR, qp, predicate)
         .with(Evidence::FirstError(error))
-        .remedy(remedy(error))
+        .with(error.access.as_ref().map(Evidence::Refused));
+    match &error.access {
+        Some(access) => observation.remedy(memory_remedy(access)),
+        None => observation.remedy(remedy(error)),
+    }
 }
 
 pub fn with_its_link<'a>(qp: QpView<'a>, error: &FirstError) -> Observation<'a> {
@@ -43,6 +57,34 @@ pub fn unexplained(qp: QpView) -> Observation {
         .only_likely_if(qp.now.has_failed.is_none())
         .with(error.map_or(Evidence::ErrorUnknown, Evidence::FirstError))
         .remedy("look for its first completion that is not a flush error, and in dmesg")
+}
+
+fn memory_remedy(access: &RefusedAccess) -> String {
+    let text = match (access.check, access.remote) {
+        (MemoryCheck::UnknownKey | MemoryCheck::StaleKey, true) => {
+            "keep an MR until the peer has finished with its rkey, and check how the key is sent \
+             to the peer, byte order included"
+        }
+        (MemoryCheck::UnknownKey | MemoryCheck::StaleKey, false) => {
+            "keep an MR until the work requests that use it have completed, and give each SGE its \
+             MR's lkey"
+        }
+        (MemoryCheck::OtherPd, _) => "register the memory in the PD that the QP was created in",
+        (MemoryCheck::OtherQp, _) => "use a type 2 window only through the QP that bound it",
+        (MemoryCheck::MissingAccess, _) => {
+            let flags = missing_flags(access).map_or("that flag".into(), |it| it.to_string());
+            return format!("register the memory, or bind the window, with {flags}");
+        }
+        (MemoryCheck::OutOfRange, true) => {
+            "correct remote_addr or the length in the peer, or register the whole buffer; \
+             remote_addr is an address, and an offset only in a zero-based MR"
+        }
+        (MemoryCheck::OutOfRange, false) => {
+            "correct the SGE's address or length, or register the whole buffer"
+        }
+        (MemoryCheck::PageFault, _) => "keep that range mapped, and writable if it is written to",
+    };
+    text.into()
 }
 
 fn remedy(error: &FirstError) -> &'static str {

@@ -7,20 +7,36 @@
 pub(super) mod cannot_send;
 pub(super) mod completions;
 pub(super) mod device;
+pub(super) mod drops;
 pub(super) mod failed;
+pub(super) mod limits;
 pub(super) mod looks_idle;
 pub(super) mod malformed;
 pub(super) mod mismatch;
 pub(super) mod no_answer;
 pub(super) mod no_receive;
+pub(super) mod polling;
+pub(super) mod setup;
+pub(super) mod slow;
+pub(super) mod taken_away;
 
 use super::Cause;
 
-/// Every cause. Findings are listed in this order.
-pub const ALL: &[&Cause] = &[
+/// Every cause.
+pub fn all() -> impl Iterator<Item = &'static Cause> {
+    FINDINGS.iter().chain(WARNINGS).copied()
+}
+
+/// The causes of what has stopped or failed, in the order in which it is listed.
+pub const FINDINGS: &[&Cause] = &[
     &device::PORT_DOWN,
     &device::GSI_ERROR,
     &malformed::MALFORMED_RING,
+    &taken_away::GID_REMOVED,
+    &polling::OWNER_STOPPED,
+    &polling::MISSED_WAKEUP,
+    &polling::PEER_WAITS,
+    &completions::CQ_OVERTAKEN,
     &completions::CQ_OVERRUN,
     &completions::CQ_FULL,
     &mismatch::PATH_MTU,
@@ -34,6 +50,7 @@ pub const ALL: &[&Cause] = &[
     &no_answer::WRONG_GID,
     &no_answer::WRONG_QPN,
     &no_answer::WRONG_PSN,
+    &no_answer::REPLIES_LOST,
     &no_answer::TIMEOUT_ZERO,
     &no_answer::NO_ANSWER,
     &no_answer::RETRIES_EXHAUSTED,
@@ -45,4 +62,24 @@ pub const ALL: &[&Cause] = &[
     &looks_idle::IDLE_PEER_GONE,
     &looks_idle::NOT_ACCEPTED,
     &looks_idle::CONNECT_WAIT,
+    &setup::REJECTED,
+    &setup::UNRESOLVED,
+];
+
+/// The causes of what is slow or about to fail, likewise.
+pub const WARNINGS: &[&Cause] = &[
+    &polling::NOT_POLLING,
+    &polling::PEER_STOPPED,
+    &taken_away::GID_STALE,
+    &taken_away::UNMAPPED_MEMORY,
+    &drops::WRONG_QKEY,
+    &drops::RECEIVE_TOO_SMALL,
+    &drops::DROPPED,
+    &slow::LATE_RECEIVES,
+    &slow::PACKET_LOSS,
+    &setup::CONNECTING,
+    &setup::UNCONNECTED,
+    &limits::MEMLOCK_LIMIT,
+    &limits::CGROUP_LIMIT,
+    &limits::DEVICE_LIMIT,
 ];

@@ -2,7 +2,8 @@
 
 //! Packets that get no answer.
 
-use crate::analysis::why::evidence::{Destination, Evidence, Timeouts};
+use crate::analysis::progress::{growth, lead};
+use crate::analysis::why::evidence::{Destination, Evidence, OfTraffic, Timeouts};
 use crate::analysis::why::{Cause, Observation};
 use crate::model::{DeviceView, FirstError, QpState, QpView};
 
@@ -54,6 +55,16 @@ pub const WRONG_PSN: Cause = Cause {
     explanation: "The sender's PSNs are not those that its peer expects. It takes both ends in \
         view.",
     scenarios: &["wrong-psn"],
+};
+
+pub const REPLIES_LOST: Cause = Cause {
+    id: "replies-lost",
+    family: "no-answer",
+    of_many: "do not get the replies",
+    before_peer: " of",
+    explanation: "The peer has executed a request that is still unacknowledged, so the requests \
+        arrive and the replies do not. It takes both ends in view.",
+    scenarios: &[],
 };
 
 pub const TIMEOUT_ZERO: Cause = Cause {
@@ -152,9 +163,7 @@ pub fn wrong_psn<'a>(qp: QpView<'a>, peer: QpView<'a>) -> Option<Observation<'a>
     let (sent, expected) = (requester.unacked_psn?, responder.expected_psn?);
     let starts = requester.start_psn.zip(responder.start_psn);
     let misconfigured = starts.is_some_and(|(sq_psn, rq_psn)| sq_psn != rq_psn);
-    // PSNs have 24 bits and wrap.
-    let lead = (expected.wrapping_sub(sent) << 8) as i32;
-    let wrong = match lead.signum() {
+    let wrong = match lead(expected, sent).signum() {
         // It waits for a packet that the sender will not go back to.
         -1 => misconfigured || responder.awaits_resend == Some(true),
         // Being ahead also comes of lost ACKs, but not if it has taken nothing.
@@ -174,6 +183,62 @@ pub fn wrong_psn<'a>(qp: QpView<'a>, peer: QpView<'a>) -> Option<Observation<'a>
                  end takes a reset of both"
             ))
     })
+}
+
+pub fn replies_lost<'a>(qp: QpView<'a>, peer: QpView<'a>) -> Option<Observation<'a>> {
+    let (requester, responder) = (&qp.now.requester, &peer.now.responder);
+    let (psn, expects) = (requester.unacked_psn?, responder.expected_psn?);
+    let repeated = growth(peer, |it| Some(it.traffic?.duplicates)).filter(|&count| count > 0);
+    let same_start = requester
+        .start_psn
+        .zip(responder.start_psn)
+        .map(|(a, b)| a == b);
+    // A peer that was given another starting PSN is ahead too, with nothing executed.
+    let executed = lead(expects, psn) > 0 && same_start.unwrap_or(responder.messages? > 0);
+    // A later snapshot of the peer may be from after a stall that has ended.
+    let together = peer.device.was_read_with(qp.device) || repeated.is_some();
+    let own = qp.address()?.gid.to_canonical();
+    let predicate = format!(
+        "gets no replies: its requests arrive at {}, and the replies to {own} do not",
+        Destination::of(qp)
+    );
+    let (subject, seen) = (peer.into(), Evidence::Traffic);
+    executed.then(|| {
+        Observation::new(&REPLIES_LOST, qp, predicate)
+            .only_likely_if(!together || same_start.is_none())
+            .with(seen(OfTraffic::Executed {
+                peer: subject,
+                psn,
+                expects,
+            }))
+            .with(repeated.map(|count| seen(OfTraffic::Duplicates(subject, count))))
+            .remedy(format!(
+                "check the path from the peer back to {own}: its route and neighbour entry for \
+                 that address, and any filter on UDP port 4791"
+            ))
+    })
+}
+
+/// Adds to what is said of `qp` that `peer` is ready, and has not seen its request, if so.
+pub fn requests_lost<'a>(
+    said: Observation<'a>,
+    qp: QpView<'a>,
+    peer: QpView<'a>,
+) -> Observation<'a> {
+    let awaited = |&psn: &u32| peer.is_connected() && peer.now.responder.expected_psn == Some(psn);
+    match qp.now.requester.unacked_psn.filter(awaited) {
+        // With a timeout of 0 one packet was lost, which says nothing of the path.
+        Some(psn) if said.cause.id != TIMEOUT_ZERO.id => said
+            .with(Evidence::Traffic(OfTraffic::NeverArrived {
+                peer: peer.into(),
+                psn,
+            }))
+            .remedy(
+                "check the path to the peer: the route and neighbour entry for its address, the \
+                 MTU on the way, and any filter on UDP port 4791",
+            ),
+        _ => said,
+    }
 }
 
 /// `timeout-zero` or `no-answer`.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! CQs that are full or have overrun.
+//! CQs that are full, have overrun, or were polled too far.
 
 use crate::analysis::progress::stays_full;
 use crate::analysis::why::links::Links;
@@ -17,6 +17,9 @@ pub fn check<'a>(links: &Links<'a>, cq: View<'a, Cq>) -> Answer<'a> {
         > 0
     {
         return Ok(Some(Symptom::Overrun(cq)));
+    }
+    if cq.now.completions.overtaken == Some(true) {
+        return Ok(Some(Symptom::Overtaken(cq)));
     }
     // Nothing more will come to a CQ whose QPs have all finished.
     let stuck = stays_full(cq).ok_or(Fact::QueueContents)?

@@ -21,7 +21,7 @@ pub fn check<'a>(links: &Links, qp: QpView<'a>) -> Answer<'a> {
     }
     match qp.now.has_failed {
         Some(false) => CLEAR,
-        None if links.is_disconnected(qp) => CLEAR,
+        None if links.is_disconnected(qp) || links.was_rejected(qp) => CLEAR,
         _ if qp.steady().is_some() => Ok(Some(Symptom::InError(qp))),
         // It may be on its way to being destroyed.
         _ => Err(Fact::FirstError),

@@ -15,7 +15,9 @@ pub fn check<'a>(links: &Links<'a>, device: &'a DeviceView<'a>, request: &'a CmI
     if !is_unaccepted(request) || !device.earlier(request).is_some_and(is_unaccepted) {
         return CLEAR;
     }
-    let listener = links.listener_of(device, request);
+    let listener = request
+        .source
+        .and_then(|local| links.listener_at(device, request.port_space, local));
     Ok(listener.map(|listener| Symptom::Unaccepted {
         device,
         request,

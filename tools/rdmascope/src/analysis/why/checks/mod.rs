@@ -4,12 +4,18 @@
 
 mod completions;
 mod device;
+mod drops;
 mod errors;
+mod limits;
 mod listeners;
+mod pace;
 mod peers;
+mod polling;
 mod receives;
+mod resources;
 mod rings;
 mod sends;
+mod setup;
 
 use super::links::Links;
 use super::symptom::Answer;
@@ -28,6 +34,13 @@ pub enum Check {
     Rings,
     Peers,
     Listeners,
+    Polling,
+    Setup,
+    Pace,
+    Drops,
+    Addresses,
+    Memory,
+    Limits,
 }
 
 impl Check {
@@ -43,6 +56,13 @@ impl Check {
             Self::Rings => "rings",
             Self::Peers => "peers",
             Self::Listeners => "listeners",
+            Self::Polling => "polling",
+            Self::Setup => "setup",
+            Self::Pace => "pace",
+            Self::Drops => "drops",
+            Self::Addresses => "addresses",
+            Self::Memory => "memory",
+            Self::Limits => "limits",
         }
     }
 }
@@ -59,6 +79,19 @@ pub fn run<'a>(
         report(Check::Receives, qp.into(), receives::check(qp));
         report(Check::Peers, qp.into(), peers::check(links, qp));
         report(Check::Rings, qp.into(), rings::check_qp(qp));
+        report(Check::Polling, qp.into(), polling::check_qp(links, qp));
+        report(Check::Setup, qp.into(), setup::check_qp(links, qp));
+        report(Check::Pace, qp.into(), pace::check(links, qp));
+        report(Check::Addresses, qp.into(), resources::check_address(qp));
+        let where_kept = [
+            (Check::Drops, drops::check(qp)),
+            (Check::Memory, resources::check_memory(qp)),
+        ];
+        for (check, answer) in where_kept {
+            if let Some(answer) = answer {
+                report(check, qp.into(), answer);
+            }
+        }
     }
     for view in &window.devices {
         let whole = Subject::device(view);
@@ -74,16 +107,18 @@ pub fn run<'a>(
         for cq in view.all::<Cq>() {
             report(Check::Completions, cq.into(), completions::check(links, cq));
             report(Check::Rings, cq.into(), rings::check_shared(cq));
+            report(Check::Polling, cq.into(), polling::check_cq(links, cq));
         }
         for srq in view.all::<Srq>() {
             report(Check::Rings, srq.into(), rings::check_shared(srq));
         }
         for id in &view.now.device.cm_ids {
-            report(
-                Check::Listeners,
-                Subject::object(view, id),
-                listeners::check(links, view, id),
-            );
+            let subject = Subject::object(view, id);
+            report(Check::Listeners, subject, listeners::check(links, view, id));
+            report(Check::Setup, subject, setup::check_id(links, view, id));
         }
     }
+    limits::check(window, |subject, answer| {
+        report(Check::Limits, subject, answer)
+    });
 }

@@ -7,10 +7,7 @@ use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
 use crate::model::{QpType, QpView};
 
 pub fn check(qp: QpView) -> Answer {
-    if matches!(
-        qp.object.qp_type,
-        QpType::Smi | QpType::Gsi | QpType::Ud | QpType::Uc
-    ) {
+    if qp.object.qp_type.is_datagram() || qp.object.qp_type == QpType::Uc {
         return CLEAR;
     }
     let refusing = growth(qp, |facts| facts.responder.rnr_naks).ok_or(Fact::Retries)? > 0

@@ -2,10 +2,10 @@
 
 //! Why a QP failed, and why one gets no answer. Either can be the cause of the other.
 
-use super::{port, receive};
+use super::{completions, port, receive};
 use crate::analysis::peers::Target;
-use crate::analysis::why::causes::{cannot_send, completions, failed, mismatch, no_answer};
-use crate::analysis::why::evidence::Evidence;
+use crate::analysis::why::causes::{cannot_send, failed, mismatch, no_answer, taken_away};
+use crate::analysis::why::evidence::{Evidence, OfSetup};
 use crate::analysis::why::finding::{Chain, Observation};
 use crate::analysis::why::links::Links;
 use crate::model::{
@@ -32,16 +32,24 @@ fn as_requester<'a>(links: &Links<'a>, qp: QpView<'a>, error: &'a FirstError) ->
     let peer = links.peers.peer_of(qp);
     let cause = match error.status {
         Status::RetryExcErr => {
-            let cause =
-                silence(links, qp, error.work.length).or_else(|| receive::outlasted(qp, peer?));
-            return no_answer::retries_exhausted(qp, error).because(cause);
+            let cause = silence(links, qp, error.work.length)
+                .or_else(|| receive::outlasted(links, qp, peer?));
+            return on_the_way(links, qp, no_answer::retries_exhausted(qp, error), cause);
         }
-        Status::RnrRetryExcErr => Some(receive::exhausted(links, qp)),
+        Status::RnrRetryExcErr => {
+            let none_given = qp.now.requester.rnr_retries.is_some_and(|it| it.limit == 0);
+            let by_peer = none_given && links.cm_id_of(qp).is_some();
+            return failed::with(qp, error)
+                .with(by_peer.then_some(Evidence::Setup(OfSetup::RnrRetryFromPeer)))
+                .because(Some(receive::exhausted(links, qp)));
+        }
+        _ if error.access.is_some() => None,
         Status::RemInvReqErr | Status::RemAccessErr | Status::RemOpErr => peer.and_then(|peer| {
             let refusal = peer.now.first_error.as_deref()?;
             (refusal.origin? == ErrorOrigin::Responder).then(|| as_responder(links, peer, refusal))
         }),
         status if qp.device.quirks.unsendable_status == Some(status) => port::down_under(qp)
+            .or_else(|| taken_away::gid_removed(qp))
             .or_else(|| mismatch::netdev_mtu(qp, peer, error.work.length))
             .map(Observation::root),
         _ => None,
@@ -50,8 +58,13 @@ fn as_requester<'a>(links: &Links<'a>, qp: QpView<'a>, error: &'a FirstError) ->
 }
 
 fn as_responder<'a>(links: &Links<'a>, qp: QpView<'a>, error: &'a FirstError) -> Chain<'a> {
+    if error.fault == Some(ResponderFault::CqOverflow) {
+        let overrun = qp
+            .receive_cq()
+            .and_then(|cq| completions::overrun(cq, None));
+        return failed::with(qp, error).because(overrun);
+    }
     let cause = error.fault.and_then(|fault| match fault {
-        ResponderFault::CqOverflow => completions::overrun(qp.receive_cq()?),
         ResponderFault::OperationNotAllowed => Some(mismatch::access_denied(qp, error.request?)),
         ResponderFault::NoResponderResources => Some(cannot_send::takes_no_reads(qp)),
         ResponderFault::BadLength => {
@@ -68,10 +81,30 @@ fn as_responder<'a>(links: &Links<'a>, qp: QpView<'a>, error: &'a FirstError) ->
     failed::with(qp, error).because(cause.map(Observation::root))
 }
 
+/// Gives `unanswered`, said of `qp`, its `cause`. With none, says which way packets are lost.
+pub fn on_the_way<'a>(
+    links: &Links<'a>,
+    qp: QpView<'a>,
+    unanswered: Observation<'a>,
+    cause: Option<Chain<'a>>,
+) -> Chain<'a> {
+    let peer = links
+        .peers
+        .peer_of(qp)
+        .filter(|peer| peer.steady().is_some());
+    let Some(peer) = peer.filter(|_| cause.is_none()) else {
+        return unanswered.because(cause);
+    };
+    match no_answer::replies_lost(qp, peer) {
+        Some(lost) => unanswered.because(Some(lost.root())),
+        None => no_answer::requests_lost(unanswered, qp, peer).root(),
+    }
+}
+
 /// Why `qp` gets no answer to a request of `length` bytes, if the cause is in view.
 pub fn silence<'a>(links: &Links<'a>, qp: QpView<'a>, length: Option<u32>) -> Option<Chain<'a>> {
-    if let Some(down) = port::down_under(qp) {
-        return Some(down.root());
+    if let Some(own) = port::down_under(qp).or_else(|| taken_away::gid_removed(qp)) {
+        return Some(own.root());
     }
     if let Some(peer) = links.peers.peer_of(qp) {
         return between_peers(links, qp, peer, length);
@@ -104,6 +137,7 @@ fn between_peers<'a>(
     }
     let cause = no_answer::peer_not_ready(qp, peer)
         .or_else(|| port::down_under(peer))
+        .or_else(|| taken_away::gid_removed(peer))
         .or_else(|| no_answer::wrong_psn(qp, peer))
         .or_else(|| mismatch::netdev_mtu(qp, Some(peer), length))
         .or_else(|| mismatch::path_mtu(peer, qp, length));

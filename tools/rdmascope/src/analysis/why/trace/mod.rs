@@ -2,11 +2,15 @@
 
 //! From a symptom back to its root cause, as far as the facts go.
 
+mod completions;
 mod connection;
 mod port;
 mod receive;
+mod setup;
 
-use super::causes::{cannot_send, completions, failed, looks_idle, malformed, no_answer};
+use super::causes::{
+    self, cannot_send, drops, failed, limits, looks_idle, malformed, no_answer, slow, taken_away,
+};
 use super::finding::Chain;
 use super::links::Links;
 use super::symptom::{Stall, Symptom};
@@ -20,13 +24,15 @@ pub fn explain<'a>(links: &Links<'a>, symptom: Symptom<'a>) -> Option<Chain<'a>>
         Symptom::Failed(qp) => connection::failure(links, qp)?,
         Symptom::InError(qp) => failed::unexplained(qp).because(port::outage_under(qp)),
         Symptom::Stalled(qp, stall) => stalled(links, qp, stall)?,
-        Symptom::Refusing(receiver) => receive::lacking(receiver),
+        Symptom::Refusing(receiver) => receive::lacking(links, receiver),
         Symptom::PeerMissing(qp, device) => match links.peers.intended_peer_of(qp) {
             Some(intended) => no_answer::misaddressed(qp, intended)?.root(),
             None => looks_idle::peer_gone(qp, device).root(),
         },
-        Symptom::Overrun(cq) => completions::overrun(cq)?.because(flush_into(links, cq)),
-        Symptom::Full(cq) => completions::full(cq)?.root(),
+        Symptom::Overrun(cq) => completions::overrun(cq, flush_into(links, cq))?,
+        Symptom::Full(cq) | Symptom::Overtaken(cq) => completions::blocked(links, cq)?,
+        Symptom::Unattended(first) => completions::unattended(links, &first)?,
+        Symptom::Missed(qp) => completions::missed(links, qp),
         Symptom::Damaged(subject, evidence) => malformed::ring(subject, evidence).root(),
         Symptom::Unaccepted {
             device,
@@ -34,13 +40,24 @@ pub fn explain<'a>(links: &Links<'a>, symptom: Symptom<'a>) -> Option<Chain<'a>>
             listener,
         } => {
             let root = looks_idle::not_accepted(device, listener, request)?.root();
-            match links.client_of(request) {
-                Some(client) => {
+            match links.other_end_of(request) {
+                Some((client, _)) => {
                     looks_idle::connect_wait(client, request.source?).because(Some(root))
                 }
                 None => root,
             }
         }
+        Symptom::Connecting { device, id, setup } => {
+            setup::connecting(links, device, id, setup)?.root()
+        }
+        Symptom::Unconnected(qp, age) => {
+            causes::setup::unconnected(qp, age, links.owners.of_qp(qp).datagrams_sent).root()
+        }
+        Symptom::Slow(qp, pace) => slow::of(qp, links.peers.peer_of(qp), pace).root(),
+        Symptom::Dropping { qp, reason, lately } => drops::of(qp, reason, lately)?.root(),
+        Symptom::GidGone(qp) => taken_away::gid_stale(qp)?.root(),
+        Symptom::UsedUnmapped(qp, used) => taken_away::unmapped(qp, used).root(),
+        Symptom::NearLimit(subject, near) => limits::near(subject, &near)?.root(),
     })
 }
 
@@ -59,7 +76,7 @@ fn stalled<'a>(links: &Links<'a>, qp: QpView<'a>, stall: Stall) -> Option<Chain<
             if cause.is_none() && waits_for_a_cpu(links, qp) {
                 return None;
             }
-            no_answer::unanswered(qp).because(cause)
+            connection::on_the_way(links, qp, no_answer::unanswered(qp), cause)
         }
         Stall::AtReadLimit => cannot_send::may_not_read(qp).root(),
         Stall::NeverStarted => cannot_send::not_started(qp).root(),

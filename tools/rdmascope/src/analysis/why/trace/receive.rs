@@ -2,24 +2,24 @@
 
 //! From RNR NAKs to the queue that has no receive.
 
+use super::completions;
 use crate::analysis::progress::has_no_receives;
-use crate::analysis::why::causes::{completions, no_receive};
+use crate::analysis::why::causes::no_receive;
 use crate::analysis::why::evidence::Evidence;
 use crate::analysis::why::finding::{Chain, Observation};
 use crate::analysis::why::links::Links;
 use crate::model::{Opcode, QpView};
 
 /// A receiver that does not poll does not post either.
-pub fn lacking(receiver: QpView) -> Chain {
-    behind_its_cq(receiver, no_receive::at_receiver(receiver))
+pub fn lacking<'a>(links: &Links<'a>, receiver: QpView<'a>) -> Chain<'a> {
+    behind_its_cq(links, receiver, no_receive::at_receiver(receiver))
 }
 
-fn behind_its_cq<'a>(receiver: QpView<'a>, lack: Observation<'a>) -> Chain<'a> {
+fn behind_its_cq<'a>(links: &Links<'a>, receiver: QpView<'a>, lack: Observation<'a>) -> Chain<'a> {
     lack.because(
         receiver
             .receive_cq()
-            .and_then(completions::full)
-            .map(Observation::root),
+            .and_then(|cq| completions::blocked(links, cq)),
     )
 }
 
@@ -28,7 +28,7 @@ pub fn awaited_by<'a>(links: &Links<'a>, sender: QpView<'a>) -> Option<Chain<'a>
     let receiver = links.peers.peer_of(sender);
     match (receiver, receiver.and_then(has_no_receives)) {
         (Some(receiver), Some(true)) => {
-            Some(no_receive::rnr_wait(sender).because(Some(lacking(receiver))))
+            Some(no_receive::rnr_wait(sender).because(Some(lacking(links, receiver))))
         }
         // Receives are being posted, and this sender's turn will come.
         (Some(receiver), Some(false)) if receiver.device.was_read_with(sender.device) => None,
@@ -43,13 +43,17 @@ pub fn awaited_by<'a>(links: &Links<'a>, sender: QpView<'a>) -> Option<Chain<'a>
 /// For a sender that has run out of RNR retries, whatever the receiver has posted since.
 pub fn exhausted<'a>(links: &Links<'a>, sender: QpView<'a>) -> Chain<'a> {
     match links.peers.peer_of(sender) {
-        Some(receiver) if receiver.now.responder.rnr_naks.is_some() => lacking(receiver),
+        Some(receiver) if receiver.now.responder.rnr_naks.is_some() => lacking(links, receiver),
         _ => no_receive::at_sender(sender).root(),
     }
 }
 
 /// For a sender that has run out of ordinary retries, where an RNR wait spends those too.
-pub fn outlasted<'a>(sender: QpView<'a>, receiver: QpView<'a>) -> Option<Chain<'a>> {
+pub fn outlasted<'a>(
+    links: &Links<'a>,
+    sender: QpView<'a>,
+    receiver: QpView<'a>,
+) -> Option<Chain<'a>> {
     let requester = &sender.now.requester;
     let takes_a_receive = matches!(
         sender.now.first_error.as_ref()?.work.opcode?,
@@ -63,6 +67,7 @@ pub fn outlasted<'a>(sender: QpView<'a>, receiver: QpView<'a>) -> Option<Chain<'
     // The NAKs may have been for an earlier request.
     refused.then(|| {
         behind_its_cq(
+            links,
             receiver,
             no_receive::at_receiver(receiver).only_likely_if(true),
         )

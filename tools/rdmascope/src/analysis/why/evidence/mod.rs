@@ -2,6 +2,11 @@
 
 //! The facts that a finding rests on, and the one place where they become sentences.
 
+mod memory;
+mod owner;
+mod setup;
+mod traffic;
+
 use std::fmt::{self, Display, Formatter};
 use std::net::SocketAddr;
 use std::time::{Duration, UNIX_EPOCH};
@@ -11,9 +16,14 @@ use serde::{Serialize, Serializer};
 use super::Subject;
 use crate::analysis::peers::Address;
 use crate::model::{
-    AccessFlags, DeviceView, Fill, FirstError, Port, QpState, QpType, QpView, Retries, WorkRequest,
+    AccessFlags, DeviceView, Fill, FirstError, Port, QpState, QpType, QpView, RefusedAccess,
+    Retries, WorkRequest,
 };
 use crate::text::plural;
+pub use memory::{failed_check, missing_flags};
+pub use owner::OfOwner;
+pub use setup::OfSetup;
+pub use traffic::{percent, reason as drop_reason, OfTraffic, GRH_BYTES};
 
 /// The `rnr_retry` that the specification never counts down.
 const ENDLESS_RNR_RETRY: u8 = 7;
@@ -21,6 +31,12 @@ const ENDLESS_RNR_RETRY: u8 = 7;
 /// One thing that was seen.
 #[derive(Clone, Copy)]
 pub enum Evidence<'a> {
+    Owner(OfOwner<'a>),
+    Setup(OfSetup<'a>),
+    Traffic(OfTraffic<'a>),
+    Refused(&'a RefusedAccess),
+    FailedCheck(&'a RefusedAccess),
+
     OwnerStopped {
         pid: u32,
     },
@@ -81,6 +97,7 @@ pub enum Evidence<'a> {
     },
 
     SendsTo(Destination),
+    PeerIs(Subject<'a>),
     IntendedPeer {
         peer: Subject<'a>,
         address: Address,
@@ -158,24 +175,26 @@ impl Display for Destination {
     }
 }
 
-/// How often a QP's ACK timer has expired, and its `timeout` attribute.
+/// How often a QP's ACK timer has expired, and how long it runs.
 #[derive(Clone, Copy)]
-pub struct Timeouts(u64, u8);
+pub struct Timeouts(u64, Duration);
 
 impl Timeouts {
     pub fn of(qp: QpView) -> Option<Self> {
-        Some(Self(qp.now.requester.timeouts?, qp.now.requester.timeout?))
+        Some(Self(
+            qp.now.requester.timeouts?,
+            qp.now.requester.ack_timeout()?,
+        ))
     }
 }
 
 impl Display for Timeouts {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let each = Duration::from_nanos(4096 << self.1.min(31));
-        write!(f, "{} of {each:.1?}", plural(self.0, "timeout"))
+        write!(f, "{} of {:.1?}", plural(self.0, "timeout"), self.1)
     }
 }
 
-fn seconds(interval: Duration) -> String {
+pub fn seconds(interval: Duration) -> String {
     format!("{:.1} s", interval.as_secs_f64())
 }
 
@@ -230,6 +249,12 @@ impl Display for Evidence<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let held = |Fill { depth, capacity }| format!("it holds {depth} of {capacity} completions");
         let sentence = match *self {
+            Self::Owner(evidence) => return evidence.fmt(f),
+            Self::Setup(evidence) => return evidence.fmt(f),
+            Self::Traffic(evidence) => return evidence.fmt(f),
+            Self::Refused(access) => memory::sentence(access),
+            Self::FailedCheck(access) => failed_check(access),
+
             Self::OwnerStopped { pid } => format!(
                 "its owner is stopped, by a signal or a debugger (kill -CONT {pid} resumes it)"
             ),
@@ -298,6 +323,9 @@ impl Display for Evidence<'_> {
             Self::ZeroLimit { attribute } => format!("its {attribute} is 0"),
 
             Self::SendsTo(destination) => format!("it sends to {destination}"),
+            Self::PeerIs(peer) => {
+                format!("its peer is {peer}, of {}", peer.owner_text().unwrap_or_default())
+            }
             Self::IntendedPeer { peer, address, sends_to } => {
                 format!("its peer, {peer}, is {address} and sends to {sends_to}")
             }

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Processes, cgroups and devices that have little left of what they may use.
+
+use std::collections::HashMap;
+
+use crate::analysis::limits::{self, Limit, Resource};
+use crate::analysis::usage;
+use crate::analysis::why::symptom::{Answer, Symptom};
+use crate::analysis::why::Subject;
+use crate::model::Window;
+
+/// Answers for each subject that has limits.
+pub fn check<'a>(window: &'a Window<'a>, mut report: impl FnMut(Subject<'a>, Answer<'a>)) {
+    let mut owners = HashMap::new();
+    let mut subject_of = |limit: &Limit<'a>| match limit.resource {
+        Resource::Memlock(process) => {
+            let by_pid = owners.entry(limit.device.position).or_insert_with(|| {
+                let owners = usage::on_device(limit.device).into_keys();
+                HashMap::<_, _>::from_iter(owners.map(|owner| (owner.pid(), owner)))
+            });
+            Subject::owner(limit.device, by_pid[&Some(process.pid)])
+        }
+        Resource::CgroupHandles(cgroup) | Resource::CgroupObjects(cgroup) => {
+            Subject::cgroup(limit.device, cgroup)
+        }
+        Resource::Device(_) => Subject::device(limit.device),
+    };
+    let all = limits::all(window).into_iter();
+    let all: Vec<_> = all.map(|limit| (subject_of(&limit), limit)).collect();
+    for together in all.chunk_by(|a, b| a.0.key() == b.0.key()) {
+        let subject = together[0].0;
+        let near: Vec<_> = together
+            .iter()
+            .map(|it| it.1)
+            .filter(Limit::is_near)
+            .collect();
+        report(
+            subject,
+            Ok((!near.is_empty()).then_some(Symptom::NearLimit(subject, near))),
+        );
+    }
+}
