@@ -13,6 +13,8 @@
 //!
 //! A pair of `rping`s was busy too. The GSI QP's rings, which are large, were taken out.
 
+mod views;
+
 use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 
@@ -254,6 +256,7 @@ fn edited_text_and_huge_numbers_neither_reach_the_terminal_nor_overflow() {
         "mr",
         "srq",
         "cm",
+        "ports",
         "top",
         "metrics",
     ];

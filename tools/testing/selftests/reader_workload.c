@@ -6,9 +6,13 @@
  * pid. Then it obeys one order a line, answering each with a line of numbers:
  *
  *   mr BYTES      registers memory, and prints the lkey
+ *   free COUNT    deregisters that many MRs, the latest first; prints how many
+ *                 are left
  *   odp BYTES     the same, on demand
  *   pair SENDS    connects two QPs and posts sends that no receive awaits;
  *                 prints both QPNs
+ *   mail COUNT    the same with receives, and leaves their completions in the CQ
+ *   poll COUNT    takes that many completions
  *   srq RECEIVES  makes an SRQ with a QP and posts receives; prints the QPN
  *   import BYTES  has a child import the PD and register memory; prints its pid
  *   thread BYTES  registers memory in a thread that lives on; prints its id
@@ -29,11 +33,14 @@
 #include <rdma_pd_share.h>
 
 #define QUEUE_DEPTH 15
+#define MOST_MRS 65536
 #define IPV4_GID_INDEX 1
 
 static struct ibv_device *device;
 static struct ibv_pd *pd;
 static struct ibv_cq *cq;
+static struct ibv_mr *mrs[MOST_MRS];
+static int mr_count;
 
 static void *made(void *object, const char *what)
 {
@@ -55,7 +62,9 @@ static unsigned int register_memory(size_t bytes, int access)
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct ibv_mr *mr = ibv_reg_mr(pd, memory, bytes, access | IBV_ACCESS_LOCAL_WRITE);
 
-	made(mr, "an MR");
+	if (mr_count == MOST_MRS)
+		errx(1, "too many MRs");
+	mrs[mr_count++] = made(mr, "an MR");
 	return mr->lkey;
 }
 
@@ -104,21 +113,51 @@ static void order_mr(long bytes)
 	printf("%u\n", register_memory(bytes, 0));
 }
 
+static void order_free(long count)
+{
+	while (count-- && mr_count)
+		check(ibv_dereg_mr(mrs[--mr_count]), "deregister memory");
+	printf("%d\n", mr_count);
+}
+
 static void order_odp(long bytes)
 {
 	printf("%u\n", register_memory(bytes, IBV_ACCESS_ON_DEMAND));
 }
 
-static void order_pair(long sends)
+static void make_pair(long sends, long receives)
 {
 	struct ibv_qp *sender = make_qp(NULL), *receiver = make_qp(NULL);
 	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND }, *bad;
+	struct ibv_recv_wr receive = { }, *bad_receive;
 
 	connect_to(sender, receiver);
 	connect_to(receiver, sender);
+	while (receives--)
+		check(ibv_post_recv(receiver, &receive, &bad_receive), "post a receive");
 	while (sends--)
 		check(ibv_post_send(sender, &wr, &bad), "post a send");
 	printf("%u %u\n", sender->qp_num, receiver->qp_num);
+}
+
+static void order_pair(long sends)
+{
+	make_pair(sends, 0);
+}
+
+static void order_mail(long count)
+{
+	make_pair(count, count);
+}
+
+static void order_poll(long count)
+{
+	struct ibv_wc wc;
+	long taken = 0;
+
+	while (taken < count)
+		taken += ibv_poll_cq(cq, 1, &wc) > 0;
+	printf("%ld\n", taken);
 }
 
 static void order_srq(long receives)
@@ -189,8 +228,11 @@ static const struct {
 	void (*obey)(long argument);
 } orders[] = {
 	{ "mr", order_mr },
+	{ "free", order_free },
 	{ "odp", order_odp },
 	{ "pair", order_pair },
+	{ "mail", order_mail },
+	{ "poll", order_poll },
 	{ "srq", order_srq },
 	{ "import", order_import },
 	{ "thread", order_thread },

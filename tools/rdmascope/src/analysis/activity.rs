@@ -2,32 +2,43 @@
 
 //! What moves and what grows from one sample to the next: the numbers behind `top`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::leaks::Course;
 use super::progress::{self, Moment};
+use super::rates::{self, RetryHistory, RetryRates, Throughput};
 use super::select::OwnerFilter;
+use super::stalls::{Stall, Stalls};
 use super::usage::{self, Counts, Usage};
 use crate::model::{
     Cq, DeviceView, Fill, HasFacts, ObjectKind, Owner, Qp, QpState, QpView, Sample, Srq, View,
     Window,
 };
 
-/// A count is growing once it has risen this often without falling,
-const RISES: u32 = 3;
-/// and until it has stood still for this many samples.
-const QUIET_SAMPLES: u32 = 30;
-
 /// The state at one sample, against those before it.
 #[derive(Debug, Serialize)]
 pub struct Frame<'a> {
     /// When the sample was taken, in nanoseconds since the Unix epoch.
     pub time_ns: u64,
-    /// The owners: growing ones first, then those with the most objects.
+    /// The devices, the busiest first.
+    pub devices: Vec<DeviceActivity<'a>>,
+    /// The owners: growing ones first, then stalled ones, then those with the most objects.
     pub owners: Vec<OwnerActivity<'a>>,
     /// The QPs, CQs and SRQs: those with the most work waiting first, then the fastest.
     pub queues: Vec<QueueActivity<'a>>,
+}
+
+/// What a device carries, for all its owners.
+#[derive(Debug, Serialize)]
+pub struct DeviceActivity<'a> {
+    /// Its name.
+    pub device: &'a str,
+    /// Its bytes.
+    #[serde(flatten)]
+    pub throughput: Throughput,
 }
 
 /// What an owner holds, and how that has changed.
@@ -42,8 +53,20 @@ pub struct OwnerActivity<'a> {
     pub usage: Usage,
     /// How each count has changed since the owner was first seen.
     pub change: BTreeMap<ObjectKind, i64>,
-    /// The counts that keep rising: likely leaks.
+    /// The counts whose low-water mark keeps rising: likely leaks.
     pub growing: Vec<ObjectKind>,
+    /// The bytes of its QPs.
+    #[serde(flatten)]
+    pub throughput: Throughput,
+    /// Why it takes no completions.
+    pub stalled: Option<Stall>,
+}
+
+impl OwnerActivity<'_> {
+    /// Whether it grows or is stalled.
+    pub fn needs_a_look(&self) -> bool {
+        !self.growing.is_empty() || self.stalled.is_some()
+    }
 }
 
 /// One QP, CQ or SRQ.
@@ -69,22 +92,45 @@ pub struct QueueActivity<'a> {
     pub sent_per_second: Option<u64>,
     /// Packets that it has received.
     pub received_per_second: Option<u64>,
+    /// Its bytes.
+    #[serde(flatten)]
+    pub throughput: Throughput,
+    /// Its retries and NAKs.
+    pub retries_per_second: Option<RetryRates>,
+    /// Their total in each of the last intervals, the latest last. Empty if all are 0.
+    pub retry_history: Vec<u64>,
+    /// Why its owner takes no completions.
+    pub stalled: Option<Stall>,
 }
 
 impl<'a> QueueActivity<'a> {
-    fn new<T: HasFacts>(View { device, object, .. }: View<'a, T>) -> Self {
+    /// A queue of which nothing more is known.
+    pub fn bare(device: &'a str, kind: ObjectKind, id: u32, owner: &'a Owner) -> Self {
         Self {
-            device: &device.now.device.name,
-            kind: T::KIND,
-            id: object.id(),
-            owner: object.owner(),
+            device,
+            kind,
+            id,
+            owner,
             state: None,
             send: None,
             receive: None,
             completions: None,
             sent_per_second: None,
             received_per_second: None,
+            throughput: Throughput::default(),
+            retries_per_second: None,
+            retry_history: Vec::new(),
+            stalled: None,
         }
+    }
+
+    fn new<T: HasFacts>(View { device, object, .. }: View<'a, T>) -> Self {
+        Self::bare(
+            &device.now.device.name,
+            T::KIND,
+            object.id(),
+            object.owner(),
+        )
     }
 
     /// Sends and completions that wait. Posted receives are room, not work.
@@ -100,49 +146,26 @@ impl<'a> QueueActivity<'a> {
 }
 
 /// The course of one owner's counts.
-#[derive(Clone, Copy, Default)]
 struct Trend {
     first: Counts,
-    last: Counts,
-    rises: [u32; ObjectKind::ALL.len()],
-    quiet: [u32; ObjectKind::ALL.len()],
+    courses: [Course; ObjectKind::ALL.len()],
 }
 
 impl Trend {
-    fn starting_at(counts: Counts) -> Self {
-        Self {
-            first: counts,
-            last: counts,
-            ..Self::default()
-        }
-    }
-
-    fn observe(&mut self, counts: Counts) {
-        for kind in ObjectKind::ALL {
-            let (rises, quiet) = (
-                &mut self.rises[kind as usize],
-                &mut self.quiet[kind as usize],
-            );
-            (*rises, *quiet) = match counts[kind].cmp(&self.last[kind]) {
-                std::cmp::Ordering::Greater => (rises.saturating_add(1), 0),
-                std::cmp::Ordering::Equal if *quiet + 1 < QUIET_SAMPLES => (*rises, *quiet + 1),
-                _ => (0, 0),
-            };
-        }
-        self.last = counts;
-    }
-
     fn growing(&self) -> Vec<ObjectKind> {
         let kinds = ObjectKind::ALL.into_iter();
         kinds
-            .filter(|&kind| self.rises[kind as usize] >= RISES)
+            .filter(|&kind| self.courses[kind as usize].is_growing())
             .collect()
     }
 }
 
-/// The course of each owner's counts over a series of samples of one host.
+/// The course of each owner's counts and each QP's retries, over a series of samples of one host.
 #[derive(Default)]
-pub struct Trends(BTreeMap<Identity, Trend>);
+pub struct Trends {
+    owners: BTreeMap<Identity, Trend>,
+    retries: RetryHistory,
+}
 
 /// An owner and its process's start, so that a reused pid begins afresh.
 type Identity = (Owner, Option<u64>);
@@ -153,15 +176,20 @@ fn identity(window: &Window, owner: &Owner) -> Identity {
 
 impl Trends {
     /// Takes in the latest sample of `window`.
-    pub fn observe(&mut self, window: &Window) {
-        let trends = usage::by_owner(window).into_iter().map(|(owner, usage)| {
+    pub fn observe<'a>(&mut self, window: &'a Window<'a>) {
+        let mut known = std::mem::take(&mut self.owners);
+        for (owner, usage) in usage::by_owner(window) {
             let key = identity(window, owner);
-            let known = self.0.get(&key).copied();
-            let mut trend = known.unwrap_or(Trend::starting_at(usage.objects));
-            trend.observe(usage.objects);
-            (key, trend)
-        });
-        self.0 = trends.collect();
+            let mut trend = known.remove(&key).unwrap_or_else(|| Trend {
+                first: usage.objects,
+                courses: Default::default(),
+            });
+            for kind in ObjectKind::ALL {
+                trend.courses[kind as usize].observe(usage.objects[kind]);
+            }
+            self.owners.insert(key, trend);
+        }
+        self.retries.observe(window);
     }
 
     /// The state of the owners that `filter` accepts. `window` ends with `sample`, the last observed.
@@ -169,39 +197,58 @@ impl Trends {
         &self,
         window: &'a Window<'a>,
         sample: &Sample,
+        stalls: &Stalls,
         filter: &OwnerFilter,
     ) -> Frame<'a> {
-        let mut owners = self.owners(window);
+        let devices = window.devices.iter().map(|device| DeviceActivity {
+            device: &device.now.device.name,
+            throughput: Throughput::of_device(device),
+        });
+        let mut devices = Vec::from_iter(devices);
+        devices.sort_by_key(|row| Reverse(row.throughput.total()));
+        let mut owners = self.owners(window, stalls);
         owners.retain(|row| filter.matches(sample, row.owner));
         owners.sort_by_key(|row| {
-            std::cmp::Reverse((!row.growing.is_empty(), row.usage.objects.total()))
+            Reverse((
+                !row.growing.is_empty(),
+                row.needs_a_look(),
+                row.usage.objects.total(),
+            ))
         });
-        let queues = window.devices.iter().flat_map(queues);
+        let queues = window
+            .devices
+            .iter()
+            .flat_map(|it| queues(it, &self.retries));
         let mut queues: Vec<_> = queues
             .filter(|row| filter.matches(sample, row.owner))
+            .map(|row| QueueActivity {
+                stalled: stalls.of(row.owner),
+                ..row
+            })
             .collect();
-        queues.sort_by_key(|row| std::cmp::Reverse((row.backlog(), row.rate())));
+        queues.sort_by_key(|row| Reverse((row.backlog(), row.rate())));
         Frame {
             time_ns: sample.time_ns,
+            devices,
             owners,
             queues,
         }
     }
 
-    fn owners<'a>(&self, window: &Window<'a>) -> Vec<OwnerActivity<'a>> {
+    fn owners<'a>(&self, window: &'a Window<'a>, stalls: &Stalls) -> Vec<OwnerActivity<'a>> {
+        let throughputs = Throughput::by_owner(window);
         let rows = usage::by_owner(window).into_iter().map(|(owner, usage)| {
-            let trend = self
-                .0
-                .get(&identity(window, owner))
-                .copied()
-                .unwrap_or_default();
-            let change = |kind| (kind, trend.last[kind] as i64 - trend.first[kind] as i64);
+            let trend = self.owners.get(&identity(window, owner));
+            let first = trend.map_or(usage.objects, |trend| trend.first);
+            let change = |kind| (kind, usage.objects[kind] as i64 - first[kind] as i64);
             OwnerActivity {
                 owner,
                 name: window.process(owner).map(|process| process.name.as_str()),
                 usage,
                 change: ObjectKind::ALL.map(change).into(),
-                growing: trend.growing(),
+                growing: trend.map(Trend::growing).unwrap_or_default(),
+                throughput: throughputs.get(owner).copied().unwrap_or_default(),
+                stalled: stalls.of(owner),
             }
         });
         rows.collect()
@@ -212,19 +259,22 @@ fn per_second(qp: QpView, packets: fn(Moment, Moment) -> Option<u32>) -> Option<
     let before = qp
         .earlier
         .filter(|(before, _)| before.owner == qp.object.owner)?;
-    let seconds = qp.device.interval().as_secs_f64();
-    // Rounded up, so that only a queue that has not moved at all shows 0.
-    let rate = (f64::from(packets(before, (qp.object, qp.now))?) / seconds).ceil();
-    (seconds > 0.0).then_some(rate as u64)
+    rates::per_second(qp.device, packets(before, (qp.object, qp.now))?.into())
 }
 
-fn queues<'a>(device: &'a DeviceView<'a>) -> impl Iterator<Item = QueueActivity<'a>> {
+fn queues<'a, 'h>(
+    device: &'a DeviceView<'a>,
+    history: &'h RetryHistory,
+) -> impl Iterator<Item = QueueActivity<'a>> + use<'a, 'h> {
     let qps = device.all::<Qp>().map(|qp| QueueActivity {
         state: Some(qp.state()),
         send: qp.now.send_queue.fill,
         receive: qp.now.receive_queue.fill,
         sent_per_second: per_second(qp, progress::packets_sent),
         received_per_second: per_second(qp, progress::packets_received),
+        throughput: Throughput::of_qp(qp),
+        retries_per_second: RetryRates::of(qp),
+        retry_history: history.of(qp).into(),
         ..QueueActivity::new(qp)
     });
     let cqs = device.all::<Cq>().map(|cq| QueueActivity {
@@ -240,27 +290,4 @@ fn queues<'a>(device: &'a DeviceView<'a>) -> impl Iterator<Item = QueueActivity<
         cqs.chain(srqs)
             .filter(|row| row.completions.or(row.receive).is_some()),
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn grows(mr_counts: impl IntoIterator<Item = u64>) -> bool {
-        let mut trend = Trend::default();
-        for count in mr_counts {
-            let mut counts = Counts::default();
-            counts[ObjectKind::Mr] = count;
-            trend.observe(counts);
-        }
-        trend.growing() == [ObjectKind::Mr]
-    }
-
-    #[test]
-    fn only_a_count_that_keeps_rising_is_growing() {
-        assert!(grows([1, 2, 2, 2, 3]));
-        assert!(!grows([500, 500, 500, 500]), "one burst");
-        assert!(!grows([1, 2, 3, 2, 3, 4]), "it fell");
-        assert!(!grows([1, 2].into_iter().chain([3; 31])), "it settled");
-    }
 }

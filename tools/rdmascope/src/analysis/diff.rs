@@ -64,6 +64,14 @@ pub fn same_boot(old: &Host, new: &Host) -> bool {
     old.boot_id == new.boot_id
 }
 
+/// What `owner` is matched by: across boots, a process's name alone. It is safe to print.
+pub fn holder(sample: &Sample, owner: &Owner, same_boot: bool) -> String {
+    match sample.process(owner) {
+        Some(process) if !same_boot => text::safe(&process.name).into(),
+        _ => sample.describe(owner),
+    }
+}
+
 /// Whether there is a `filter`, and it leaves nothing of `window` to compare.
 pub fn selects_nobody(window: &Window, filter: &OwnerFilter) -> bool {
     !filter.is_empty()
@@ -227,10 +235,7 @@ impl Diff<'_> {
             usages.retain(|owner, _| self.filter.matches(sample, owner));
             let mut totals = BTreeMap::<_, Usage>::new();
             for (owner, usage) in usages {
-                let holder = match sample.process(owner) {
-                    Some(process) if !self.same_boot => text::safe(&process.name).into(),
-                    _ => sample.describe(owner),
-                };
+                let holder = holder(sample, owner, self.same_boot);
                 *totals.entry(holder).or_default() += usage;
             }
             Vec::from_iter(totals)

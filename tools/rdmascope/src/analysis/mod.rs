@@ -4,11 +4,17 @@
 
 pub mod activity;
 pub mod diff;
+pub mod gids;
+pub mod handshake;
+mod leaks;
+pub mod lengths;
 pub mod limits;
 pub mod peers;
 pub mod polling;
 pub mod progress;
+pub mod rates;
 pub mod select;
+pub mod stalls;
 pub mod tree;
 pub mod usage;
 pub mod why;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::analysis::diff::{self, Change, FieldChange, Verb};
+use crate::analysis::lengths::{self, GroupChange};
 use crate::collect::Request;
 use crate::model::{ObjectKind, Snapshot};
 use crate::{drivers, text, Error, Result};
@@ -14,8 +15,9 @@ use clap::ValueHint;
 use serde_json::Value;
 
 use super::owner::OwnerArgs;
-use super::print::{Output, Style};
+use super::print::{Output, Style, Table};
 use super::source::Source;
+use super::values::Grouping;
 
 /// How many changes to objects of one kind and device are shown without `--all`.
 const SHOWN: usize = 20;
@@ -26,6 +28,7 @@ const SHOWN: usize = 20;
 Examples:
   rdmascope diff before.json after.json
   rdmascope diff before.json --name trainer
+  rdmascope diff before.json --by length
 
 Exit status: 0 if nothing differs, 1 if something does, 2 for an error.")]
 pub struct Args {
@@ -43,6 +46,10 @@ pub struct Args {
     /// Show every object, not the first twenty of each kind
     #[arg(short, long)]
     all: bool,
+
+    /// Compare only how many MRs each owner has, counted by this
+    #[arg(long, value_name = "KEY")]
+    by: Option<Grouping>,
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
@@ -72,11 +79,22 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     if windows.iter().all(|it| diff::selects_nobody(it, &filter)) {
         out.note("no owner in either snapshot passes the filters");
     }
+    if let Some(Grouping::Length) = args.by {
+        let changes = lengths::compare(&old, &new, &filter);
+        if out.json {
+            out.print_json(&changes)?;
+        } else if !changes.is_empty() {
+            print_titles(&old, &new, out)?;
+            print_lengths(&changes, args.all, out)?;
+        }
+        return Ok(ExitCode::from(u8::from(!changes.is_empty())));
+    }
     let changes = diff::compare(&windows[0], &windows[1], &filter);
     if out.json {
         out.print_json(&changes)?;
     } else if !changes.is_empty() {
-        print(&old, &new, &changes, args.all, out)?;
+        print_titles(&old, &new, out)?;
+        print(&changes, args.all, out)?;
     }
     Ok(ExitCode::from(u8::from(!changes.is_empty())))
 }
@@ -88,13 +106,7 @@ fn for_comparison(snapshot: Snapshot) -> Snapshot {
     snapshot
 }
 
-fn print(
-    old: &Snapshot,
-    new: &Snapshot,
-    changes: &[Change],
-    all: bool,
-    out: &mut Output,
-) -> io::Result<()> {
+fn print_titles(old: &Snapshot, new: &Snapshot, out: &mut Output) -> io::Result<()> {
     for (mark, snapshot) in [("---", old), ("+++", new)] {
         let title = format!(
             "{mark} {} {}",
@@ -103,6 +115,41 @@ fn print(
         );
         writeln!(out, "{}", out.paint(Style::Heading, title))?;
     }
+    Ok(())
+}
+
+fn print_hidden(count: usize, out: &mut Output) -> io::Result<()> {
+    if count > 0 {
+        let more = format!("  and {count} more (--all shows them)");
+        writeln!(out, "{}", out.paint(Style::Faint, more))?;
+    }
+    Ok(())
+}
+
+fn print_lengths(changes: &[GroupChange], all: bool, out: &mut Output) -> io::Result<()> {
+    let shown = if all {
+        changes.len()
+    } else {
+        SHOWN.min(changes.len())
+    };
+    let mut table = Table::new(["LENGTH", "OLD", "NEW", "CHANGE", "TOTAL", "HOLDER"]);
+    for change in &changes[..shown] {
+        let sign = if change.new > change.old { '+' } else { '-' };
+        let step = change.old.abs_diff(change.new);
+        table.row([
+            change.length.to_string(),
+            change.old.to_string(),
+            change.new.to_string(),
+            format!("{sign}{step}"),
+            format!("{sign}{}", text::size(lengths::bytes(change.length, step))),
+            change.holder.clone(),
+        ]);
+    }
+    table.print(out)?;
+    print_hidden(changes.len() - shown, out)
+}
+
+fn print(changes: &[Change], all: bool, out: &mut Output) -> io::Result<()> {
     for group in changes.chunk_by(|a, b| (a.kind, &a.device) == (b.kind, &b.device)) {
         let shown = if all || group[0].device.is_none() {
             group.len()
@@ -112,10 +159,7 @@ fn print(
         for change in &group[..shown] {
             print_change(change, out)?;
         }
-        if shown < group.len() {
-            let more = format!("  and {} more (--all shows them)", group.len() - shown);
-            writeln!(out, "{}", out.paint(Style::Faint, more))?;
-        }
+        print_hidden(group.len() - shown, out)?;
     }
     Ok(())
 }

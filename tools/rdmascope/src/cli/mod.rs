@@ -11,6 +11,7 @@ mod list;
 pub mod metrics;
 mod overview;
 mod owner;
+mod ports;
 pub mod print;
 mod program;
 mod raw;

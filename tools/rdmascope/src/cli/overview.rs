@@ -3,19 +3,23 @@
 //! `rdmascope` without a command: the devices, and what each owner holds.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::analysis::limits;
 use crate::analysis::select::OwnerFilter;
+use crate::analysis::stalls::{Stall, Stalls};
 use crate::analysis::usage::{self, Counts, Usage};
 use crate::collect::Request;
-use crate::model::{Cgroup, Charge, Device, Host, ObjectKind, Owner, Port, Sample, Topic, Window};
+use crate::model::{
+    Cgroup, Charge, Device, Host, ObjectKind, Owner, Port, Process, Sample, Topic, Window,
+};
 use crate::{drivers, text, Result};
 use serde::Serialize;
 
-use super::owner::{has_cgroups, name_cell, About, OwnerArgs};
+use super::owner::{self, has_cgroups, name_cell, stall_cell, About, OwnerArgs, STALLED};
 use super::print::{or_dash, Output, Style, Table};
 use super::source::Source;
 
@@ -37,6 +41,7 @@ struct DeviceRow<'a> {
     firmware: Option<&'a str>,
     ports: &'a [Port],
     objects: Counts,
+    limits: &'a BTreeMap<String, Charge>,
 }
 
 #[derive(Serialize)]
@@ -47,20 +52,24 @@ struct OwnerRow<'a> {
     #[serde(flatten)]
     usage: Usage,
     memlock_bytes: Option<u64>,
+    memlock_exempt: Option<bool>,
+    stalled: Option<Stall>,
 }
 
 pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let filter = owner.filter();
-    let snapshot = source
-        .load(Request {
-            port_tables: out.json,
-            ..Request::of(&ObjectKind::ALL)
-        })?
-        .into_latest();
+    let snapshot = source.load(Request {
+        port_tables: out.json,
+        limits: true,
+        ..Request::of(&ObjectKind::ALL)
+    })?;
+    let stalls = owner::stalls(&snapshot);
+    let snapshot = snapshot.into_latest();
     out.note_omissions(&snapshot, &[Topic::Sharers, Topic::Details]);
     note_unseen_netdevs(&snapshot.sample, out);
     let sample = &snapshot.sample;
-    let owners = owner_rows(&drivers::listed(&snapshot), sample, &filter);
+    let window = drivers::listed(&snapshot);
+    let owners = owner_rows(&window, sample, &stalls, &filter);
     let paths = owners.iter().filter_map(|row| row.about.cgroup);
     let ancestors: HashSet<_> = paths.flat_map(|path| Path::new(path).ancestors()).collect();
     let applies = |cgroup: &&Cgroup| ancestors.contains(Path::new(&cgroup.path));
@@ -81,7 +90,8 @@ pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitC
     writeln!(out, "{}\n", out.paint(Style::Faint, title))?;
     print_devices(&overview.devices, out)?;
     print_owners(sample, &overview.owners, out)?;
-    print_limits(&overview.cgroups, out)?;
+    print_device_limits(&window, out)?;
+    print_cgroup_limits(&overview.cgroups, out)?;
     if overview.owners.is_empty() && !filter.is_empty() {
         out.note("no owner passes the filters");
     }
@@ -111,6 +121,7 @@ fn device_row(device: &Device) -> DeviceRow<'_> {
         firmware: device.firmware.as_deref(),
         ports: &device.ports,
         objects: Counts::of(device),
+        limits: &device.limits,
     }
 }
 
@@ -118,6 +129,7 @@ fn device_row(device: &Device) -> DeviceRow<'_> {
 fn owner_rows<'a>(
     window: &Window<'a>,
     sample: &'a Sample,
+    stalls: &Stalls,
     filter: &OwnerFilter,
 ) -> Vec<OwnerRow<'a>> {
     let mut rows: Vec<_> = usage::by_owner(window)
@@ -128,6 +140,8 @@ fn owner_rows<'a>(
             about: About::new(sample, owner),
             usage,
             memlock_bytes: sample.process(owner).and_then(|p| p.memlock_bytes),
+            memlock_exempt: sample.process(owner).and_then(|p| p.memlock_exempt),
+            stalled: stalls.of(owner),
         })
         .collect();
     rows.sort_by_key(|row| (row.owner.is_kernel(), Reverse(row.usage.registered_bytes)));
@@ -165,14 +179,19 @@ fn print_owners(sample: &Sample, owners: &[OwnerRow<'_>], out: &mut Output) -> i
         return Ok(());
     }
     let cgroups = has_cgroups(sample);
-    let memory = ["REGISTERED", "PINNED", "ON-DEMAND", "RINGS"].into_iter();
+    let memory = ["REGISTERED", "PINNED", "MEMLOCK", "ON-DEMAND", "RINGS"].into_iter();
     let last = memory.chain(cgroups.then_some("CGROUP")).map(String::from);
-    let first = ["PID", "NAME"].map(String::from).into_iter();
+    let any_stalled = owners.iter().any(|row| row.stalled.is_some());
+    let first = ["PID", "NAME"]
+        .into_iter()
+        .chain(any_stalled.then_some(STALLED));
+    let first = first.map(String::from);
     let mut table = Table::new(first.chain(kind_headings()).chain(last));
     for OwnerRow {
         owner,
         about,
         usage,
+        stalled,
         ..
     } in owners
     {
@@ -182,9 +201,11 @@ fn print_owners(sample: &Sample, owners: &[OwnerRow<'_>], out: &mut Output) -> i
             _ => size(usage.on_demand_bytes),
         };
         let first = [or_dash(owner.pid()), name_cell(sample, owner)].into_iter();
+        let first = first.chain(any_stalled.then(|| stall_cell(*stalled)));
         let memory = [
             text::size(usage.registered_bytes),
             size(usage.pinned_bytes),
+            or_dash(sample.process(owner).map(memlock_cell)),
             on_demand,
             size(usage.ring_bytes),
         ];
@@ -200,19 +221,68 @@ fn print_owners(sample: &Sample, owners: &[OwnerRow<'_>], out: &mut Output) -> i
     table.print(out)
 }
 
-fn print_limits(cgroups: &[&Cgroup], out: &mut Output) -> io::Result<()> {
+fn memlock_cell(process: &Process) -> String {
+    match (process.memlock_exempt, process.memlock_bytes) {
+        (_, None) => "unlimited".into(),
+        (Some(true), _) => "exempt".into(),
+        (_, Some(bytes)) => text::size(bytes),
+    }
+}
+
+fn charge_cell(Charge { used, limit }: Charge) -> String {
+    match limit {
+        Some(limit) => format!("{used}/{limit}"),
+        None => format!("{used}/max"),
+    }
+}
+
+fn print_device_limits<'a>(window: &'a Window<'a>, out: &mut Output) -> io::Result<()> {
+    let charge = |device: &Device, kind: ObjectKind| device.limits.get(kind.name()).copied();
+    let mut kinds = Vec::from(ObjectKind::ALL);
+    kinds.retain(|&kind| {
+        window
+            .devices
+            .iter()
+            .any(|it| charge(it.now.device, kind).is_some())
+    });
+    if kinds.is_empty() {
+        return Ok(());
+    }
+    let headings = kinds.iter().map(|kind| kind.name().to_uppercase());
+    let mut table = Table::new(
+        ["DEVICE".into()]
+            .into_iter()
+            .chain(headings)
+            .chain(["USED".into()]),
+    );
+    for view in &window.devices {
+        let Some(percent) = limits::of_device(view).map(|it| it.percent()).max() else {
+            continue;
+        };
+        let device = view.now.device;
+        let cells = kinds
+            .iter()
+            .map(|&kind| or_dash(charge(device, kind).map(charge_cell)));
+        table.row(
+            [device.name.clone()]
+                .into_iter()
+                .chain(cells)
+                .chain([format!("{percent}%")]),
+        );
+    }
+    writeln!(out)?;
+    table.print(out)
+}
+
+fn print_cgroup_limits(cgroups: &[&Cgroup], out: &mut Output) -> io::Result<()> {
     if !cgroups.iter().any(|cgroup| cgroup.is_limited()) {
         return Ok(());
     }
-    let charge = |Charge { used, limit }| match limit {
-        Some(limit) => format!("{used}/{limit}"),
-        None => format!("{used}/max"),
-    };
     let mut table = Table::new(["CGROUP", "DEVICE", "HANDLES", "OBJECTS", "USED"]);
     for cgroup in cgroups {
         for device in &cgroup.devices {
             if let Some(percent) = device.percent_used() {
-                let (handles, objects) = (charge(device.handles), charge(device.objects));
+                let (handles, objects) = (charge_cell(device.handles), charge_cell(device.objects));
                 table.row([
                     &cgroup.path,
                     &device.device,

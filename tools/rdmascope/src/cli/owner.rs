@@ -3,7 +3,9 @@
 //! Owners on the command line, in a table's cells and in JSON.
 
 use crate::analysis::select::OwnerFilter;
-use crate::model::{Owner, Sample};
+use crate::analysis::stalls::{Stall, Stalls};
+use crate::drivers::{self, Basis};
+use crate::model::{Owner, Sample, Snapshot};
 use clap::value_parser;
 use serde::Serialize;
 
@@ -57,6 +59,33 @@ pub fn name_cell(sample: &Sample, owner: &Owner) -> String {
         Owner::Kernel { module } => format!("[{module}]"),
         other => format!("({})", other.kind()),
     }
+}
+
+/// The heading of a column that is there only if one of its owners is stalled.
+pub const STALLED: &str = "STALLED";
+
+/// The cell under it.
+pub fn stall_cell(stall: Option<Stall>) -> String {
+    stall.map_or("", Stall::name).into()
+}
+
+/// The stalled owners, as far as the samples of `snapshot` show them.
+pub fn stalls(snapshot: &Snapshot) -> Stalls {
+    let mut stalls = Stalls::halted(&snapshot.sample);
+    // The facts of both samples take time and memory, and mostly there is nothing to explain.
+    if snapshot.earlier.as_ref().is_some_and(has_completions) {
+        stalls.add_unattended(&drivers::listed(snapshot));
+    }
+    stalls
+}
+
+/// Whether a process is known to have completions that it has yet to take.
+fn has_completions(sample: &Sample) -> bool {
+    sample.devices.iter().any(|device| {
+        let driver = drivers::of(device);
+        let mut cqs = device.cqs.iter().filter(|cq| cq.owner.pid().is_some());
+        cqs.any(|cq| driver.cq(cq, Basis::Lists).queue.depth() > Some(0))
+    })
 }
 
 /// Whether a column of cgroups would say anything.

@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::model::{CmId, Context, Cq, Mr, Pd, Qp, Srq};
+use crate::model::{CmId, Context, Cq, Pd, Qp, Srq};
 use clap::{ColorChoice, CommandFactory, Parser, Subcommand, ValueHint};
 
 use crate::{Error, Result};
@@ -99,8 +99,9 @@ Examples:
     #[command(after_help = "\
 Examples:
   rdmascope mr --sort length --reverse | head
+  rdmascope mr --by length --name trainer
   rdmascope mr --cgroup /system.slice/postgresql.service")]
-    Mr(list::Args<Mr>),
+    Mr(list::MrArgs),
     /// List shared receive queues
     #[command(after_help = "\
 Examples:
@@ -113,6 +114,7 @@ Examples:
   rdmascope cm
   rdmascope cm --name rping --sort state")]
     Cm(list::Args<CmId>),
+    Ports(super::ports::Args),
     Rds(super::rds::Args),
     Raw(super::raw::Args),
     Wqe(super::wqe::Args),
@@ -143,9 +145,10 @@ fn run(cli: Cli, out: &mut Output) -> Result<ExitCode> {
         Command::Pd(args) => list::run(&args, source, out),
         Command::Qp(args) => list::run(&args, source, out),
         Command::Cq(args) => list::run(&args, source, out),
-        Command::Mr(args) => list::run(&args, source, out),
+        Command::Mr(args) => list::run_mr(&args, source, out),
         Command::Srq(args) => list::run(&args, source, out),
         Command::Cm(args) => list::run(&args, source, out),
+        Command::Ports(args) => super::ports::run(&args, source, out),
         Command::Rds(args) => super::rds::run(&args, source, out),
         Command::Raw(args) => super::raw::run(&args, source, out),
         Command::Wqe(args) => super::wqe::run(&args, source, out),

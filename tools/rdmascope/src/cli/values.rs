@@ -4,6 +4,12 @@
 
 use std::time::Duration;
 
+/// What `--by` counts MRs by.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Grouping {
+    Length,
+}
+
 /// Parses `--interval`: seconds, as `0.5`, or a time with its unit, as `200ms`.
 pub fn parse_interval(text: &str) -> Result<Duration, String> {
     let interval = match text.parse() {

@@ -75,7 +75,8 @@ impl Collector<'_> {
             });
             Ok(())
         })?;
-        for port in ports.iter_mut().filter(|_| self.request.port_tables) {
+        let wanted = self.request.port_tables || self.request.port_counters;
+        for port in ports.iter_mut().filter(|_| wanted) {
             let dir = sysfs(device).join(format!("ports/{}", port.number));
             if !dir.exists() {
                 let message = format!(
@@ -85,7 +86,9 @@ impl Collector<'_> {
                 );
                 self.omit(Topic::Ports, message);
             }
-            port.gids = gids(&dir);
+            if self.request.port_tables {
+                port.gids = gids(&dir);
+            }
             port.counters = files(&dir.join("counters"))
                 .chain(files(&dir.join("hw_counters")))
                 // `lifespan` is a setting that lives among the counters.
@@ -120,11 +123,13 @@ fn gids(port: &Path) -> Vec<Gid> {
                 index: index.parse().ok()?,
                 address,
                 gid_type: None,
+                netdev: None,
             })
         })
         .collect();
     for gid in &mut gids {
         gid.gid_type = read_text(port.join(format!("gid_attrs/types/{}", gid.index)));
+        gid.netdev = read_text(port.join(format!("gid_attrs/ndevs/{}", gid.index)));
     }
     gids.sort_by_key(|gid| gid.index);
     gids

@@ -40,6 +40,8 @@ pub struct Request {
     pub raw: Vec<ObjectKind>,
     /// Whether to read each port's GIDs and counters.
     pub port_tables: bool,
+    /// Whether to read the counters even without `port_tables`.
+    pub port_counters: bool,
     /// Whether to read each device's limits, for which the kernel counts all its objects.
     pub limits: bool,
     /// Whether to read whole rings of work requests.

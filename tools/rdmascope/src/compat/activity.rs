@@ -79,16 +79,13 @@ impl<'a> QueueActivity<'a> {
 
     fn current(&self) -> current::QueueActivity<'a> {
         current::QueueActivity {
-            device: self.device,
-            kind: self.kind,
-            id: self.id,
-            owner: self.owner,
             state: self.state,
             send: self.send,
             receive: self.receive,
             completions: self.completions,
             sent_per_second: self.sent_per_second,
             received_per_second: self.received_per_second,
+            ..current::QueueActivity::bare(self.device, self.kind, self.id, self.owner)
         }
     }
 }

@@ -34,7 +34,7 @@ mirror! {
         pub pd: Option<u32>,
         /// Take two samples, this far apart.
         pub interval: Option<Duration>,
-    } + limits
+    } + port_counters, limits
 }
 
 impl Request {

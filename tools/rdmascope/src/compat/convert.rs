@@ -3,7 +3,7 @@
 //! Between a released type and today's.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use rdmascope_internal::model as current;
@@ -67,9 +67,9 @@ macro_rules! unchanged {
 
 unchanged!(bool, u32, u64, (u32, u32), String, Duration, SocketAddr, BTreeMap<String, u64>);
 unchanged!(
+    Ipv6Addr,
     current::Bytes,
     current::Cgroup,
-    current::Gid,
     current::Netdev,
     current::ObjectKind
 );

@@ -162,4 +162,7 @@ pub struct Gid {
     /// `IB/RoCE v1` or `RoCE v2`.
     #[serde(rename = "type")]
     pub gid_type: Option<String>,
+    /// The network device that has the address: the port's own, or one above it such as a VLAN.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub netdev: Option<String>,
 }

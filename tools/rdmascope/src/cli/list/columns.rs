@@ -5,7 +5,9 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use crate::analysis::handshake::Phase;
 use crate::analysis::peers::{Peer, Peers};
+use crate::analysis::stalls::{Stall, Stalls};
 use crate::model::{
     CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, Sample, Sharer, Srq, Topic,
 };
@@ -13,10 +15,7 @@ use crate::text;
 use serde::Serialize;
 
 use crate::cli::owner::{name_cell, About};
-use crate::cli::print::{or_dash, Output, Style, Table};
-
-/// The most ranges of QPNs in an SRQ's cell.
-const RANGES_SHOWN: usize = 4;
+use crate::cli::print::{or_dash, ranges_cell, Output, Style, Table};
 
 /// A value that sorts by what it means, not by how it is printed.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +57,7 @@ fn shown(value: impl ToString) -> Cell {
 pub struct Row<'a, T> {
     pub sample: &'a Sample,
     pub peers: &'a Peers<'a>,
+    pub stalls: &'a Stalls,
     pub device: &'a DeviceView<'a>,
     pub position: usize,
     pub object: &'a T,
@@ -72,14 +72,28 @@ impl<T: Listed> Serialize for Row<'_, T> {
             body: B,
             #[serde(flatten)]
             about: About<'a>,
+            stalled: Option<Stall>,
         }
 
         let keys = Keys {
             device: &self.device.now.device.name,
             body: T::json(self),
             about: About::new(self.sample, self.object.owner()),
+            stalled: self.stalled(),
         };
         keys.serialize(serializer)
+    }
+}
+
+impl<T: Object> Row<'_, T> {
+    pub fn stalled(&self) -> Option<Stall> {
+        self.stalls.of(self.object.owner())
+    }
+}
+
+impl Row<'_, CmId> {
+    fn phase(&self) -> Option<Phase> {
+        Phase::of(self.device.now.device, self.object)
     }
 }
 
@@ -129,6 +143,7 @@ pub fn columns<T: Listed>() -> Vec<Column<T>> {
         Column("name", |row| {
             Cell::Text(name_cell(row.sample, row.object.owner()))
         }),
+        Column("stalled", |row| cell(row.stalled().map(Stall::name), shown)),
         Column("cgroup", |row| {
             cell(About::new(row.sample, row.object.owner()).cgroup, shown)
         }),
@@ -204,6 +219,9 @@ impl Listed for Qp {
         Column("receive", |row| {
             cell(row.facts().receive_queue.fill, Cell::Fill)
         }),
+        Column("gid", |row| {
+            number(row.facts().path.source_index.map(u32::from))
+        }),
         Column("peer", |row| {
             cell(row.peer(), |peer| match peer.address {
                 Some(address) => shown(format_args!("{}@{address}", peer.qpn)),
@@ -221,6 +239,7 @@ impl Listed for Qp {
         struct Keys {
             #[serde(flatten)]
             qp: Qp,
+            gid_index: Option<u8>,
             peer: Option<Peer>,
         }
 
@@ -229,6 +248,7 @@ impl Listed for Qp {
                 raw: None,
                 ..row.object.clone()
             },
+            gid_index: row.facts().path.source_index,
             peer: row.peer(),
         }
     }
@@ -270,16 +290,7 @@ impl Listed for Srq {
         Column("depth", |row| cell(row.facts().queue.fill, Cell::Fill)),
         Column("qps", |row| Cell::Number(row.object.qp_count)),
         Column("qpns", |row| {
-            let qps = &row.object.qps;
-            let ranges = qps
-                .iter()
-                .take(RANGES_SHOWN)
-                .map(|(first, last)| match first == last {
-                    true => first.to_string(),
-                    false => format!("{first}-{last}"),
-                });
-            let more = (qps.len() > RANGES_SHOWN).then(|| "...".into());
-            Cell::Text(ranges.chain(more).collect::<Vec<_>>().join(","))
+            Cell::Text(ranges_cell(row.object.qps.iter().copied()))
         }),
     ];
 }
@@ -289,9 +300,24 @@ impl Listed for CmId {
     const COLUMNS: &'static [Column<Self>] = &[
         Column("port", |row| number(row.object.port)),
         Column("state", |row| shown(row.object.state)),
+        Column("phase", |row| cell(row.phase().map(Phase::name), shown)),
         Column("space", |row| shown(row.object.port_space)),
         Column("qp", |row| number(row.object.qpn)),
         Column("source", |row| cell(row.object.source, shown)),
         Column("destination", |row| cell(row.object.destination, shown)),
     ];
+
+    fn json<'a>(row: &Row<'a, Self>) -> impl Serialize + 'a {
+        #[derive(Serialize)]
+        struct Keys<'a> {
+            #[serde(flatten)]
+            id: &'a CmId,
+            phase: Option<Phase>,
+        }
+
+        Keys {
+            id: row.object,
+            phase: row.phase(),
+        }
+    }
 }

@@ -3,22 +3,24 @@
 //! The commands that print a table of one kind of object.
 
 mod columns;
+mod lengths;
 
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::process::ExitCode;
 
-use crate::analysis::{peers::Peers, select};
+use crate::analysis::{peers::Peers, select, stalls::Stalls};
 use crate::collect::Request;
 use crate::model::{ObjectKind, Sample, Topic, Window};
 use crate::{drivers, Error, Result};
 use clap::builder::PossibleValuesParser;
 
-use super::owner::{has_cgroups, OwnerArgs};
+use super::owner::{self, has_cgroups, OwnerArgs};
 use super::print::{Output, Table};
 use super::source::Source;
 use super::values::parse_id;
 use columns::{columns, Listed, Row};
+pub use lengths::{run_mr, MrArgs};
 
 #[derive(clap::Args)]
 pub struct Args<T: Listed> {
@@ -57,6 +59,10 @@ impl<T: Listed> Args<T> {
             request.raw.push(ObjectKind::Qp);
             return request;
         }
+        if T::KIND == ObjectKind::Cm {
+            // Only its QP tells how far an id has got.
+            request.kinds.push(ObjectKind::Qp);
+        }
         if self.pd.is_some() {
             request.pd = self.pd;
             request.kinds.extend(select::links_to_pd(T::KIND));
@@ -71,6 +77,7 @@ impl<T: Listed> Args<T> {
         window: &'a Window<'a>,
         sample: &'a Sample,
         peers: &'a Peers<'a>,
+        stalls: &'a Stalls,
     ) -> Vec<Row<'a, T>> {
         let filter = self.owner.filter();
         let ids = BTreeSet::from_iter(&self.ids);
@@ -89,6 +96,7 @@ impl<T: Listed> Args<T> {
                 position,
                 sample,
                 peers,
+                stalls,
                 device,
                 object,
             }));
@@ -120,7 +128,19 @@ impl<T: Listed> Args<T> {
 }
 
 pub fn run<T: Listed>(args: &Args<T>, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let mut snapshot = source.load(args.request())?.into_latest();
+    with_rows(args, source, out, print)
+}
+
+/// Gives `show` the rows that `args` chooses, in order.
+fn with_rows<T: Listed>(
+    args: &Args<T>,
+    source: &Source,
+    out: &mut Output,
+    show: impl FnOnce(&Sample, &[Row<'_, T>], &mut Output) -> Result<()>,
+) -> Result<ExitCode> {
+    let snapshot = source.load(args.request())?;
+    let stalls = owner::stalls(&snapshot);
+    let mut snapshot = snapshot.into_latest();
     out.note_omissions(&snapshot, T::TOPICS);
     if T::KIND == ObjectKind::Ctx && args.pd.is_some() {
         out.note_omissions(&snapshot, &[Topic::Sharers]);
@@ -133,7 +153,7 @@ pub fn run<T: Listed>(args: &Args<T>, source: &Source, out: &mut Output) -> Resu
     let peers = Peers::new(&window);
     let sample = &snapshot.sample;
 
-    let mut rows = args.rows(&window, sample, &peers);
+    let mut rows = args.rows(&window, sample, &peers, &stalls);
     let listed: BTreeSet<_> = rows.iter().map(|row| row.object.id()).collect();
     if let Some(id) = args.ids.iter().find(|id| !listed.contains(id)) {
         let among = if args.is_filtered() {
@@ -149,21 +169,27 @@ pub fn run<T: Listed>(args: &Args<T>, source: &Source, out: &mut Output) -> Resu
         );
     }
     args.order(&mut rows);
-
-    if out.json {
-        out.print_json(&rows)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    let mut columns = columns::<T>();
-    columns.retain(|column| column.0 != "cgroup" || has_cgroups(sample));
-    let mut table = Table::new(columns.iter().map(|column| column.0.to_uppercase()));
-    for row in &rows {
-        table.row(columns.iter().map(|column| column.1(row).to_string()));
-    }
-    table.print(out)?;
-    T::print_details(&rows, out)?;
-    if rows.is_empty() && args.is_filtered() {
+    show(sample, &rows, out)?;
+    if rows.is_empty() && args.is_filtered() && !out.json {
         out.note(format!("no {} passes the filters", T::KIND));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print<T: Listed>(sample: &Sample, rows: &[Row<'_, T>], out: &mut Output) -> Result<()> {
+    if out.json {
+        return out.print_json(&rows);
+    }
+    let mut columns = columns::<T>();
+    columns.retain(|column| match column.0 {
+        "cgroup" => has_cgroups(sample),
+        "stalled" => rows.iter().any(|row| row.stalled().is_some()),
+        _ => true,
+    });
+    let mut table = Table::new(columns.iter().map(|column| column.0.to_uppercase()));
+    for row in rows {
+        table.row(columns.iter().map(|column| column.1(row).to_string()));
+    }
+    table.print(out)?;
+    Ok(T::print_details(rows, out)?)
 }

@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::registry::{Metric, Registry};
+use crate::analysis::limits::{self, Limit, Resource};
 use crate::analysis::usage::{self, Counts, Usage};
 use crate::analysis::why::{causes, Diagnosis, Verdict};
 use crate::model::{
@@ -81,13 +82,17 @@ fn ports(registry: &mut Registry, device: &Device) {
 
 fn objects(registry: &mut Registry, device: &Device) {
     const OBJECTS: Metric = ("objects", "Objects on a device.");
+    const LIMIT: Metric = ("objects_limit", "The most objects that a device can have.");
     const QPS: Metric = ("qps", "QPs in each state.");
     const SHARED: Metric = ("shared_pds", "PDs that several contexts hold.");
 
     let on = ("device", device.name.as_str());
     let counts = Counts::of(device);
     for kind in ObjectKind::ALL {
-        registry.add(OBJECTS, &[on, ("kind", kind.name())], counts[kind]);
+        let labels = [on, ("kind", kind.name())];
+        registry.add(OBJECTS, &labels, counts[kind]);
+        let charge = device.limits.get(kind.name());
+        registry.add(LIMIT, &labels, charge.and_then(|charge| charge.limit));
     }
     let mut states: BTreeMap<_, u64> = QpState::KNOWN.iter().map(|&state| (state, 0)).collect();
     for qp in &device.qps {
@@ -167,7 +172,7 @@ fn owner_labels<'a>(sample: &'a Sample, owner: &'a Owner) -> [(&'static str, &'a
     ]
 }
 
-fn owners(registry: &mut Registry, window: &Window, sample: &Sample, limit: usize) {
+fn owners<'a>(registry: &mut Registry, window: &'a Window<'a>, sample: &'a Sample, limit: usize) {
     const OBJECTS: Metric = (
         "owner_objects",
         "Objects that an owner holds. A shared PD counts for each sharer.",
@@ -208,6 +213,10 @@ fn owners(registry: &mut Registry, window: &Window, sample: &Sample, limit: usiz
             .unwrap_or(REST)
     };
 
+    let of_processes = totals
+        .keys()
+        .filter_map(|&owner| Some((owner.pid()?, labels(owner))));
+    memlocks(registry, window, &of_processes.collect());
     for (owner, usage) in totals {
         registry.add(PINNED, &labels(owner), usage.pinned_bytes);
     }
@@ -223,6 +232,32 @@ fn owners(registry: &mut Registry, window: &Window, sample: &Sample, limit: usiz
                 registry.add(OBJECTS, &labels, usage.objects[kind]);
             }
         }
+    }
+}
+
+/// A sum would hide one process at its limit, so each set of `labels` has the one nearest to it.
+fn memlocks<'a>(
+    registry: &mut Registry,
+    window: &'a Window<'a>,
+    labels: &BTreeMap<u32, [(&'static str, &str); 3]>,
+) {
+    const USED: Metric = (
+        "owner_memlock_used_bytes",
+        "Memory pinned by that process of an owner which is nearest to its memlock limit.",
+    );
+    const LIMIT: Metric = ("owner_memlock_bytes", "That process's memlock limit.");
+
+    let mut limits = limits::of_processes(window);
+    limits.sort_by_key(|limit| (limit.percent(), limit.used));
+    let labelled = |limit: Limit<'a>| match limit.resource {
+        Resource::Memlock(process) => Some((labels.get(&process.pid)?, limit)),
+        _ => None,
+    };
+    let mut nearest = BTreeMap::new();
+    nearest.extend(limits.into_iter().filter_map(labelled));
+    for (labels, limit) in nearest {
+        registry.add(USED, labels, limit.used);
+        registry.add(LIMIT, labels, limit.limit);
     }
 }
 

@@ -7,4 +7,4 @@ pub mod rds_table;
 mod table;
 
 pub use output::{Output, Style};
-pub use table::{or_dash, Table};
+pub use table::{or_dash, ranges_cell, Table};

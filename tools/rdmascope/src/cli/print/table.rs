@@ -62,3 +62,16 @@ impl Table {
 pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
+
+/// A cell for ranges of numbers, each given as its first and last. Only the first few are shown.
+pub fn ranges_cell(mut ranges: impl Iterator<Item = (u32, u32)>) -> String {
+    const SHOWN: usize = 4;
+
+    let range = |(first, last): (u32, u32)| match first == last {
+        true => first.to_string(),
+        false => format!("{first}-{last}"),
+    };
+    let mut shown = Vec::from_iter(ranges.by_ref().take(SHOWN).map(range));
+    shown.extend(ranges.next().map(|_| "...".into()));
+    shown.join(",")
+}

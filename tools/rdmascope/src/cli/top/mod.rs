@@ -4,6 +4,7 @@
 
 pub mod monitor;
 mod screen;
+mod tables;
 mod view;
 
 use std::io::{self, IsTerminal, Write};
@@ -12,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::collect::Request;
-use crate::model::{ObjectKind, Sample, Topic};
+use crate::model::{ObjectKind, Topic};
 use crate::Result;
 
 use super::owner::OwnerArgs;
@@ -23,7 +24,7 @@ use monitor::Monitor;
 use screen::{Input, Screen};
 use view::View;
 
-/// Watch queue depths, progress per second and growing object counts
+/// Watch queue depths, bytes and retries per second, and growing object counts
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -47,7 +48,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let snapshot = source.load(Request::of(&ObjectKind::ALL))?;
+    let snapshot = source.load(request())?;
     out.note_omissions(&snapshot, &[Topic::Details]);
     let mut view = View::new(snapshot.host.name.clone(), args.owner.filter());
     let mut monitor = Monitor::new(snapshot);
@@ -60,7 +61,7 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
     } else {
         for _ in 0..args.count.unwrap_or(u64::MAX) {
             thread::sleep(args.interval);
-            monitor.observe(sample(source)?);
+            advance(&mut monitor, source)?;
             view.print(&monitor, out)?;
             out.flush()?;
             if out.is_closed() {
@@ -71,11 +72,17 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
     Ok(ExitCode::SUCCESS)
 }
 
-/// The next sample. The last device going away is something to show, not an error.
-fn sample(source: &Source) -> Result<Sample> {
-    Ok(source
-        .load_even_if_empty(Request::of(&ObjectKind::ALL))?
-        .sample)
+fn request() -> Request {
+    Request {
+        port_counters: true,
+        ..Request::of(&ObjectKind::ALL)
+    }
+}
+
+/// Takes the next sample. The last device going away is something to show, not an error.
+fn advance(monitor: &mut Monitor, source: &Source) -> Result<()> {
+    monitor.observe(source.load_even_if_empty(request())?.sample);
+    Ok(())
 }
 
 fn interact(
@@ -98,7 +105,7 @@ fn interact(
             Input::Scroll(lines) => view.scroll = view.scroll.saturating_add_signed(lines),
             Input::Due => {
                 if !view.paused {
-                    monitor.observe(sample(source)?);
+                    advance(monitor, source)?;
                 }
                 // Counted from now, so that a slow sample cannot take all the time.
                 due = Instant::now() + interval;

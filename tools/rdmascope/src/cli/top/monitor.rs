@@ -2,8 +2,11 @@
 
 //! A host's last two samples, and the trends of all before them.
 
+use std::mem;
+
 use crate::analysis::activity::{Frame, Trends};
 use crate::analysis::select::OwnerFilter;
+use crate::analysis::stalls::Stalls;
 use crate::drivers;
 use crate::model::{Sample, Snapshot};
 
@@ -12,26 +15,36 @@ use crate::model::{Sample, Snapshot};
 pub struct Monitor {
     snapshot: Snapshot,
     trends: Trends,
+    stalls: Stalls,
 }
 
 impl Monitor {
     /// Begins with the samples of `snapshot`.
-    pub fn new(snapshot: Snapshot) -> Self {
-        let mut monitor = Self::default();
-        let single = snapshot.earlier.is_none();
-        for sample in snapshot.earlier.into_iter().chain([snapshot.sample]) {
+    pub fn new(mut snapshot: Snapshot) -> Self {
+        let next = snapshot.earlier.take();
+        let next = next.map(|first| mem::replace(&mut snapshot.sample, first));
+        let mut monitor = Self {
+            snapshot,
+            ..Self::default()
+        };
+        monitor.analyse();
+        if let Some(sample) = next {
             monitor.observe(sample);
         }
-        monitor.snapshot.earlier.take_if(|_| single);
         monitor
     }
 
     /// Takes in the next sample.
     pub fn observe(&mut self, sample: Sample) {
-        self.snapshot.earlier = None;
-        let earlier = std::mem::replace(&mut self.snapshot.sample, sample);
-        self.trends.observe(&drivers::listed(&self.snapshot));
-        self.snapshot.earlier = Some(earlier);
+        self.snapshot.earlier = Some(mem::replace(&mut self.snapshot.sample, sample));
+        self.analyse();
+    }
+
+    fn analyse(&mut self) {
+        let window = drivers::listed(&self.snapshot);
+        self.trends.observe(&window);
+        self.stalls = Stalls::halted(&self.snapshot.sample);
+        self.stalls.add_unattended(&window);
     }
 
     /// The latest sample.
@@ -41,9 +54,10 @@ impl Monitor {
 
     /// Gives `show` the latest state of the owners that `filter` accepts.
     pub fn with_frame<T>(&self, filter: &OwnerFilter, show: impl FnOnce(Frame) -> T) -> T {
+        let window = drivers::listed(&self.snapshot);
         show(
             self.trends
-                .frame(&drivers::listed(&self.snapshot), self.sample(), filter),
+                .frame(&window, self.sample(), &self.stalls, filter),
         )
     }
 }

@@ -5,17 +5,19 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use crate::analysis::activity::{Frame, OwnerActivity, QueueActivity};
+use crate::analysis::activity::{DeviceActivity, Frame, OwnerActivity, QueueActivity};
 use crate::analysis::select::OwnerFilter;
-use crate::model::{ObjectKind, QpState, Sample};
+use crate::model::Sample;
 use crate::{text, Result};
 
 use super::monitor::Monitor;
-use crate::cli::owner::name_cell;
-use crate::cli::print::{or_dash, Output, Style, Table};
+use super::tables;
+use crate::cli::print::{Output, Style};
 
-/// The title, a blank line and a heading for each of two tables, and the keys.
-const FIXED_LINES: usize = 6;
+/// A blank line and a heading.
+const HEADING_LINES: usize = 2;
+/// The title, the keys, and the headings of the owners and the queues.
+const FIXED_LINES: usize = 2 + 2 * HEADING_LINES;
 
 /// A line of text, and its colour if it has one.
 pub type Line = (String, Option<Style>);
@@ -47,7 +49,7 @@ impl View {
             if out.json {
                 return out.print_json(&frame);
             }
-            for line in self.lines(monitor.sample(), &frame, &frame.owners, &frame.queues)? {
+            for line in self.lines(monitor.sample(), &frame, &Parts::of(&frame))? {
                 writeln!(out, "{}", paint(line, out))?;
             }
             Ok(writeln!(out)?)
@@ -74,8 +76,16 @@ impl View {
         if self.by_rate {
             frame.queues.sort_by_key(|queue| Reverse(queue.rate()));
         }
-        // Owners get a third of the room, and whatever the queues leave.
-        let room = rows.saturating_sub(FIXED_LINES);
+        let all = Parts::of(&frame);
+        let mut room = rows.saturating_sub(FIXED_LINES);
+        // These two may be left out, and with their headings take at most a third of the room each.
+        let share = (room / 3).saturating_sub(HEADING_LINES);
+        let [devices, retries] = [all.devices.len(), all.retries.len()].map(|rows| {
+            let rows = rows.min(share);
+            room -= if rows > 0 { rows + HEADING_LINES } else { 0 };
+            rows
+        });
+        // Owners get a third of the rest, and whatever the queues leave.
         let owners = frame.owners.len().min(
             room.div_ceil(3)
                 .max(room.saturating_sub(frame.queues.len())),
@@ -83,16 +93,20 @@ impl View {
         let queues = frame.queues.len().min(room - owners);
         self.scroll = self.scroll.min(frame.queues.len() - queues);
 
-        let shown = &frame.queues[self.scroll..][..queues];
-        self.lines(sample, &frame, &frame.owners[..owners], shown)
+        let shown = Parts {
+            devices: &all.devices[..devices],
+            owners: &all.owners[..owners],
+            queues: &all.queues[self.scroll..][..queues],
+            retries: all.retries[..retries].into(),
+        };
+        self.lines(sample, &frame, &shown)
     }
 
     fn lines(
         &self,
         sample: &Sample,
         frame: &Frame<'_>,
-        owners: &[OwnerActivity<'_>],
-        queues: &[QueueActivity<'_>],
+        shown: &Parts<'_>,
     ) -> io::Result<Vec<Line>> {
         let title = format!(
             "{}  {}  {}, {}, {}{}",
@@ -103,29 +117,50 @@ impl View {
             text::plural(frame.queues.len() as u64, "queue"),
             if self.paused { "  PAUSED" } else { "" },
         );
+        let tables = [
+            (!shown.devices.is_empty()).then(|| tables::devices(shown.devices)),
+            Some(tables::owners(sample, shown.owners)),
+            Some(tables::queues(sample, shown.queues)),
+            (!shown.retries.is_empty()).then(|| tables::retries(sample, &shown.retries)),
+        ];
         let mut lines = vec![(title, None)];
-        let growing = owners
-            .iter()
-            .map(|row| (!row.growing.is_empty()).then_some(Style::Warning));
-        append(&mut lines, &owner_table(sample, owners), growing)?;
-        append(
-            &mut lines,
-            &queue_table(sample, queues),
-            queues.iter().map(queue_style),
-        )?;
+        for (table, styles) in tables.into_iter().flatten() {
+            let styles = [Some(Style::Heading)].into_iter().chain(styles);
+            lines.push(Line::default());
+            lines.extend(table.render()?.lines().map(String::from).zip(styles));
+        }
         Ok(lines)
     }
 }
 
-fn append(
-    lines: &mut Vec<Line>,
-    table: &Table,
-    styles: impl Iterator<Item = Option<Style>>,
-) -> io::Result<()> {
-    let styles = [Some(Style::Heading)].into_iter().chain(styles);
-    lines.push(Line::default());
-    lines.extend(table.render()?.lines().map(String::from).zip(styles));
-    Ok(())
+/// The rows of each table.
+struct Parts<'a> {
+    devices: &'a [DeviceActivity<'a>],
+    owners: &'a [OwnerActivity<'a>],
+    queues: &'a [QueueActivity<'a>],
+    /// The QPs that have had retries of late, those with the most first.
+    retries: Vec<&'a QueueActivity<'a>>,
+}
+
+impl<'a> Parts<'a> {
+    fn of(frame: &'a Frame<'a>) -> Self {
+        let queues = frame.queues.iter();
+        let mut retries = Vec::from_iter(queues.filter(|row| !row.retry_history.is_empty()));
+        retries.sort_by_cached_key(|row| {
+            Reverse(
+                row.retry_history
+                    .iter()
+                    .copied()
+                    .fold(0, u64::saturating_add),
+            )
+        });
+        Self {
+            devices: &frame.devices,
+            owners: &frame.owners,
+            queues: &frame.queues,
+            retries,
+        }
+    }
 }
 
 fn paint((text, style): Line, out: &Output) -> String {
@@ -133,52 +168,4 @@ fn paint((text, style): Line, out: &Output) -> String {
         Some(style) => out.paint(style, text),
         None => text::safe(&text).into_owned(),
     }
-}
-
-fn owner_table(sample: &Sample, owners: &[OwnerActivity<'_>]) -> Table {
-    let first = ["PID", "NAME"].map(String::from).into_iter();
-    let kinds = ObjectKind::ALL.map(|kind| kind.name().to_uppercase());
-    let mut table = Table::new(
-        first
-            .chain(kinds)
-            .chain(["REGISTERED", "GROWING"].map(String::from)),
-    );
-    for row in owners {
-        let first = [or_dash(row.owner.pid()), name_cell(sample, row.owner)].into_iter();
-        let counts = row.change.iter().map(|(&kind, change)| match change {
-            0 => row.usage.objects[kind].to_string(),
-            _ => format!("{}({change:+})", row.usage.objects[kind]),
-        });
-        let growing: Vec<_> = row.growing.iter().map(|kind| kind.name()).collect();
-        let last = [text::size(row.usage.registered_bytes), growing.join(",")];
-        table.row(first.chain(counts).chain(last));
-    }
-    table
-}
-
-fn queue_table(sample: &Sample, queues: &[QueueActivity<'_>]) -> Table {
-    let mut table = Table::new([
-        "DEVICE", "QUEUE", "STATE", "BACKLOG", "RECEIVES", "TX/S", "RX/S", "PID", "NAME",
-    ]);
-    for row in queues {
-        table.row([
-            row.device.into(),
-            format!("{} {}", row.kind, row.id),
-            or_dash(row.state),
-            or_dash(row.send.or(row.completions)),
-            or_dash(row.receive),
-            or_dash(row.sent_per_second),
-            or_dash(row.received_per_second),
-            or_dash(row.owner.pid()),
-            name_cell(sample, row.owner),
-        ]);
-    }
-    table
-}
-
-fn queue_style(row: &QueueActivity<'_>) -> Option<Style> {
-    if row.state == Some(QpState::Err) || row.completions.is_some_and(|fill| fill.is_full()) {
-        return Some(Style::Bad);
-    }
-    (row.backlog() > 0 && row.sent_per_second == Some(0)).then_some(Style::Warning)
 }

@@ -3,12 +3,13 @@
 //! Devices and their ports.
 
 use std::collections::BTreeMap;
+use std::net::Ipv6Addr;
 
 use rdmascope_internal::drivers::rxe;
 use rdmascope_internal::model as current;
 use serde::{Deserialize, Serialize};
 
-use super::{CmId, Context, Cq, Gid, Mr, Netdev, Object, Pd, PhysState, PortState, Qp, Ring, Srq};
+use super::{CmId, Context, Cq, Mr, Netdev, Object, Pd, PhysState, PortState, Qp, Ring, Srq};
 use crate::convert::{mirror, Released};
 
 mirror! {
@@ -118,4 +119,18 @@ mirror! {
         #[serde(default)]
         pub counters: BTreeMap<String, u64>,
     }
+}
+
+mirror! {
+    /// An entry of a port's GID table.
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    pub struct Gid = current::Gid {
+        /// The index in the table.
+        pub index: u32,
+        /// The GID. An IPv4 address is IPv4-mapped.
+        pub address: Ipv6Addr,
+        /// `IB/RoCE v1` or `RoCE v2`.
+        #[serde(rename = "type")]
+        pub gid_type: Option<String>,
+    } + netdev
 }

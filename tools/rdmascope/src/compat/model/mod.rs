@@ -7,12 +7,12 @@ mod objects;
 mod snapshot;
 mod values;
 
-pub use device::{Device, Port};
+pub use device::{Device, Gid, Port};
 pub use objects::{CmId, Context, Cq, Mr, Object, Pd, Qp, Srq};
 pub use rdmascope_internal::model::{
-    Bytes, Cgroup, CgroupDevice, Charge, CmState, Gid, Netdev, ObjectKind as Kind, Owner,
-    PhysState, PollContext, PortSpace, PortState, ProcessState, QpState, QpType, Ring, RingQueue,
-    Sharer, SrqType,
+    Bytes, Cgroup, CgroupDevice, Charge, CmState, Netdev, ObjectKind as Kind, Owner, PhysState,
+    PollContext, PortSpace, PortState, ProcessState, QpState, QpType, Ring, RingQueue, Sharer,
+    SrqType,
 };
 pub use snapshot::{Host, Omission, Process, Sample, Snapshot, Topic};
 pub use values::{DriverAttrs, DriverValue};

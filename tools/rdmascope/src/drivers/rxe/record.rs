@@ -30,6 +30,7 @@ pub fn qp(raw: &[u8], basis: Basis, facts: &mut QpFacts) -> Decoded<()> {
     let path = path(section(&record)?);
     if basis == Basis::Lists {
         (facts.path.source, facts.path.destination) = (path.source, path.destination);
+        facts.path.source_index = path.source_index;
         return Ok(());
     }
     let qp: wire::Qp = section(&record)?;

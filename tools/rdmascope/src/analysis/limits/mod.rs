@@ -122,3 +122,6 @@ fn charged<'a>(
         limit: limit?,
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The owners that do not poll, as the tables and `top` mark them.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::polling::{self, Neglect};
+use crate::model::{Owner, ProcessState, Sample, Window};
+
+/// Why a process takes no completions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stall {
+    /// A signal or a debugger holds it.
+    Stopped,
+    /// A cgroup's freezer does.
+    Frozen,
+    /// It could run, and has left messages in a CQ since the first sample.
+    NotPolling,
+}
+
+impl Stall {
+    /// Its name in a table.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stopped => "stopped",
+            Self::Frozen => "frozen",
+            Self::NotPolling => "not-polling",
+        }
+    }
+}
+
+/// The stalled processes of one host.
+#[derive(Default)]
+pub struct Stalls(HashMap<u32, Stall>);
+
+impl Stalls {
+    /// Those that one sample shows.
+    pub fn halted(sample: &Sample) -> Self {
+        let halted = sample.processes.iter().filter_map(|process| {
+            let stall = match (process.frozen, process.state) {
+                (_, ProcessState::Stopped) => Stall::Stopped,
+                (true, _) => Stall::Frozen,
+                _ => return None,
+            };
+            Some((process.pid, stall))
+        });
+        Self(halted.collect())
+    }
+
+    /// Adds those that take both samples of `window` to show.
+    pub fn add_unattended<'a>(&mut self, window: &'a Window<'a>) {
+        let found = window.devices.iter().flat_map(polling::unattended);
+        // What may be only completions of sends is no stall: many programs leave those.
+        let sure =
+            found.filter(|it| matches!(it.neglect, Neglect::MissedWakeup | Neglect::Elsewhere));
+        for pid in sure.filter_map(|it| it.cq.object.owner.pid()) {
+            self.0.entry(pid).or_insert(Stall::NotPolling);
+        }
+    }
+
+    /// That of `owner`, if it has one.
+    pub fn of(&self, owner: &Owner) -> Option<Stall> {
+        self.0.get(&owner.pid()?).copied()
+    }
+}

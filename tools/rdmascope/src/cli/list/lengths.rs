@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rdmascope mr`, which can also count by length.
+
+use std::process::ExitCode;
+
+use crate::analysis::lengths;
+use crate::model::{Mr, Owner, Sample};
+use crate::{text, Result};
+use serde::Serialize;
+
+use super::columns::Row;
+use crate::cli::owner::{name_cell, About};
+use crate::cli::print::{or_dash, Output, Table};
+use crate::cli::source::Source;
+use crate::cli::values::Grouping;
+
+#[derive(clap::Args)]
+pub struct MrArgs {
+    #[command(flatten)]
+    list: super::Args<Mr>,
+
+    /// Count each owner's MRs by this, the most numerous first
+    #[arg(long, value_name = "KEY", conflicts_with = "sort")]
+    by: Option<Grouping>,
+}
+
+#[derive(Serialize)]
+struct Keys<'a> {
+    length: u64,
+    count: u64,
+    bytes: u64,
+    owner: &'a Owner,
+    #[serde(flatten)]
+    about: About<'a>,
+}
+
+pub fn run_mr(args: &MrArgs, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    match args.by {
+        None => super::run(&args.list, source, out),
+        Some(Grouping::Length) => super::with_rows(&args.list, source, out, |sample, rows, out| {
+            print(sample, rows, args.list.reverse, out)
+        }),
+    }
+}
+
+fn print(sample: &Sample, rows: &[Row<'_, Mr>], reverse: bool, out: &mut Output) -> Result<()> {
+    let mut groups = lengths::group(rows.iter().map(|row| row.object));
+    if reverse {
+        groups.reverse();
+    }
+    if out.json {
+        let keys = groups.iter().map(|group| Keys {
+            length: group.length,
+            count: group.count,
+            bytes: group.bytes(),
+            owner: group.owner,
+            about: About::new(sample, group.owner),
+        });
+        return out.print_json(&Vec::from_iter(keys));
+    }
+    let mut table = Table::new(["LENGTH", "COUNT", "TOTAL", "PID", "NAME"]);
+    for group in groups {
+        table.row([
+            // In bytes: two lengths can round alike, and the exact one is what a search finds.
+            group.length.to_string(),
+            group.count.to_string(),
+            text::size(group.bytes()),
+            or_dash(group.owner.pid()),
+            name_cell(sample, group.owner),
+        ]);
+    }
+    Ok(table.print(out)?)
+}
