@@ -82,7 +82,9 @@ class Rates(unittest.TestCase):
         self.assertEqual(qps[sender]["retries_per_second"]["rnr_naks_sent"], 0)
         self.assertEqual(qps[receiver]["retries_per_second"]["rnr_naks_received"], 0)
         self.assertEqual(qps[idle]["retry_history"], [])
-        self.assertRegex(text("top", "--count", 1), rf"QP {receiver} +0 +0 +0 +\d+ rnr +█ ")
+        shown = text("top", "--count", 1)
+        self.assertRegex(shown, rf"\nrping \(pid {client}\) +[1-9]")
+        self.assertRegex(shown, rf"QP {receiver} +0 +0 +0 +\d+ rnr +█ ")
 
 
 class Stalls(unittest.TestCase):

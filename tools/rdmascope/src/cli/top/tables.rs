@@ -4,7 +4,7 @@
 
 use ratatui::symbols::bar;
 
-use crate::analysis::activity::{DeviceActivity, OwnerActivity, QueueActivity};
+use crate::analysis::activity::{OwnerActivity, QueueActivity};
 use crate::analysis::rates::{RetryRates, Throughput};
 use crate::model::{ObjectKind, QpState, Sample};
 use crate::text;
@@ -15,21 +15,16 @@ use crate::cli::print::{or_dash, Style, Table};
 /// A table, and the colour of each row that has one.
 pub type Coloured = (Table, Vec<Option<Style>>);
 
-const BYTES: [&str; 2] = ["TX-BYTES/S", "RX-BYTES/S"];
-
-fn byte_cells(throughput: Throughput) -> [String; 2] {
-    let sent = throughput.sent_bytes_per_second;
-    [sent, throughput.received_bytes_per_second].map(|rate| or_dash(rate.map(text::size)))
-}
-
-pub fn devices(rows: &[DeviceActivity<'_>]) -> Coloured {
-    let mut table = Table::new(["DEVICE"].into_iter().chain(BYTES));
-    for row in rows {
-        table.row(
-            [row.device.into()]
-                .into_iter()
-                .chain(byte_cells(row.throughput)),
-        );
+/// `rows` are the names of devices and owners, with their bytes.
+pub fn traffic(rows: &[(String, Throughput)]) -> Coloured {
+    let mut table = Table::new(["TRAFFIC", "TX-BYTES/S", "RX-BYTES/S"]);
+    let cell = |rate: Option<u64>| or_dash(rate.map(text::size));
+    for (name, throughput) in rows {
+        table.row([
+            name,
+            &cell(throughput.sent_bytes_per_second),
+            &cell(throughput.received_bytes_per_second),
+        ]);
     }
     (table, vec![None; rows.len()])
 }
@@ -40,7 +35,7 @@ pub fn owners(sample: &Sample, rows: &[OwnerActivity<'_>]) -> Coloured {
         .into_iter()
         .chain(any_stalled.then_some(STALLED));
     let kinds = ObjectKind::ALL.map(|kind| kind.name().to_uppercase());
-    let last = ["REGISTERED", BYTES[0], BYTES[1], "GROWING"].map(String::from);
+    let last = ["REGISTERED", "GROWING"].map(String::from);
     let mut table = Table::new(first.map(String::from).chain(kinds).chain(last));
     for row in rows {
         let first = [or_dash(row.owner.pid()), name_cell(sample, row.owner)].into_iter();
@@ -50,13 +45,8 @@ pub fn owners(sample: &Sample, rows: &[OwnerActivity<'_>]) -> Coloured {
             _ => format!("{}({change:+})", row.usage.objects[kind]),
         });
         let growing: Vec<_> = row.growing.iter().map(|kind| kind.name()).collect();
-        let [sent, received] = byte_cells(row.throughput);
         let registered = text::size(row.usage.registered_bytes);
-        table.row(
-            first
-                .chain(counts)
-                .chain([registered, sent, received, growing.join(",")]),
-        );
+        table.row(first.chain(counts).chain([registered, growing.join(",")]));
     }
     let style = |row: &OwnerActivity<'_>| row.needs_a_look().then_some(Style::Warning);
     (table, rows.iter().map(style).collect())

@@ -5,7 +5,8 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use crate::analysis::activity::{DeviceActivity, Frame, OwnerActivity, QueueActivity};
+use crate::analysis::activity::{Frame, OwnerActivity, QueueActivity};
+use crate::analysis::rates::Throughput;
 use crate::analysis::select::OwnerFilter;
 use crate::model::Sample;
 use crate::{text, Result};
@@ -49,7 +50,11 @@ impl View {
             if out.json {
                 return out.print_json(&frame);
             }
-            for line in self.lines(monitor.sample(), &frame, &Parts::of(&frame))? {
+            for line in self.lines(
+                monitor.sample(),
+                &frame,
+                &Parts::of(monitor.sample(), &frame),
+            )? {
                 writeln!(out, "{}", paint(line, out))?;
             }
             Ok(writeln!(out)?)
@@ -76,11 +81,11 @@ impl View {
         if self.by_rate {
             frame.queues.sort_by_key(|queue| Reverse(queue.rate()));
         }
-        let all = Parts::of(&frame);
+        let all = Parts::of(sample, &frame);
         let mut room = rows.saturating_sub(FIXED_LINES);
         // These two may be left out, and with their headings take at most a third of the room each.
         let share = (room / 3).saturating_sub(HEADING_LINES);
-        let [devices, retries] = [all.devices.len(), all.retries.len()].map(|rows| {
+        let [traffic, retries] = [all.traffic.len(), all.retries.len()].map(|rows| {
             let rows = rows.min(share);
             room -= if rows > 0 { rows + HEADING_LINES } else { 0 };
             rows
@@ -94,7 +99,7 @@ impl View {
         self.scroll = self.scroll.min(frame.queues.len() - queues);
 
         let shown = Parts {
-            devices: &all.devices[..devices],
+            traffic: all.traffic[..traffic].into(),
             owners: &all.owners[..owners],
             queues: &all.queues[self.scroll..][..queues],
             retries: all.retries[..retries].into(),
@@ -118,7 +123,7 @@ impl View {
             if self.paused { "  PAUSED" } else { "" },
         );
         let tables = [
-            (!shown.devices.is_empty()).then(|| tables::devices(shown.devices)),
+            (!shown.traffic.is_empty()).then(|| tables::traffic(&shown.traffic)),
             Some(tables::owners(sample, shown.owners)),
             Some(tables::queues(sample, shown.queues)),
             (!shown.retries.is_empty()).then(|| tables::retries(sample, &shown.retries)),
@@ -135,7 +140,8 @@ impl View {
 
 /// The rows of each table.
 struct Parts<'a> {
-    devices: &'a [DeviceActivity<'a>],
+    /// The devices, and the owners that move any bytes, the busiest first.
+    traffic: Vec<(String, Throughput)>,
     owners: &'a [OwnerActivity<'a>],
     queues: &'a [QueueActivity<'a>],
     /// The QPs that have had retries of late, those with the most first.
@@ -143,7 +149,15 @@ struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
-    fn of(frame: &'a Frame<'a>) -> Self {
+    fn of(sample: &Sample, frame: &'a Frame<'a>) -> Self {
+        let devices = frame
+            .devices
+            .iter()
+            .map(|row| (row.device.into(), row.throughput));
+        let busy = frame.owners.iter().filter(|row| row.throughput.total() > 0);
+        let owners = busy.map(|row| (sample.describe(row.owner), row.throughput));
+        let mut traffic = Vec::from_iter(devices.chain(owners));
+        traffic.sort_by_key(|(_, throughput)| Reverse(throughput.total()));
         let queues = frame.queues.iter();
         let mut retries = Vec::from_iter(queues.filter(|row| !row.retry_history.is_empty()));
         retries.sort_by_cached_key(|row| {
@@ -155,7 +169,7 @@ impl<'a> Parts<'a> {
             )
         });
         Self {
-            devices: &frame.devices,
+            traffic,
             owners: &frame.owners,
             queues: &frame.queues,
             retries,
