@@ -2,6 +2,8 @@
 /* The bindings and C wrappers of rdma_rxe_info. */
 
 #include <linux/mount.h>
+#include <linux/poll.h>
+#include <linux/uaccess.h>
 
 #include "rdma.c"
 
@@ -17,6 +19,15 @@ RUST_FIELD(file_operations, release);
 RUST_FIELD(file_operations, write);
 RUST_SIZE(file_operations, const struct file_operations);
 RUST_FIELD(net_device, mtu);
+RUST_FIELD(wait_queue_entry, entry);
+RUST_FIELD(wait_queue_head, head);
+RUST_FIELD(wait_queue_head, lock);
+
+/* Rust's offset_of!() cannot see into the unions that bindgen makes. */
+static const size_t __maybe_unused
+	RUST_OFFSET_ud_ah_num = offsetof(struct rxe_send_wqe, wr.wr.ud.ah_num),
+	RUST_OFFSET_ud_dgid = offsetof(struct rxe_send_wqe, wr.wr.ud.av.grh.dgid),
+	RUST_OFFSET_ud_sgid_index = offsetof(struct rxe_send_wqe, wr.wr.ud.av.grh.sgid_index);
 
 bool rust_helper_this_module_is_coming(void)
 {
@@ -69,6 +80,22 @@ u32 rust_helper_rxe_skb_queue_len(const struct sk_buff_head *queue)
 u64 rust_helper_rxe_qp_count(const struct rxe_qp *qp, enum rxe_qp_counter index)
 {
 	return atomic64_read(&qp->counters[index]);
+}
+
+/*
+ * Whether @entry, which is on @head, is that of a thread in read(), poll() or
+ * select(). The last two wake through a static function, and are known by the
+ * pointer back to @head. So is epoll, but it has no private data.
+ */
+bool rust_helper_rxe_is_sleeper(struct wait_queue_head *head, struct wait_queue_entry *entry)
+{
+	struct poll_table_entry *maybe = container_of(entry, struct poll_table_entry, wait);
+	struct wait_queue_head *back;
+
+	if (entry->func == autoremove_wake_function)
+		return true;
+
+	return entry->private && !get_kernel_nofault(back, &maybe->wait_address) && back == head;
 }
 
 int rust_helper_rxe_av_sgid(struct rxe_av *av, union ib_gid *gid)

@@ -6,9 +6,10 @@ use crate::{
     bindings::{self, NLA_F_NESTED},
     netlink::Writer,
     rdma::nldev::attr,
-    wire::{FirstError, Queue, RawSection, Record, Ring, Show, Value},
+    wire::{attribute_prefix, Gid, Record, Ring, Show, Value},
 };
-use kernel::prelude::*;
+use core::fmt::Write;
+use kernel::{prelude::*, str::Formatter};
 
 const PRINT_HEX: u8 = bindings::rdma_nldev_print_type_RDMA_NLDEV_PRINT_TYPE_HEX as u8;
 
@@ -17,9 +18,10 @@ pub(crate) fn put(message: &mut Writer, record: &[u8]) -> Result {
     let record = Record::parse(record).map_err(|_| EINVAL)?;
     let mut table = message.nest(attr::DRIVER | NLA_F_NESTED as u16)?;
     for section in record.sections() {
-        let prefix = prefix(&section);
+        let queue = section.get::<Ring>().map(|ring| ring.queue);
         for (field, value) in section.fields() {
             if field.show == Show::Named {
+                let prefix = attribute_prefix(section.id, queue, field.name);
                 put_pair(&mut table, &[prefix, field.name], value)?;
             }
         }
@@ -28,19 +30,9 @@ pub(crate) fn put(message: &mut Writer, record: &[u8]) -> Result {
     Ok(())
 }
 
-/// The attributes of an object are one flat list, so some names must say which section's they are.
-fn prefix(section: &RawSection<'_>) -> &'static str {
-    match section.get::<Ring>().map(|ring| ring.queue) {
-        Some(Queue::SEND) => "sq_",
-        Some(Queue::RECV) => "rq_",
-        _ if section.get::<FirstError>().is_some() => "first_error_",
-        _ => "",
-    }
-}
-
 fn put_pair(table: &mut Writer, name: &[&str], value: Value) -> Result {
-    // Keys and addresses are never `Named`, and stay out even if one is declared so.
-    if matches!(value, Value::Absent | Value::Hex(_) | Value::Gid(_)) {
+    // Keys and memory addresses are never `Named`.
+    if matches!(value, Value::Absent | Value::Hex(_)) {
         return Ok(());
     }
     put_text(table, name)?;
@@ -55,8 +47,18 @@ fn put_pair(table: &mut Writer, name: &[&str], value: Value) -> Result {
         Value::Choice {
             name: Some(name), ..
         } => put_text(table, &[name]),
+        Value::Gid(gid) => put_gid(table, gid),
         _ => put_text(table, &["unknown"]),
     }
+}
+
+fn put_gid(table: &mut Writer, gid: Gid) -> Result {
+    let mut buffer = [0; "ffff:".len() * 8];
+    let mut out = Formatter::new(&mut buffer);
+    write!(out, "{gid}")?;
+    let length = out.bytes_written();
+    let text = buffer.get(..length).ok_or(EINVAL)?;
+    put_text(table, &[core::str::from_utf8(text)?])
 }
 
 /// Appends the parts as one string.

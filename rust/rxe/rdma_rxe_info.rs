@@ -26,7 +26,11 @@ mod driver;
 #[forbid(unsafe_code)]
 mod attributes;
 #[forbid(unsafe_code)]
+mod completions;
+#[forbid(unsafe_code)]
 mod record;
+#[forbid(unsafe_code)]
+mod refusal;
 #[forbid(unsafe_code)]
 mod ring;
 #[cfg(CONFIG_DEBUG_FS)]

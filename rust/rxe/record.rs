@@ -3,18 +3,26 @@
 //! Which sections make up the record of each kind of object.
 
 use crate::{
+    completions,
     driver::{Cq, Mr, Object, Qp, Srq},
     ring,
     wire::{self, Encoder, Full, Kind, Queue, Record, Ring, Section},
 };
 
-/// The most bytes in a record without work requests, which is a failed QP's.
+/// The most bytes in a record without work requests, which is a QP's.
 pub(crate) const MAX_UNLISTED: usize = wire::Header::SIZE
     + wire::Qp::ENCODED
     + wire::Path::ENCODED
     + wire::Requester::ENCODED
     + wire::Responder::ENCODED
     + wire::FirstError::ENCODED
+    + wire::Times::ENCODED
+    + wire::Traffic::ENCODED
+    + wire::Refusal::ENCODED
+    + wire::Drops::ENCODED
+    + wire::LastDrop::ENCODED
+    + wire::Unmapped::ENCODED
+    + wire::Oldest::ENCODED
     + 2 * Ring::ENCODED;
 
 /// Whether a record lists work requests.
@@ -57,9 +65,18 @@ fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {
     out.push(&qp.path())?;
     out.push(&qp.requester())?;
     out.push(&qp.responder())?;
-    if let Some(error) = qp.first_error() {
-        out.push(&error)?;
-    }
+    let notes = qp.notes();
+    push_any(&mut out, notes.first_error)?;
+    out.push(&notes.times)?;
+    push_any(&mut out, notes.traffic)?;
+    push_any(&mut out, notes.refusal)?;
+    push_any(&mut out, notes.drops)?;
+    push_any(&mut out, notes.last_drop)?;
+    push_any(&mut out, notes.unmapped)?;
+
+    let sends = qp.send_ring();
+    let send_ring = ring::describe(&sends);
+    push_any(&mut out, ring::oldest(&sends, &send_ring))?;
 
     let receives = qp
         .recv_ring()
@@ -68,8 +85,7 @@ fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {
     let spare = receives.as_ref().map_or(0, |(ring, _)| {
         Ring::ENCODED + ring::listing_bytes(ring).min(out.room() / 2)
     });
-    let sends = qp.send_ring();
-    queue(&mut out, &ring::describe(&sends), &sends, listing, spare)?;
+    queue(&mut out, &send_ring, &sends, listing, spare)?;
     if let Some((ring, memory)) = receives {
         queue(&mut out, &ring, &memory, listing, 0)?;
     }
@@ -77,10 +93,17 @@ fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {
 }
 
 fn cq(buffer: &mut [u8], cq: Cq<'_>) -> Result<usize, Full> {
-    let (section, ring) = cq.read(|section, memory| (section, ring::describe(memory)));
+    let (section, ring, waiting) = cq.read(|section, memory, consumer| {
+        let ring = ring::describe(memory);
+        let overtaken = consumer.has_overtaken(ring.depth);
+        let waiting = completions::describe(memory, &ring, section.kernel, overtaken);
+        (section, ring, waiting)
+    });
     let mut out = Encoder::new(buffer, Kind::CQ, section.cqn)?;
     out.push(&section)?;
     out.push(&ring)?;
+    out.push(&waiting)?;
+    push_any(&mut out, cq.channel())?;
     out.finish()
 }
 
@@ -97,6 +120,10 @@ fn srq(buffer: &mut [u8], srq: Srq<'_>, listing: Listing) -> Result<usize, Full>
         queue(&mut out, &ring::describe(memory), memory, listing, 0)
     })?;
     out.finish()
+}
+
+fn push_any(out: &mut Encoder<'_>, section: Option<impl Section>) -> Result<(), Full> {
+    section.map_or(Ok(()), |section| out.push(&section))
 }
 
 fn queue(

@@ -3,8 +3,11 @@
 //! Describes a ring, and lists its slots, while its owner may be writing to any of it.
 
 use crate::{
-    slot::{self, Format, Slot, Work, MAX_SLOT},
-    wire::{ring_file::Range, Encoder, Full, Queue, Ring, RingState, Section, Sge, Wqe},
+    slot::{self, Address, Format, Slot, Work, MAX_SLOT},
+    wire::{
+        ring_file::Range, Destination, Encoder, Full, Oldest, Queue, Ring, RingState, Section, Sge,
+        SlotState, Wqe,
+    },
 };
 
 /// rxe's private description of a ring, which the owner cannot change.
@@ -38,6 +41,11 @@ pub(crate) trait Memory {
 
     /// Copies from `offset` in the slot `index & index_mask`, as far as `out` and the slot go.
     fn copy<'a>(&self, index: u32, offset: usize, out: &'a mut [u8]) -> &'a [u8];
+
+    /// Where the AH with that number leads, if the ring's datagrams may use it.
+    fn destination(&self, _ah: u32) -> Option<Destination> {
+        None
+    }
 }
 
 /// The ring as it is now.
@@ -76,7 +84,22 @@ pub(crate) fn outstanding(ring: &Ring) -> Range {
     }
 }
 
-/// The most bytes that listing a ring's outstanding work requests could take.
+/// The oldest outstanding send of `ring`, unless it has completed meanwhile.
+pub(crate) fn oldest(memory: &impl Memory, ring: &Ring) -> Option<Oldest> {
+    if ring.depth == 0 {
+        return None;
+    }
+    let wqe = read(memory, ring.consumer_index, &mut [0; MAX_SLOT])?.wqe;
+    let mut oldest = Oldest::default();
+    match wqe.slot {
+        SlotState::OUTSTANDING => (oldest.opcode, oldest.length) = (wqe.opcode, Some(wqe.length)),
+        SlotState::MALFORMED => oldest.bad_slot = Some(wqe.index),
+        _ => return None,
+    }
+    Some(oldest)
+}
+
+/// The most bytes that listing a ring's outstanding receives could take.
 pub(crate) fn listing_bytes(ring: &Ring) -> usize {
     let sges = (ring.max_sge.unwrap_or(0) as usize).saturating_mul(Sge::ENCODED);
     (ring.depth as usize).saturating_mul(sges.saturating_add(Wqe::ENCODED))
@@ -94,10 +117,11 @@ pub(crate) fn list(
         let Some(slot) = read(memory, range.index, &mut copy) else {
             break;
         };
-        if Wqe::ENCODED + slot.sges().len() * Sge::ENCODED > out.room().saturating_sub(spare) {
+        let destination = destination(memory, &slot);
+        if whole_bytes(&slot, destination) > out.room().saturating_sub(spare) {
             break;
         }
-        push(out, &slot)?;
+        push(out, &slot, destination)?;
         range = after_first(range);
     }
     Ok(range)
@@ -115,7 +139,7 @@ pub(crate) fn page(
         return Ok(rest);
     }
     if let Some(slot) = read(memory, range.index, &mut [0; MAX_SLOT]) {
-        push(out, &slot)?;
+        push(out, &slot, destination(memory, &slot))?;
     }
     Ok(after_first(range))
 }
@@ -127,14 +151,38 @@ fn after_first(range: Range) -> Range {
     }
 }
 
-/// Writes a work request and as many of its SGEs as fit.
-fn push(out: &mut Encoder<'_>, slot: &Slot<'_>) -> Result<(), Full> {
+fn destination(memory: &impl Memory, slot: &Slot<'_>) -> Option<Destination> {
+    match slot.address? {
+        Address::Handle(number) => memory.destination(number),
+        Address::Inline { dgid, sgid_index } => {
+            let mut destination = Destination::default();
+            (destination.dgid, destination.sgid_index) = (dgid, sgid_index);
+            Some(destination)
+        }
+    }
+}
+
+fn whole_bytes(slot: &Slot<'_>, destination: Option<Destination>) -> usize {
+    let address = destination.map_or(0, |_| Destination::ENCODED);
+    Wqe::ENCODED + address + slot.sges().len() * Sge::ENCODED
+}
+
+/// Writes a work request, then as many of its SGEs as fit, then its destination if that does.
+fn push(
+    out: &mut Encoder<'_>,
+    slot: &Slot<'_>,
+    destination: Option<Destination>,
+) -> Result<(), Full> {
     let fit = out.room().saturating_sub(Wqe::ENCODED) / Sge::ENCODED;
     out.push(&Wqe {
         cut: slot.sges().len() > fit,
         ..slot.wqe
     })?;
-    slot.sges().take(fit).try_for_each(|sge| out.push(&sge))
+    slot.sges().take(fit).try_for_each(|sge| out.push(&sge))?;
+    match destination {
+        Some(destination) if out.room() >= Destination::ENCODED => out.push(&destination),
+        _ => Ok(()),
+    }
 }
 
 /// Copies a slot once and parses the copy. A CQ has no work requests to read.

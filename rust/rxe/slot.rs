@@ -5,7 +5,7 @@
 //! The bytes may be anything. Only the fields that an opcode gives a meaning are read, so inline
 //! data, atomic operands and what earlier requests left behind never reach the output.
 
-use crate::wire::{Opcode, SendFlags, Sge, SlotState, Status, Wqe, WqeState};
+use crate::wire::{Gid, Opcode, SendFlags, Sge, SlotState, Status, Wqe, WqeState};
 
 /// Offsets in `struct rxe_send_wqe`.
 pub(crate) mod send {
@@ -15,6 +15,10 @@ pub(crate) mod send {
     pub(crate) const EX: usize = 20;
     /// The union of each opcode's arguments.
     pub(crate) const ARGS: usize = 24;
+    /// The number of a datagram's AH, or 0 if its address is in the next two.
+    pub(crate) const AH: usize = 36;
+    pub(crate) const DGID: usize = 64;
+    pub(crate) const SGID_INDEX: usize = 84;
     pub(crate) const STATUS: usize = 144;
     pub(crate) const STATE: usize = 148;
     pub(crate) const FIRST_PSN: usize = 164;
@@ -70,9 +74,19 @@ impl Format {
     }
 }
 
+/// How a datagram says where it goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Address {
+    /// By the number of an AH.
+    Handle(u32),
+    /// In the slot, as old libraries do.
+    Inline { dgid: Gid, sgid_index: u8 },
+}
+
 /// A parsed slot.
 pub(crate) struct Slot<'a> {
     pub(crate) wqe: Wqe,
+    pub(crate) address: Option<Address>,
     sges: &'a [u8],
     kernel: bool,
 }
@@ -97,6 +111,7 @@ impl<'a> Slot<'a> {
         };
         Self {
             wqe: Wqe { index, ..wqe },
+            address: wqe.remote_qpn.and_then(|_| address(bytes, format)),
             sges,
             kernel: format.kernel,
         }
@@ -200,6 +215,17 @@ fn add_send(wqe: &mut Wqe, bytes: Bytes<'_>, work: Work) -> Option<()> {
         (wqe.remote_addr, wqe.rkey) = target(opcode, bytes);
     }
     Some(())
+}
+
+fn address(bytes: Bytes<'_>, format: &Format) -> Option<Address> {
+    Some(match bytes.u32(send::AH)? {
+        0 if format.kernel => return None,
+        0 => Address::Inline {
+            dgid: Gid(bytes.array(send::DGID)?),
+            sgid_index: u8::from_ne_bytes(bytes.array(send::SGID_INDEX)?),
+        },
+        number => Address::Handle(number),
+    })
 }
 
 /// The remote address and the key, from the member of the union that `opcode` uses.

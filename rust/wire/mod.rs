@@ -8,13 +8,14 @@
 //!
 //! | kind | sections, in order |
 //! |---|---|
-//! | QP | [`Qp`], [`Path`], [`Requester`], [`Responder`], any [`FirstError`], then its rings |
-//! | CQ | [`Cq`], [`Ring`] |
+//! | QP | [`Qp`], [`Path`], [`Requester`], [`Responder`], [`Times`], others, its rings |
+//! | CQ | [`Cq`], [`Ring`], [`Completions`], any [`Channel`] |
 //! | MR | [`Mr`] |
 //! | SRQ | [`Srq`], its ring |
 //! | ring | one page of the debugfs file (see [`ring_file`]): a ring |
 //!
-//! A ring of work requests is a [`Ring`], then its [`Wqe`]s, each followed by its [`Sge`]s.
+//! A ring of work requests is a [`Ring`], then its [`Wqe`]s, each followed by its [`Sge`]s and
+//! any [`Destination`].
 //!
 //! [`Record::parse`] checks a record once. After that, [`Record::get`] and [`Record::ring`] give
 //! typed values, and [`Record::sections`] gives names and values for display.
@@ -23,6 +24,7 @@
 
 #![forbid(unsafe_code)]
 
+mod attribute;
 mod decode;
 mod encode;
 mod field;
@@ -32,6 +34,7 @@ pub mod ring_file;
 mod section;
 mod sections;
 
+pub use attribute::attribute_prefix;
 pub use decode::{Entry, RawSection, Record, RingView};
 pub use encode::{Encoder, Full};
 pub use field::{Gid, Value};

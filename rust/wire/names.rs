@@ -188,6 +188,36 @@ choices! {
 }
 
 choices! {
+    /// The check that an access to memory failed.
+    Check: u8 {
+        UNKNOWN_KEY = 1 "unknown_key",
+        STALE_KEY = 2 "stale_key",
+        OTHER_PD = 3 "other_pd",
+        OTHER_QP = 4 "other_qp",
+        MISSING_ACCESS = 5 "missing_access",
+        OUT_OF_RANGE = 6 "out_of_range",
+        PAGE_FAULT = 7 "page_fault",
+    }
+}
+
+choices! {
+    /// Why a packet was dropped: a field of `drops`.
+    DropReason: u8 {
+        QKEY = 0 "qkey",
+        PKEY = 1 "pkey",
+        NO_RECEIVE = 2 "no_receive",
+        TOO_LONG = 3 "too_long",
+        STATE = 4 "state",
+        STRANGER = 5 "stranger",
+        ICRC = 6 "icrc",
+        SEQUENCE = 7 "sequence",
+        ACCESS = 8 "access",
+        LENGTH = 9 "length",
+        OVERSIZE = 10 "oversize",
+    }
+}
+
+choices! {
     /// `enum ib_wc_status`.
     Status: u32 {
         SUCCESS = 0 "SUCCESS",

@@ -5,8 +5,9 @@
 //! The order here is the order of the bytes. A program may build the types above `@extensible`
 //! field by field, so they never change: a new fact goes in a section below it.
 //!
-//! `Named` makes a field readable by any user, so it is never for a key, an address, a `wr_id` or
-//! an immediate. Values that could be kernel addresses are `None` for the kernel's own objects.
+//! `Named` makes a field readable by any user, so it is never for a key, a memory address, a
+//! `wr_id` or an immediate. Values that could be kernel addresses are `None` for the kernel's own
+//! objects.
 
 use super::{
     field::{Field, Gid},
@@ -50,13 +51,13 @@ sections! {
         /// The port, or 0 before INIT.
         Raw port: u8,
         /// The local GID, once an RC or UC QP has an address.
-        Raw sgid: Option<Gid>,
+        Named sgid: Option<Gid>,
         /// The peer's GID, likewise.
-        Raw dgid: Option<Gid>,
+        Named dgid: Option<Gid>,
         /// The peer's QP number, likewise.
         Raw dest_qpn: Option<u32>,
         /// The index of the local GID in the port's table.
-        Raw sgid_index: u8,
+        Named sgid_index: u8,
         /// The IP time to live.
         Raw hop_limit: u8,
         /// The IP traffic class.
@@ -68,15 +69,15 @@ sections! {
         /// The path MTU of an RC or UC QP, in bytes.
         Named path_mtu: Option<u32>,
         /// The port's active MTU, in bytes.
-        Raw port_mtu: u32,
+        Named port_mtu: u32,
         /// The MTU of the network device, if the port still has one.
-        Raw netdev_mtu: Option<u32>,
+        Named netdev_mtu: Option<u32>,
     }
 
     /// The side of a QP that sends requests and takes their acknowledgments.
     Requester = 3 "requester" 69 {
         /// The PSN that it was set to start from.
-        Raw start_psn: u32,
+        Named start_psn: u32,
         /// The PSN of the next packet to send. A retry moves it back.
         Raw next_psn: u32,
         /// The oldest PSN not yet acknowledged (RC).
@@ -96,7 +97,7 @@ sections! {
         /// RNR retries left.
         Named rnr_retries_left: u8,
         /// The limit on reads and atomics in flight.
-        Raw max_rd_atomic: u32,
+        Named max_rd_atomic: u32,
         /// How many more of them may start.
         Raw rd_atomic_left: u32,
         /// Whether it has retried since the last acknowledgment.
@@ -106,11 +107,11 @@ sections! {
         /// Whether the RNR timer is running.
         Raw rnr_timer_pending: bool,
         /// Packets of this QP that the network stack holds.
-        Raw packets_out: u32,
+        Named packets_out: u32,
         /// Responses received and not yet handled.
-        Raw packets_queued: u32,
+        Named packets_queued: u32,
         /// The state of its work item.
-        Raw task: TaskState,
+        Named task: TaskState,
         /// Times that the ACK timer expired with packets unacknowledged.
         Named timeouts: u64,
         /// RNR NAKs received.
@@ -122,7 +123,7 @@ sections! {
     /// The side of a QP that executes a peer's requests.
     Responder = 4 "responder" 57 {
         /// The PSN that it was set to start from.
-        Raw start_psn: u32,
+        Named start_psn: u32,
         /// The PSN that it expects next.
         Raw expected_psn: u32,
         /// Messages completed, modulo 2 to the 32.
@@ -132,7 +133,7 @@ sections! {
         /// The AETH syndrome of the response in hand.
         Hex aeth_syndrome: u8,
         /// Whether it has sent a sequence NAK and still awaits the expected PSN.
-        Raw sent_psn_nak: bool,
+        Named sent_psn_nak: bool,
         /// Whether it is discarding the current message (UC, UD).
         Raw dropping: bool,
         /// Bytes left of the latest RDMA operation.
@@ -142,9 +143,9 @@ sections! {
         /// The limit on a peer's reads and atomics; 0 refuses them.
         Raw max_dest_rd_atomic: u32,
         /// Requests received and not yet handled.
-        Raw packets_queued: u32,
+        Named packets_queued: u32,
         /// The state of its work item.
-        Raw task: TaskState,
+        Named task: TaskState,
         /// RNR NAKs sent.
         Named rnr_naks_sent: u64,
         /// Sequence NAKs sent.
@@ -168,9 +169,9 @@ sections! {
         /// The `wr_id` of the failed send, or of the receive in use.
         Hex wr_id: Option<u64>,
         /// The bytes of that work request.
-        Raw length: Option<u32>,
+        Named length: Option<u32>,
         /// When, in nanoseconds since 1970.
-        Raw time_ns: u64,
+        Named time_ns: u64,
     }
 
     /// A CQ.
@@ -302,4 +303,150 @@ sections! {
     }
 
     @extensible
+
+    /// When a QP came to be as it is.
+    Times = 12 "times" 8 {
+        /// When it was made or last modified to another state, in nanoseconds since 1970.
+        Named state_since_ns: u64,
+    }
+
+    /// What a QP has carried. Left out while all is 0.
+    Traffic = 13 "traffic" 48 {
+        /// Bytes of payload sent in requests and read responses. A repeat is not counted.
+        Named bytes_sent: u64,
+        /// Bytes of payload taken, likewise.
+        Named bytes_received: u64,
+        /// Request packets sent, with the repeats.
+        Named packets_sent: u64,
+        /// Request packets that had been sent before.
+        Named packets_resent: u64,
+        /// Request packets that came again after they had been executed.
+        Named duplicates: u64,
+        /// Nanoseconds spent waiting after RNR NAKs, with the wait in progress.
+        Named rnr_wait_ns: u64,
+    }
+
+    /// The access to memory behind a QP's [`FirstError`], or else behind its [`LastDrop`].
+    Refusal = 14 "refusal" 63 {
+        /// The check that it failed.
+        Named check: Check,
+        /// Whether a peer's request named the key, and not one of the QP's own work requests.
+        Named remote: bool,
+        /// Whether it belongs to the last drop.
+        Named dropped: bool,
+        /// The key.
+        Hex key: u32,
+        /// The address of the SGE, or of what was left of the peer's request.
+        Hex addr: Option<u64>,
+        /// Its bytes.
+        Named length: u32,
+        /// The flags that it takes.
+        Named needs: Access,
+        /// The id of the QP's PD.
+        Named pdn: u32,
+        /// Whether the whole key matched. `other_pd` goes by the index alone.
+        Raw key_matches: bool,
+        /// Whether the key led to a memory window, which the `mr_` fields then describe.
+        Named window: bool,
+        /// The id of the MR that it led to, or that the window is bound to.
+        Named mrn: Option<u32>,
+        /// The id of the PD of that MR.
+        Named mr_pdn: Option<u32>,
+        /// The address of its first byte.
+        Hex mr_iova: Option<u64>,
+        /// Its bytes.
+        Named mr_length: Option<u64>,
+        /// What it allows.
+        Named mr_access: Option<Access>,
+    }
+
+    /// The packets that a QP has dropped, by reason. Left out while there are none.
+    Drops = 15 "drops" 99 {
+        /// Datagrams with another Q_Key.
+        Named qkey: Option<u64>,
+        /// Packets with another P_Key.
+        Named pkey: Option<u64>,
+        /// UC or UD messages that found no receive.
+        Named no_receive: Option<u64>,
+        /// Datagrams that, with the 40 bytes of the GRH, were longer than the receive.
+        Named too_long: Option<u64>,
+        /// Requests that came before RTR, and responses before RTS.
+        Named state: Option<u64>,
+        /// Packets of another transport, or with other addresses than the connection's.
+        Named stranger: Option<u64>,
+        /// Packets with a wrong ICRC.
+        Named icrc: Option<u64>,
+        /// UC messages that came after a lost packet, and were lost with it.
+        Named sequence: Option<u64>,
+        /// UC writes that were not allowed.
+        Named access: Option<u64>,
+        /// UC packets of a length that the path MTU and their header do not give.
+        Named length: Option<u64>,
+        /// Its own datagrams that were longer than the port's MTU, and were not sent.
+        Named oversize: Option<u64>,
+    }
+
+    /// The latest of the [`Drops`].
+    LastDrop = 16 "last_drop" 21 {
+        /// Why.
+        Named reason: DropReason,
+        /// Whether the QP has since received a message or, after `oversize`, sent one.
+        Named delivered_since: bool,
+        /// The QP that a datagram came from.
+        Named sender_qpn: Option<u32>,
+        /// The Q_Key that it came with.
+        Hex qkey: Option<u32>,
+        /// Bytes of payload.
+        Named length: u32,
+        /// The bytes of the receive for `too_long`, and the MTU for `oversize`.
+        Named room: Option<u32>,
+    }
+
+    /// A QP's use of pinned pages that no process maps. Left out while there is none.
+    Unmapped = 17 "unmapped" 20 {
+        /// Times that it has read or written such a page.
+        Named uses: u64,
+        /// The id of the MR, the last time.
+        Named mrn: u32,
+        /// The address, likewise.
+        Hex addr: u64,
+    }
+
+    /// A QP's oldest outstanding send, if it has one.
+    Oldest = 18 "oldest" 15 {
+        /// Its operation.
+        Named opcode: Option<Opcode>,
+        /// Its bytes.
+        Named length: Option<u32>,
+        /// The number of its slot, if that is malformed and so has neither.
+        Named bad_slot: Option<u32>,
+    }
+
+    /// What waits in a CQ.
+    Completions = 19 "completions" 11 {
+        /// Whether its consumer index has ever been seen past the producer's.
+        Named overtaken: bool,
+        /// Successful receives among its oldest 256 completions, unless it is `overtaken`.
+        Named receives: Option<u32>,
+        /// The QP of the oldest of those, in a process's CQ.
+        Named receiving_qpn: Option<u32>,
+    }
+
+    /// A CQ's completion channel, if it has one.
+    Channel = 20 "channel" 3 {
+        /// Whether it holds unread events, of any CQ.
+        Named has_events: bool,
+        /// Whether a thread is in `read`, `poll` or `select` on it.
+        Named has_sleeper: bool,
+        /// Whether epoll, io_uring or AIO watches it.
+        Named is_watched: bool,
+    }
+
+    /// Where the last [`Wqe`] goes, if it is a datagram whose AH still exists.
+    Destination = 21 "destination" 17 {
+        /// The peer's GID.
+        Raw dgid: Gid,
+        /// The index of the local GID in the port's table.
+        Raw sgid_index: u8,
+    }
 }

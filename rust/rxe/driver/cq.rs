@@ -2,7 +2,7 @@
 
 //! Reading a `struct rxe_cq`.
 
-use super::{count, locked, Queue};
+use super::{channel, count, locked, Queue};
 use crate::{
     bindings::{self, read_once},
     rdma,
@@ -29,11 +29,11 @@ impl<'a> Cq<'a> {
         Self(raw, PhantomData)
     }
 
-    /// Gives the CQ and its ring to `work`, which runs under a spinlock.
-    pub(crate) fn read<R>(self, work: impl FnOnce(wire::Cq, &Queue<'_>) -> R) -> R {
+    /// Gives the CQ, its ring and its consumer to `work`, which runs under a spinlock.
+    pub(crate) fn read<R>(self, work: impl FnOnce(wire::Cq, &Queue<'_>, &Consumer) -> R) -> R {
         let cq = self.0;
         // SAFETY: By the invariant `cq` is alive. A resize swaps the ring under `cq_lock`, and
-        // `work` cannot keep the `Queue` beyond that lock.
+        // `work` cannot keep the `Queue` or the `Consumer` beyond that lock.
         unsafe {
             locked(&raw mut (*cq).cq_lock, || {
                 let section = wire::Cq {
@@ -44,8 +44,43 @@ impl<'a> Cq<'a> {
                     num_wq: count(read_once!((*cq).num_wq.counter)),
                     overruns: read_once!((*cq).overruns),
                 };
-                work(section, &Queue::new((*cq).queue, wire::Queue::CQ, None))
+                let ring = Queue::new((*cq).queue, wire::Queue::CQ, None);
+                // INVARIANT: The lock is held until `work` returns.
+                work(section, &ring, &Consumer(cq))
             })
+        }
+    }
+
+    pub(crate) fn channel(self) -> Option<wire::Channel> {
+        let cq = self.0;
+        // SAFETY: By the invariant `cq` is alive. The context of a process's CQ is fixed, and is
+        // null or its channel's queue, to which uverbs holds a reference until the CQ has gone.
+        unsafe {
+            let queue = (*cq).ibcq.cq_context;
+            let has_channel = !(*cq).ibcq.uobject.is_null() && !queue.is_null();
+            has_channel.then(|| channel::describe(queue.cast()))
+        }
+    }
+}
+
+/// What rxe knows of how a CQ is polled.
+///
+/// # Invariants
+///
+/// The CQ is alive, and this thread holds its `cq_lock`.
+pub(crate) struct Consumer(*mut bindings::rxe_cq);
+
+impl Consumer {
+    /// Whether it has ever passed the producer, given that the CQ now seems to hold `depth`.
+    ///
+    /// This is the test that rxe makes at each post. The answer is kept in the same way, because
+    /// a consumer that goes on polling wipes out the evidence.
+    pub(crate) fn has_overtaken(&self, depth: u32) -> bool {
+        let cq = self.0;
+        // SAFETY: By the invariant `cq` is alive, and the lock that guards both fields is held.
+        unsafe {
+            (*cq).overtaken |= depth > (*cq).posted_depth;
+            (*cq).overtaken
         }
     }
 }

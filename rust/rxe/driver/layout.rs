@@ -4,8 +4,9 @@
 
 use crate::{
     bindings::{self, *},
+    completions,
     slot::{self, dma, send},
-    wire::{MrState, MrType, Opcode, QpState, QpType, Status, TaskState, WqeState},
+    wire::{DropReason, MrState, MrType, Opcode, QpState, QpType, Status, TaskState, WqeState},
 };
 use core::mem::offset_of;
 
@@ -19,6 +20,8 @@ same_layout!(file_operations {
     write
 });
 same_layout!(net_device { mtu });
+same_layout!(wait_queue_entry { entry });
+same_layout!(wait_queue_head { head, lock });
 
 macro_rules! same {
     ($($rust:expr => $c:expr,)*) => {
@@ -32,6 +35,9 @@ same! {
     send::FLAGS => offset_of!(rxe_send_wqe, wr.send_flags),
     send::EX => offset_of!(rxe_send_wqe, wr.ex),
     send::ARGS => offset_of!(rxe_send_wqe, wr.wr),
+    send::AH => RUST_OFFSET_ud_ah_num,
+    send::DGID => RUST_OFFSET_ud_dgid,
+    send::SGID_INDEX => RUST_OFFSET_ud_sgid_index,
     send::STATUS => offset_of!(rxe_send_wqe, status),
     send::STATE => offset_of!(rxe_send_wqe, state),
     send::FIRST_PSN => offset_of!(rxe_send_wqe, first_psn),
@@ -47,6 +53,13 @@ same! {
     slot::SGE_SIZE => size_of::<rxe_sge>(),
     slot::MAX_SLOT => rxe_device_param_RXE_MAX_WQE_SIZE,
     size_of::<rxe_queue_buf>() => offset_of!(rxe_queue_buf, data),
+    completions::STATUS => offset_of!(ib_uverbs_wc, status),
+    completions::STATUS => offset_of!(ib_wc, status),
+    completions::OPCODE => offset_of!(ib_uverbs_wc, opcode),
+    completions::OPCODE => offset_of!(ib_wc, opcode),
+    completions::QPN => offset_of!(ib_uverbs_wc, qp_num),
+    completions::RECEIVES[0] => ib_wc_opcode_IB_WC_RECV,
+    completions::RECEIVES[1] => ib_wc_opcode_IB_WC_RECV_RDMA_WITH_IMM,
 }
 
 // These lists are copied by number. An insertion would move the last member.
@@ -60,4 +73,5 @@ same! {
     MrState::VALID.0 => rxe_mr_state_RXE_MR_STATE_VALID,
     MrType::USER.0 => ib_mr_type_IB_MR_TYPE_USER,
     MrType::DMA.0 => ib_mr_type_IB_MR_TYPE_DMA,
+    DropReason::OVERSIZE.0 => rxe_drop_reason_RXE_DROP_OVERSIZE,
 }

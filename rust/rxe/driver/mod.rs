@@ -6,6 +6,8 @@
 //! field is read with `read_once!`, and a section is not an atomic snapshot. No pointer is
 //! followed unless it is fixed for the object's life or its lock is held.
 
+mod ah;
+mod channel;
 mod cq;
 #[cfg(CONFIG_DEBUG_FS)]
 pub(crate) mod debugfs;
@@ -13,6 +15,7 @@ pub(crate) mod debugfs;
 mod device;
 mod layout;
 mod mr;
+mod notes;
 mod provider;
 mod qp;
 mod queue;

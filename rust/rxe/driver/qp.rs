@@ -2,14 +2,12 @@
 
 //! Reading a `struct rxe_qp`.
 
-use super::{count, locked, Queue};
+use super::{count, notes::Notes, Queue};
 use crate::{
-    bindings::{self, *},
+    bindings::*,
     rdma,
     slot::{Format, Work},
-    wire::{
-        self, Access, Cause, Gid, Opcode, QpState, QpType, Request, Side, Status, TaskState, Waits,
-    },
+    wire::{self, Access, Gid, QpState, QpType, Status, TaskState, Waits},
 };
 use core::marker::PhantomData;
 
@@ -147,26 +145,9 @@ impl<'a> Qp<'a> {
         }
     }
 
-    pub(crate) fn first_error(self) -> Option<wire::FirstError> {
-        let qp = self.0;
-        // SAFETY: By the invariant `qp` is alive, and `state_lock` guards `first_fault`.
-        let fault = unsafe { locked(&raw mut (*qp).state_lock, || (*qp).first_fault) };
-        let side = match fault.side {
-            bindings::rxe_fault_side_RXE_FAULT_REQUESTER => Side::REQUESTER,
-            bindings::rxe_fault_side_RXE_FAULT_RESPONDER => Side::RESPONDER,
-            bindings::rxe_fault_side_RXE_FAULT_NETDEV => Side::NETDEV,
-            _ => return None,
-        };
-        Some(wire::FirstError {
-            side,
-            status: Status(fault.status),
-            opcode: (side == Side::REQUESTER).then_some(Opcode(fault.wr_opcode)),
-            request: request(fault.pkt_mask),
-            cause: cause(fault.resp_state),
-            wr_id: (fault.has_wr && !self.is_kernel()).then_some(fault.wr_id),
-            length: fault.has_wr.then_some(fault.length),
-            time_ns: fault.time,
-        })
+    pub(crate) fn notes(self) -> Notes {
+        // SAFETY: By the invariant the QP and its PD are alive.
+        unsafe { Notes::read(self.0) }
     }
 
     pub(crate) fn send_ring(self) -> Queue<'a> {
@@ -175,10 +156,10 @@ impl<'a> Qp<'a> {
             true => Work::Connected,
             false => Work::Datagram,
         };
-        // SAFETY: By the invariant the ring is alive during `'a`, and rxe never resizes a QP.
+        // SAFETY: By the invariant `qp` and its ring are alive during `'a`. rxe never resizes a QP.
         unsafe {
             let format = self.format(work, read_once!((*qp).sq.max_sge));
-            Queue::new((*qp).sq.queue, wire::Queue::SEND, Some(format))
+            Queue::new((*qp).sq.queue, wire::Queue::SEND, Some(format)).sent_by(qp)
         }
     }
 
@@ -242,33 +223,4 @@ impl<'a> Qp<'a> {
             Some(mtu)
         }
     }
-}
-
-fn request(packet_mask: u32) -> Option<Request> {
-    [
-        (rxe_hdr_mask_RXE_SEND_MASK, Request::SEND),
-        (rxe_hdr_mask_RXE_WRITE_MASK, Request::RDMA_WRITE),
-        (rxe_hdr_mask_RXE_READ_MASK, Request::RDMA_READ),
-        (rxe_hdr_mask_RXE_ATOMIC_MASK, Request::ATOMIC),
-        (rxe_hdr_mask_RXE_FLUSH_MASK, Request::FLUSH),
-        (rxe_hdr_mask_RXE_ATOMIC_WRITE_MASK, Request::ATOMIC_WRITE),
-    ]
-    .into_iter()
-    .find_map(|(mask, request)| (packet_mask & mask != 0).then_some(request))
-}
-
-fn cause(state: resp_states) -> Option<Cause> {
-    Some(match state {
-        bindings::resp_states_RESPST_ERR_MALFORMED_WQE => Cause::MALFORMED_WQE,
-        bindings::resp_states_RESPST_ERR_UNSUPPORTED_OPCODE => Cause::UNSUPPORTED_OPCODE,
-        bindings::resp_states_RESPST_ERR_MISALIGNED_ATOMIC => Cause::MISALIGNED_ATOMIC,
-        bindings::resp_states_RESPST_ERR_MISSING_OPCODE_FIRST => Cause::MISSING_FIRST,
-        bindings::resp_states_RESPST_ERR_MISSING_OPCODE_LAST_C => Cause::MISSING_LAST,
-        bindings::resp_states_RESPST_ERR_TOO_MANY_RDMA_ATM_REQ => Cause::NO_RESOURCES,
-        bindings::resp_states_RESPST_ERR_RKEY_VIOLATION => Cause::RKEY_VIOLATION,
-        bindings::resp_states_RESPST_ERR_INVALIDATE_RKEY => Cause::INVALIDATE_RKEY,
-        bindings::resp_states_RESPST_ERR_LENGTH => Cause::LENGTH,
-        bindings::resp_states_RESPST_ERR_CQ_OVERFLOW => Cause::CQ_OVERFLOW,
-        _ => return None,
-    })
 }

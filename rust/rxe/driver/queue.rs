@@ -2,6 +2,7 @@
 
 //! The memory of a ring, which its owner can write at any moment.
 
+use super::ah;
 use crate::{
     bindings::{self, read_once},
     ring::{Geometry, Header, Memory},
@@ -19,10 +20,11 @@ use kernel::{
 /// # Invariants
 ///
 /// `raw` points to an `rxe_queue` that is neither freed nor resized during `'a`, and `geometry`
-/// is taken from it.
+/// is taken from it. Any `qp` is alive during `'a`.
 pub(crate) struct Queue<'a> {
     raw: *const bindings::rxe_queue,
     geometry: Geometry,
+    qp: Option<*mut bindings::rxe_qp>,
     _held: PhantomData<&'a ()>,
 }
 
@@ -51,7 +53,21 @@ impl Queue<'_> {
         Self {
             raw,
             geometry,
+            qp: None,
             _held: PhantomData,
+        }
+    }
+
+    /// Lets the ring find the AHs that `qp` may use.
+    ///
+    /// # Safety
+    ///
+    /// `qp` must be alive during the lifetime of the result.
+    pub(super) unsafe fn sent_by(self, qp: *mut bindings::rxe_qp) -> Self {
+        // INVARIANT: The caller vouches for `qp`.
+        Self {
+            qp: Some(qp),
+            ..self
         }
     }
 
@@ -105,5 +121,10 @@ impl Memory for Queue<'_> {
             bindings::rxe_copy_shared(out.as_mut_ptr(), data.wrapping_add(start), length);
         }
         out
+    }
+
+    fn destination(&self, ah: u32) -> Option<wire::Destination> {
+        // SAFETY: By the invariant the QP is alive.
+        unsafe { ah::destination(self.qp?, ah) }
     }
 }

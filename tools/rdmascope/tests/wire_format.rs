@@ -69,6 +69,16 @@ fn every_section_survives_a_round_trip_and_sets_each_of_its_bytes() {
         check::<Ring>(),
         check::<Wqe>(),
         check::<Sge>(),
+        check::<Times>(),
+        check::<Traffic>(),
+        check::<Refusal>(),
+        check::<Drops>(),
+        check::<LastDrop>(),
+        check::<Unmapped>(),
+        check::<Oldest>(),
+        check::<Completions>(),
+        check::<Channel>(),
+        check::<Destination>(),
     ];
     assert!(LAYOUTS.iter().map(|layout| layout.id).eq(checked));
 }
@@ -198,6 +208,50 @@ fn a_query_reads_back_and_nothing_else_is_one() {
     }
 }
 
+/// The most bytes that each attribute of a QP can take in a message, by its name.
+fn qp_attributes() -> Vec<(String, usize)> {
+    let rings = [Queue::SEND, Queue::RECV].map(|queue| (Ring::LAYOUT, Some(queue)));
+    let others = ["cq", "mr", "srq", "ring", "completions", "channel"];
+    let sections = LAYOUTS
+        .iter()
+        .filter(|layout| !others.contains(&layout.name));
+    let mut attributes = Vec::new();
+    for (layout, queue) in sections.map(|&layout| (layout, None)).chain(rings) {
+        for field in layout.fields.iter().filter(|f| f.show == Show::Named) {
+            let name = format!(
+                "{}{}",
+                attribute_prefix(layout.id, queue, field.name),
+                field.name
+            );
+            let value = match field
+                .type_name
+                .trim_start_matches("Option<")
+                .trim_end_matches('>')
+            {
+                "bool" | "u8" | "u32" => 8,
+                "u64" => 12,
+                "Access" | "Waits" => 16,
+                "Gid" => 44,
+                "Opcode" => 32,
+                _ => 28,
+            };
+            let bytes = 4 + (name.len() + 1).next_multiple_of(4) + value;
+            attributes.push((name, bytes));
+        }
+    }
+    attributes
+}
+
+/// An entry that did not fit one message would end every user's dump.
+#[test]
+fn the_attributes_of_a_qp_have_distinct_names_and_fit_a_message() {
+    let attributes = qp_attributes();
+    let names: std::collections::BTreeSet<_> = attributes.iter().map(|pair| &pair.0).collect();
+    assert_eq!(names.len(), attributes.len());
+    let bytes: usize = attributes.iter().map(|pair| pair.1).sum();
+    assert!(bytes <= MAX_RECORD + 256, "{bytes}");
+}
+
 /// The lines of the manual from a heading to the next.
 fn chapter(heading: &str) -> Vec<&'static str> {
     let (_, rest) = MANUAL
@@ -243,6 +297,6 @@ fn the_manual_names_every_value() {
         ($number:expr, $($type:ident)*) => { $(check(stringify!($type), $type::NAMES, $number);)* };
     }
     check!(|n| n.to_string(), Kind Queue RingState SlotState QpType QpState TaskState Side Cause
-        Status Opcode Request WqeState ArmState MrState MrType);
+        Check DropReason Status Opcode Request WqeState ArmState MrState MrType);
     check!(|n| format!("{n:#x}"), Access SendFlags Waits);
 }

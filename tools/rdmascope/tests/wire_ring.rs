@@ -8,6 +8,8 @@ use ring::{Geometry, Memory};
 use slot::{dma, send, Format, Slot, Work, MAX_SLOT, SGE_SIZE};
 use std::cell::RefCell;
 
+#[path = "../../../rust/rxe/completions.rs"]
+mod completions;
 #[path = "../../../rust/rxe/ring.rs"]
 mod ring;
 #[path = "../../../rust/rxe/slot.rs"]
@@ -284,6 +286,66 @@ fn a_ring_that_changes_at_every_access_is_read_to_the_end() {
         let entries = read_all(&memory, ring::outstanding(&ring), any_page_size(rng));
         assert_eq!(entries.len(), ring.depth as usize);
     });
+}
+
+#[test]
+fn the_oldest_send_is_summed_up_or_marked() {
+    for_seeds(500, |rng| {
+        let format = Format {
+            work: Work::Connected,
+            ..any_format(rng)
+        };
+        let memory = fake_ring(rng, format, |_| {});
+        let ring = ring::describe(&memory);
+        let summary = || ring::oldest(&memory, &ring).map(|o| (o.opcode, o.bad_slot));
+        let index = ring.consumer_index;
+        let set_opcode = |opcode| {
+            let slot = &mut memory.shared.borrow_mut().slots[index as usize];
+            put(slot, send::OPCODE, opcode);
+        };
+        set_opcode(Opcode::SEND.0);
+        assert_eq!(
+            summary(),
+            (ring.depth > 0).then_some((Some(Opcode::SEND), None))
+        );
+        set_opcode(99);
+        assert_eq!(summary(), (ring.depth > 0).then_some((None, Some(index))));
+    });
+}
+
+#[test]
+fn a_cq_shows_its_oldest_receives_and_nothing_of_a_kernel_address() {
+    let rng = &mut Rng::with_seed(1);
+    let format = any_format(rng);
+    let memory = fake_ring(rng, format, |_| {});
+    let mut slot = vec![0; 64];
+    put(&mut slot, completions::OPCODE, completions::RECEIVES[0]);
+    put(&mut slot, completions::QPN, 17);
+    memory.shared.borrow_mut().slots = vec![slot; 1024];
+    let ring = Ring {
+        capacity: 1023,
+        depth: 1000,
+        consumer_index: 1020,
+        ..Ring::default()
+    };
+    let seen = |kernel| {
+        let waiting = completions::describe(&memory, &ring, kernel, false);
+        (waiting.receives, waiting.receiving_qpn)
+    };
+    assert_eq!(seen(false), (Some(256), Some(17)));
+    assert_eq!(seen(true), (Some(256), None));
+    put(
+        &mut memory.shared.borrow_mut().slots[1020],
+        completions::QPN,
+        u32::MAX,
+    );
+    assert_eq!(seen(false), (Some(256), None));
+    put(
+        &mut memory.shared.borrow_mut().slots[1020],
+        completions::STATUS,
+        5,
+    );
+    assert_eq!(seen(false), (Some(255), Some(17)));
 }
 
 #[test]

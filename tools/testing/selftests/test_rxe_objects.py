@@ -7,6 +7,7 @@ import errno
 import json
 import mmap
 import os
+import time
 
 from pyverbs import enums as e
 from pyverbs.mr import MR
@@ -18,9 +19,12 @@ RING = "ring_state capacity depth producer_index consumer_index max_sge ring_byt
 NAMES = {
     "qp": "send_cqn recv_cqn access path_mtu unacked_psn sq_next_index waits timeout retry_cnt"
     " retries_left rnr_retry rnr_retries_left timeouts rnr_naks_received seq_naks_received msn"
-    " rnr_naks_sent seq_naks_sent rnr_drops".split()
+    " rnr_naks_sent seq_naks_sent rnr_drops sgid dgid sgid_index port_mtu netdev_mtu"
+    " max_rd_atomic packets_out sent_psn_nak state_since_ns".split()
+    + [f"{side}_{n}" for side in ("req", "resp") for n in ("start_psn", "packets_queued", "task")]
     + [f"{queue}_{name}" for queue in ("sq", "rq") for name in RING],
-    "cq": "cqn index arm_state num_wq overruns".split() + [n for n in RING if n != "max_sge"],
+    "cq": "cqn index arm_state num_wq overruns overtaken receives".split()
+    + [n for n in RING if n != "max_sge"],
     "mr": "mr_type state access pinned_bytes page_shift pages num_mw".split(),
     "srq": "limit error num_qp".split() + RING,
 }
@@ -59,8 +63,23 @@ class Objects(Case):
         self.assertEqual(named["sq_ring_bytes"] + named["rq_ring_bytes"], ring_bytes)
 
     def test_ipv6_addresses_are_shown(self):
-        record = self.qp_record(self.unanswered(ends=("2001:db8::2", "2001:db8::1")))
-        self.assert_has(record["path"], sgid="2001:db8::2", dgid="2001:db8::1")
+        qp = self.unanswered(ends=("2001:db8::2", "2001:db8::1"))
+        for fields in self.qp_record(qp)["path"], self.named(nldev.QP, qp.qp_num):
+            self.assert_has(fields, sgid="2001:db8::2", dgid="2001:db8::1")
+
+    def test_a_qp_shows_when_its_state_last_changed(self):
+        def since():
+            (entry,) = (x for x in self.nl.dump(nldev.QP) if x[nldev.QP.id] == qp.qp_num)
+            return rxe.named(entry)["state_since_ns"]
+
+        start = time.time_ns()
+        qp = self.new_qp()
+        made, moved = since(), time.time_ns()
+        self.start(qp, 2, until=e.IBV_QPS_INIT)
+        changed = since()
+        self.assertTrue(start <= made <= moved <= changed <= time.time_ns())
+        self.move(qp, e.IBV_QPS_INIT)
+        self.assertEqual(since(), changed)
 
     def test_a_dump_has_qps_of_every_type_in_every_state(self):
         wanted = {}

@@ -8,7 +8,7 @@ from pyverbs.srq import SrqAttr
 from pyverbs.wr import SendWR
 
 from lib import ktap, nldev, rxe
-from lib.rxe_case import PSN, QKEY, Case, mapped_rings
+from lib.rxe_case import HERE, PSN, QKEY, THERE, Case, mapped_rings
 
 SIGNALED, INLINE = e.IBV_SEND_SIGNALED, e.IBV_SEND_INLINE
 BLANK = {
@@ -78,6 +78,7 @@ class Queues(Case):
             if qp.qp_type == e.IBV_QPT_UD:
                 to = peer.qp_num
                 fields = fields | {"remote_qpn": to, "remote_qkey": QKEY}
+                fields["destination"] = {"dgid": THERE, "sgid_index": self.gid_index(HERE)}
             self.send(qp, wr_id, *sges, opcode=opcode, flags=flags, imm=fields.get("imm", 0), to=to)
             shown = [] if flags & INLINE else sges
             wanted.append(wqe(wr_id, shown, opcode=opcode, flags=flags, state=rxe.POSTED, **fields))

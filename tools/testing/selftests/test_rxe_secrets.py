@@ -3,7 +3,6 @@
 """No one sees a kernel address or a payload byte, and only an administrator sees keys."""
 
 import os
-import re
 import stat
 import subprocess
 
@@ -90,10 +89,8 @@ class Secrets(Case):
 
         seen = guest.in_child(values, uid=guest.NOBODY)
         self.assertIn(("first_error_status", "LOC_QP_OP_ERR"), seen)
-        self.assertEqual(
-            [name for name, _ in seen if re.search("key|addr|gid|wr_id|iova", name)], []
-        )
-        self.assertFalse({wr_id, imm, QKEY, self.mr.buf} & {value for _, value in seen})
+        self.assertEqual([name for name, _ in seen if rxe.SECRET_NAME.search(name)], [])
+        self.assertFalse({wr_id, imm, QKEY, self.mr.buf, 0xBAD00} & {value for _, value in seen})
 
     def test_the_ring_file_is_for_root_with_cap_net_admin(self):
         status = os.stat(rxe.RING_FILE)

@@ -4,7 +4,6 @@
 
 import contextlib
 import os
-import re
 
 from pyverbs import enums as e
 
@@ -57,7 +56,7 @@ class Visibility(Case):
         self.assertEqual(sharers, [pid, pid])
         named = [rxe.named(x) for kind in nldev.PLAIN[2:] for x in view["plain"][kind]]
         self.assertTrue(all(named))
-        self.assertFalse([n for entry in named for n in entry if re.search("key|addr|gid|iova", n)])
+        self.assertFalse([n for entry in named for n in entry if rxe.SECRET_NAME.search(n)])
         public = b"".join(x.data for entries in view["plain"].values() for x in entries)
         for secret in WR_ID, QKEY, IMMEDIATE, self.mr.buf:
             secret = secret.to_bytes(8 if secret >> 32 else 4, "little")

@@ -4,6 +4,7 @@
 
 use std::fmt::LowerHex;
 use std::io::Write;
+use std::net::Ipv6Addr;
 use std::process::ExitCode;
 
 use crate::collect::{Request, RingFile};
@@ -11,7 +12,7 @@ use crate::drivers::rxe::listing::{self, Listing, Slots};
 use crate::drivers::rxe::{outline::Node, Rxe};
 use crate::drivers::Driver;
 use crate::model::{Device, ObjectKind, Qp, RingQueue, Snapshot, Srq, Topic};
-use crate::wire::{self, Queue, RingState, SendFlags, Sge, SlotState, Wqe};
+use crate::wire::{self, Destination, Queue, RingState, SendFlags, Sge, SlotState, Wqe};
 use crate::{Error, Result};
 
 use super::print::{or_dash, Output, Style, Table};
@@ -243,6 +244,7 @@ fn print(listing: &Listing, out: &mut Output) -> Result<()> {
 struct Slot {
     wqe: Wqe,
     sges: Vec<Sge>,
+    destination: Option<Destination>,
 }
 
 struct Column(&'static str, fn(&Slot) -> String);
@@ -276,6 +278,7 @@ impl Slot {
         Some(Self {
             wqe: node.section.get()?,
             sges: sges.collect(),
+            destination: node.children.iter().find_map(|child| child.section.get()),
         })
     }
 
@@ -299,6 +302,8 @@ impl Slot {
     fn remote(&self) -> String {
         let wqe = &self.wqe;
         let parts = [
+            self.destination
+                .map(|to| Ipv6Addr::from(to.dgid.0).to_canonical().to_string()),
             wqe.remote_addr.map(|address| format!("{address:#x}")),
             wqe.rkey.map(|key| format!("rkey={key:#x}")),
             wqe.remote_qpn.map(|qpn| format!("qpn={qpn}")),

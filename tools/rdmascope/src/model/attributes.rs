@@ -65,6 +65,14 @@ impl Attributes {
             .map(|pair| pair.1)
     }
 
+    /// The attribute whose name is `prefix` and then `rest`.
+    pub fn get_joined(&self, prefix: &str, rest: &str) -> Option<AttributeValue<'_>> {
+        let length = prefix.len() + rest.len();
+        self.iter()
+            .find(|(name, _)| name.len() == length && name.strip_prefix(prefix) == Some(rest))
+            .map(|pair| pair.1)
+    }
+
     /// The attribute called `name`, if it is a number that fits a `T`.
     pub fn number<T: TryFrom<u64>>(&self, name: &str) -> Option<T> {
         match self.get(name)? {

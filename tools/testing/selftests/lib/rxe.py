@@ -21,6 +21,8 @@ OUTSTANDING, RETIRED, UNUSED, MALFORMED = range(4)
 POSTED, PROCESSING, PENDING, DONE, ERROR = range(5)
 # The top three bytes of an x86-64 kernel address, in memory order, after its five others.
 KERNEL_ADDRESS = re.compile(rb"(?s).{5}[\x80-\xff]\xff\xff")
+# The name of an attribute that would hold a key, a memory address or a cookie.
+SECRET_NAME = re.compile(r"^(?!drops_).*(key|addr|wr_id|iova)")
 
 type Fields = dict[str, Any]
 
@@ -48,6 +50,19 @@ _SECTIONS = {
     " last_psn:?4 length:4 resid:4 num_sge:4 remote_addr:?8 rkey:?4 imm:?4 remote_qpn:?4"
     " remote_qkey:?4",
     11: "sge addr:?8 length:4 lkey:4",
+    12: "times state_since_ns:8",
+    13: "traffic bytes_sent:8 bytes_received:8 packets_sent:8 packets_resent:8 duplicates:8"
+    " rnr_wait_ns:8",
+    14: "refusal check:1 remote:1 dropped:1 key:4 addr:?8 length:4 needs:4 pdn:4 key_matches:1"
+    " window:1 mrn:?4 mr_pdn:?4 mr_iova:?8 mr_length:?8 mr_access:?4",
+    15: "drops qkey:?8 pkey:?8 no_receive:?8 too_long:?8 state:?8 stranger:?8 icrc:?8 sequence:?8"
+    " access:?8 length:?8 oversize:?8",
+    16: "last_drop reason:1 delivered_since:1 sender_qpn:?4 qkey:?4 length:4 room:?4",
+    17: "unmapped uses:8 mrn:4 addr:8",
+    18: "oldest opcode:?4 length:?4 bad_slot:?4",
+    19: "completions overtaken:1 receives:?4 receiving_qpn:?4",
+    20: "channel has_events:1 has_sleeper:1 is_watched:1",
+    21: "destination dgid:16 sgid_index:1",
 }
 
 
@@ -92,6 +107,8 @@ def decode(data: bytes) -> Fields:
             wqes.append(fields | {"sges": []})
         elif name == "sge":
             wqes[-1]["sges"].append(tuple(fields.values()))
+        elif name == "destination":
+            wqes[-1][name] = fields
         else:
             record[name] = fields
     return record

@@ -173,6 +173,7 @@ class Case(unittest.TestCase):
         to: int = 0,
         rkey: int | None = None,
         operands: tuple[int, int] = (0, 0),
+        qkey: int = QKEY,
     ) -> None:
         """Posts a send. `to` is a datagram's QP number, or else an offset in the MR."""
         sg = [SGE(*sge) for sge in sges]
@@ -181,7 +182,7 @@ class Case(unittest.TestCase):
         rkey = self.mr.rkey if rkey is None else rkey
         if qp.qp_type == e.IBV_QPT_UD:
             self.kept.append(AH(self.pd, attr=self.address(HERE, THERE)))
-            wr.set_wr_ud(self.kept[-1], to, QKEY)
+            wr.set_wr_ud(self.kept[-1], to, qkey)
         elif opcode in (e.IBV_WR_ATOMIC_CMP_AND_SWP, e.IBV_WR_ATOMIC_FETCH_AND_ADD):
             wr.set_wr_atomic(rkey, self.mr.buf + to, *operands)
         else:
@@ -221,10 +222,18 @@ class Case(unittest.TestCase):
 
         def settled() -> Fields:
             first, second = (self.record(nldev.QP_RAW, qp.qp_num) for _ in range(2))
+            if "traffic" in first and "traffic" in second:
+                # This runs with the clock.
+                first["traffic"]["rnr_wait_ns"] = second["traffic"]["rnr_wait_ns"]
             idle = first["requester"]["task"] == first["responder"]["task"] == 0
             return first if first == second and idle and when(first) else {}
 
         return guest.wait_until(settled, "a QP to settle")
+
+    def section(self, qp: Any, name: str) -> Fields:
+        """A section of a QP's record, once it has one."""
+        fields: Fields = self.qp_record(qp, lambda record: name in record)[name]
+        return fields
 
     def query(self, queue: str, number: int, *range_: int) -> str:
         return " ".join(map(str, (self.nl.index, queue, number, *range_)))

@@ -2,17 +2,23 @@
 
 //! Soft RoCE, whose details `rdma_rxe_info` gives.
 
-mod attributes;
+mod fields;
 pub mod listing;
 pub mod outline;
+mod past;
+mod qp;
+mod queues;
 mod record;
+#[cfg(test)]
+mod tests;
 
 use super::{Basis, Driver};
 use crate::model::{
-    CompletionStatus, Cq, Device, Host, Mr, MrFacts, Obstacle, Qp, QpFacts, Quirks,
-    SharedQueueFacts, Srq,
+    Attributes, Bytes, CompletionStatus, Cq, Device, Host, Mr, MrFacts, Obstacle, Qp, QpFacts,
+    Quirks, SharedQueueFacts, Srq,
 };
-use crate::wire::Queue;
+use crate::wire::{self, Access, Queue};
+use fields::Fields;
 
 /// The driver's name.
 pub const NAME: &str = "rxe";
@@ -27,7 +33,10 @@ impl Driver for Rxe {
         match &device.driver {
             Some(name) => name == NAME,
             // Without ib_uverbs, the name takes the sysfs of the device's network namespace.
-            None => device.qps.first().is_some_and(attributes::are_rxes),
+            None => device
+                .qps
+                .first()
+                .is_some_and(|qp| qp.driver.get("rnr_naks_sent").is_some()),
         }
     }
 
@@ -54,29 +63,54 @@ impl Driver for Rxe {
     }
 
     fn qp(&self, qp: &Qp, basis: Basis, facts: &mut QpFacts) {
-        attributes::qp(&qp.driver, facts);
-        if let Some(raw) = &qp.raw {
-            facts.undecodable = record::qp(raw, basis, facts).err();
+        let record = qp.raw.as_ref().map(|raw| record::qp(raw));
+        let fields = match (&record, basis) {
+            (Some(Ok(record)), Basis::Records) => *record,
+            _ => Fields::Named(&qp.driver),
+        };
+        *facts = qp::facts(fields, facts);
+        match record {
+            Some(Err(reason)) => facts.undecodable = Some(reason),
+            // An older module names no address.
+            Some(Ok(record)) if basis == Basis::Lists && facts.path.source.is_none() => {
+                let path = qp::path(record);
+                (facts.path.source, facts.path.destination) = (path.source, path.destination);
+                facts.path.source_index = path.source_index;
+            }
+            _ => {}
         }
     }
 
     fn cq(&self, cq: &Cq, basis: Basis) -> SharedQueueFacts {
-        let mut facts = attributes::shared_queue(&cq.driver);
-        if let (Some(raw), Basis::Records) = (&cq.raw, basis) {
-            facts.undecodable = record::shared_queue(raw, Queue::CQ, &mut facts).err();
-        }
-        facts
+        shared_queue(&cq.driver, cq.raw.as_ref(), Queue::CQ, basis)
     }
 
     fn srq(&self, srq: &Srq, basis: Basis) -> SharedQueueFacts {
-        let mut facts = attributes::shared_queue(&srq.driver);
-        if let (Some(raw), Basis::Records) = (&srq.raw, basis) {
-            facts.undecodable = record::shared_queue(raw, Queue::SRQ, &mut facts).err();
-        }
-        facts
+        shared_queue(&srq.driver, srq.raw.as_ref(), Queue::SRQ, basis)
     }
 
     fn mr(&self, mr: &Mr) -> MrFacts {
-        attributes::mr(&mr.driver)
+        let fields = Fields::Named(&mr.driver).section::<wire::Mr>();
+        let access = fields.number("access").map(Access);
+        MrFacts {
+            on_demand: access.map(|access| access.contains(Access::ON_DEMAND)),
+            pinned_bytes: fields.number("pinned_bytes"),
+        }
+    }
+}
+
+fn shared_queue(
+    named: &Attributes,
+    raw: Option<&Bytes>,
+    queue: Queue,
+    basis: Basis,
+) -> SharedQueueFacts {
+    let raw = raw.filter(|_| basis == Basis::Records);
+    match raw.map(|raw| record::shared_queue(raw, queue)).transpose() {
+        Ok(record) => queues::shared(record.unwrap_or(Fields::Named(named)), queue),
+        Err(reason) => SharedQueueFacts {
+            undecodable: Some(reason),
+            ..queues::shared(Fields::Named(named), queue)
+        },
     }
 }

@@ -5,7 +5,7 @@
 use serde::{ser::SerializeMap, Serialize, Serializer};
 
 use crate::model::Bytes;
-use crate::wire::{RawSection, Record, Ring, Section, Sge, Value, Wqe};
+use crate::wire::{Destination, RawSection, Record, Ring, Section, Sge, Value, Wqe};
 
 /// The sections of a record, sorted by their place in it.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +25,7 @@ pub struct Node<'a> {
     pub name: &'static str,
     /// The section.
     pub section: RawSection<'a>,
-    /// A ring's work requests, or a work request's SGEs.
+    /// A ring's work requests, or a work request's SGEs and then a datagram's destination.
     pub children: Vec<Node<'a>>,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Outline<'a> {
             &mut self.rings
         } else if is::<Wqe>(section) {
             &mut self.rings.last_mut()?.children
-        } else if is::<Sge>(section) {
+        } else if is::<Sge>(section) || is::<Destination>(section) {
             &mut self.rings.last_mut()?.children.last_mut()?.children
         } else {
             &mut self.sections
@@ -94,7 +94,14 @@ impl Serialize for Node<'_> {
         if is::<Ring>(&self.section) {
             map.serialize_entry("wqes", &self.children)?;
         } else if is::<Wqe>(&self.section) {
-            map.serialize_entry("sges", &self.children)?;
+            let (sges, others): (Vec<_>, Vec<_>) = self
+                .children
+                .iter()
+                .partition(|node| is::<Sge>(&node.section));
+            map.serialize_entry("sges", &sges)?;
+            for node in others {
+                map.serialize_entry(node.name, node)?;
+            }
         }
         map.end()
     }

@@ -5,7 +5,7 @@
 /// The counters of a QP.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traffic {
-    /// Bytes of payload that it has sent, in requests and in read responses.
+    /// Bytes of payload that it has sent, in requests and in read responses, each counted once.
     pub bytes_sent: u64,
     /// Bytes of payload that it has taken, likewise.
     pub bytes_received: u64,
@@ -40,6 +40,10 @@ pub enum DropReason {
     Sequence,
     /// A write on an unreliable connection was not allowed.
     Access,
+    /// A packet on an unreliable connection was not of the length that the path MTU gives.
+    PathMtu,
+    /// A datagram of the QP's own was longer than the port's MTU, and was never sent.
+    Oversize,
 }
 
 /// What a QP has dropped.
@@ -56,7 +60,7 @@ pub struct Drops {
 pub struct LastDrop {
     /// Why.
     pub reason: DropReason,
-    /// Whether the QP has taken a message since.
+    /// Whether the QP has taken a message since or, after [`DropReason::Oversize`], sent one.
     pub delivered_since: bool,
     /// The QP that sent it, if it was a datagram.
     pub sender_qpn: Option<u32>,
@@ -64,7 +68,7 @@ pub struct LastDrop {
     pub qkey: Option<u32>,
     /// Bytes of payload in it. A datagram's GRH is not counted.
     pub length: Option<u32>,
-    /// Bytes in the receive that it did not fit.
+    /// Bytes in the receive that it did not fit, or in the MTU.
     pub room: Option<u32>,
     /// The memory check that a write failed.
     pub access: Option<super::RefusedAccess>,

@@ -98,5 +98,7 @@ fn remedy(reason: DropReason) -> &'static str {
         DropReason::Access => {
             "check the write's rkey and range, and the MR's and QP's access flags"
         }
+        DropReason::PathMtu => "give both QPs the same path_mtu",
+        DropReason::Oversize => "keep each datagram within the port's active MTU",
     }
 }

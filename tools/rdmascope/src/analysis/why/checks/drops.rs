@@ -40,6 +40,7 @@ fn dropping<'a>(qp: QpView<'a>, drops: &Drops, reliable: bool) -> Option<Symptom
         .map(|last| last.reason)
         .filter(|reason| match reason {
             DropReason::Qkey | DropReason::Pkey | DropReason::TooLong | DropReason::Access => true,
+            DropReason::PathMtu | DropReason::Oversize => true,
             DropReason::NoReceive => {
                 let srq = qp.srq().map(|srq| &srq.now.queue);
                 srq.unwrap_or(&qp.now.receive_queue).depth() == Some(0)

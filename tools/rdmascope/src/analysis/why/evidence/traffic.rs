@@ -68,6 +68,8 @@ pub fn reason(reason: DropReason) -> &'static str {
         DropReason::Checksum => "for a bad checksum",
         DropReason::Sequence => "after a lost packet",
         DropReason::Access => "as writes that are not allowed",
+        DropReason::PathMtu => "as not of its path MTU",
+        DropReason::Oversize => "of its own as longer than the port's MTU",
     }
 }
 
@@ -167,10 +169,10 @@ impl Display for OfTraffic<'_> {
                     last.length
                         .map(|it| format!("carried {}", plural(it, "byte"))),
                 );
-                facts.extend(
-                    last.room
-                        .map(|it| format!("met a receive of {}", plural(it, "byte"))),
-                );
+                facts.extend(last.room.map(|it| match last.reason {
+                    DropReason::Oversize => format!("met an MTU of {}", plural(it, "byte")),
+                    _ => format!("met a receive of {}", plural(it, "byte")),
+                }));
                 let qkeys = last
                     .qkey
                     .zip(own_qkey)

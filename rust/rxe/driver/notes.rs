@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What rxe has noted of a QP's past: its error, its traffic and its drops.
+
+use super::locked;
+use crate::{
+    bindings::{self, *},
+    refusal::{Attempt, Target},
+    wire::{self, Access, Cause, DropReason, Opcode, Request, Side, Status},
+};
+
+/// The sections of a QP's past. One that has nothing to say is `None`.
+pub(crate) struct Notes {
+    pub(crate) first_error: Option<wire::FirstError>,
+    pub(crate) times: wire::Times,
+    pub(crate) traffic: Option<wire::Traffic>,
+    pub(crate) refusal: Option<wire::Refusal>,
+    pub(crate) drops: Option<wire::Drops>,
+    pub(crate) last_drop: Option<wire::LastDrop>,
+    pub(crate) unmapped: Option<wire::Unmapped>,
+}
+
+impl Notes {
+    /// # Safety
+    ///
+    /// `qp` must be fully created, and it and its PD alive during the call.
+    pub(super) unsafe fn read(qp: *mut rxe_qp) -> Self {
+        // SAFETY: `qp` is alive, and `state_lock` guards these fields.
+        let (fault, drops, unmapped, state_since_ns, rnr_wait) = unsafe {
+            locked(&raw mut (*qp).state_lock, || {
+                let waiting = match (*qp).rnr_wait_start {
+                    0 => 0,
+                    start => ktime_get().saturating_sub(start),
+                };
+                let rnr_wait = (*qp).rnr_waited.saturating_add(waiting);
+                (
+                    (*qp).first_fault,
+                    (*qp).drops,
+                    (*qp).unmapped,
+                    (*qp).state_time,
+                    rnr_wait,
+                )
+            })
+        };
+        // SAFETY: `qp` and its PD are alive, and `is_user` is fixed.
+        let (kernel, pdn, msn) = unsafe {
+            let pd = (*qp).pd;
+            (
+                !(*qp).is_user,
+                read_once!((*pd).ibpd.res.id),
+                read_once!((*qp).resp.msn),
+            )
+        };
+        // SAFETY: `qp` is alive.
+        let traffic = unsafe {
+            wire::Traffic {
+                bytes_sent: read_once!((*qp).req.stats.bytes_sent)
+                    .wrapping_add(read_once!((*qp).resp.stats.bytes_sent)),
+                bytes_received: read_once!((*qp).req.stats.bytes_received)
+                    .wrapping_add(read_once!((*qp).resp.stats.bytes_received)),
+                packets_resent: read_once!((*qp).req.stats.packets_resent),
+                packets_sent: read_once!((*qp).req.stats.packets),
+                duplicates: read_once!((*qp).resp.stats.duplicates),
+                rnr_wait_ns: rnr_wait.try_into().unwrap_or(0),
+            }
+        };
+
+        let explain = |refusal| attempt(refusal, pdn, kernel)?.explain();
+        let dropped = || {
+            explain(&drops.last.refusal).map(|refusal| wire::Refusal {
+                dropped: true,
+                ..refusal
+            })
+        };
+        let has_dropped = drops.count.iter().any(|&count| count > 0);
+        Self {
+            first_error: first_error(&fault, kernel),
+            times: wire::Times { state_since_ns },
+            traffic: (traffic != wire::Traffic::default()).then_some(traffic),
+            refusal: explain(&fault.refusal).or_else(dropped),
+            drops: has_dropped.then(|| drop_counts(&drops)),
+            last_drop: has_dropped.then(|| last_drop(&drops.last, msn, traffic.packets_sent)),
+            unmapped: (unmapped.count > 0).then_some(wire::Unmapped {
+                uses: unmapped.count,
+                mrn: unmapped.mrn,
+                addr: unmapped.iova,
+            }),
+        }
+    }
+}
+
+fn first_error(fault: &rxe_fault, kernel: bool) -> Option<wire::FirstError> {
+    let side = match fault.side {
+        bindings::rxe_fault_side_RXE_FAULT_REQUESTER => Side::REQUESTER,
+        bindings::rxe_fault_side_RXE_FAULT_RESPONDER => Side::RESPONDER,
+        bindings::rxe_fault_side_RXE_FAULT_NETDEV => Side::NETDEV,
+        _ => return None,
+    };
+    Some(wire::FirstError {
+        side,
+        status: Status(fault.status),
+        opcode: (side == Side::REQUESTER).then_some(Opcode(fault.wr_opcode)),
+        request: request(fault.pkt_mask),
+        cause: cause(fault.resp_state),
+        wr_id: (fault.has_wr && !kernel).then_some(fault.wr_id),
+        length: fault.has_wr.then_some(fault.length),
+        time_ns: fault.time,
+    })
+}
+
+fn request(packet_mask: u32) -> Option<Request> {
+    [
+        (rxe_hdr_mask_RXE_SEND_MASK, Request::SEND),
+        (rxe_hdr_mask_RXE_WRITE_MASK, Request::RDMA_WRITE),
+        (rxe_hdr_mask_RXE_READ_MASK, Request::RDMA_READ),
+        (rxe_hdr_mask_RXE_ATOMIC_MASK, Request::ATOMIC),
+        (rxe_hdr_mask_RXE_FLUSH_MASK, Request::FLUSH),
+        (rxe_hdr_mask_RXE_ATOMIC_WRITE_MASK, Request::ATOMIC_WRITE),
+    ]
+    .into_iter()
+    .find_map(|(mask, request)| (packet_mask & mask != 0).then_some(request))
+}
+
+fn cause(state: resp_states) -> Option<Cause> {
+    Some(match state {
+        bindings::resp_states_RESPST_ERR_MALFORMED_WQE => Cause::MALFORMED_WQE,
+        bindings::resp_states_RESPST_ERR_UNSUPPORTED_OPCODE => Cause::UNSUPPORTED_OPCODE,
+        bindings::resp_states_RESPST_ERR_MISALIGNED_ATOMIC => Cause::MISALIGNED_ATOMIC,
+        bindings::resp_states_RESPST_ERR_MISSING_OPCODE_FIRST => Cause::MISSING_FIRST,
+        bindings::resp_states_RESPST_ERR_MISSING_OPCODE_LAST_C => Cause::MISSING_LAST,
+        bindings::resp_states_RESPST_ERR_TOO_MANY_RDMA_ATM_REQ => Cause::NO_RESOURCES,
+        bindings::resp_states_RESPST_ERR_RKEY_VIOLATION => Cause::RKEY_VIOLATION,
+        bindings::resp_states_RESPST_ERR_INVALIDATE_RKEY => Cause::INVALIDATE_RKEY,
+        bindings::resp_states_RESPST_ERR_LENGTH => Cause::LENGTH,
+        bindings::resp_states_RESPST_ERR_CQ_OVERFLOW => Cause::CQ_OVERFLOW,
+        _ => return None,
+    })
+}
+
+fn attempt(refusal: &rxe_refusal, pdn: u32, kernel: bool) -> Option<Attempt> {
+    let target = &refusal.target;
+    (refusal.use_ != rxe_key_use_RXE_KEY_NONE).then(|| Attempt {
+        remote: refusal.use_ == rxe_key_use_RXE_KEY_REMOTE,
+        key: refusal.key,
+        addr: refusal.iova,
+        length: refusal.length,
+        needs: Access(refusal.access),
+        pdn,
+        kernel,
+        target: target.found.then(|| Target {
+            key: target.key,
+            window: target.is_mw,
+            valid: target.valid,
+            other_qp: target.other_qp,
+            user: target.user_mr,
+            on_demand: target.odp,
+            mrn: target.has_mr.then_some(target.mrn),
+            pdn: target.pdn,
+            access: Access(target.access),
+            iova: target.iova,
+            length: target.length,
+        }),
+    })
+}
+
+fn drop_counts(drops: &rxe_drops) -> wire::Drops {
+    let count = |reason: DropReason| {
+        let count = drops.count.get(usize::from(reason.0));
+        count.copied().filter(|&count| count > 0)
+    };
+    wire::Drops {
+        qkey: count(DropReason::QKEY),
+        pkey: count(DropReason::PKEY),
+        no_receive: count(DropReason::NO_RECEIVE),
+        too_long: count(DropReason::TOO_LONG),
+        state: count(DropReason::STATE),
+        stranger: count(DropReason::STRANGER),
+        icrc: count(DropReason::ICRC),
+        sequence: count(DropReason::SEQUENCE),
+        access: count(DropReason::ACCESS),
+        length: count(DropReason::LENGTH),
+        oversize: count(DropReason::OVERSIZE),
+    }
+}
+
+fn last_drop(drop: &rxe_drop, msn: u32, packets_sent: u64) -> wire::LastDrop {
+    let reason = DropReason(drop.reason as u8);
+    wire::LastDrop {
+        reason,
+        delivered_since: match reason {
+            DropReason::OVERSIZE => packets_sent != drop.packets,
+            _ => msn != drop.msn,
+        },
+        sender_qpn: drop.has_deth.then_some(drop.src_qpn),
+        qkey: drop.has_deth.then_some(drop.qkey),
+        length: drop.length,
+        room: matches!(reason, DropReason::TOO_LONG | DropReason::OVERSIZE).then_some(drop.room),
+    }
+}
