@@ -84,7 +84,7 @@ class Tables(unittest.TestCase):
 
         done = reader.attempt("qp", self.sender, under=reader.AS_NOBODY)
         [row] = table(done.stdout)
-        self.assertEqual((row["SEND"], row["PEER"]), ("3/15", str(self.receiver)))
+        self.assertEqual((row["SEND"], row["PEER"]), ("3/15", f"{self.receiver}@192.0.2.1"))
         self.assertIn("raw records are left out: they need CAP_NET_ADMIN", done.stderr)
 
     def test_root_with_every_module_misses_nothing(self):
