@@ -115,7 +115,7 @@ pub struct RetryRates {
     pub packets_resent: Option<u64>,
     /// RNR NAKs received: the peer had no receive.
     pub rnr_naks_received: Option<u64>,
-    /// Sequence NAKs received: a packet to the peer was lost.
+    /// Sequence NAKs received: a packet reached the peer out of order.
     pub sequence_naks_received: Option<u64>,
     /// RNR NAKs sent.
     pub rnr_naks_sent: Option<u64>,
