@@ -32,9 +32,7 @@ pub(crate) fn describe(
         memory.copy(index, offset, &mut bytes);
         u32::from_ne_bytes(bytes)
     };
-    // The slots of an overtaken CQ hold completions that were polled long ago.
-    let waiting = if overtaken { 0 } else { ring.depth };
-    let mut receives = (0..waiting.min(OLDEST))
+    let mut receives = (0..ring.depth.min(OLDEST))
         .map(|n| ring.consumer_index.wrapping_add(n) & ring.capacity)
         .filter(|&index| RECEIVES.contains(&word(index, OPCODE)))
         .filter(|&index| Status(word(index, STATUS)) == Status::SUCCESS)
@@ -43,8 +41,12 @@ pub(crate) fn describe(
     let qpn = oldest.map(|&index| word(index, QPN));
 
     let mut completions = Completions::default();
-    completions.overtaken = overtaken;
-    completions.receives = (!overtaken).then(|| receives.count() as u32);
-    completions.receiving_qpn = qpn.filter(|&qpn| qpn <= MAX_QPN);
+    if overtaken {
+        // Its slots hold completions that were polled long ago.
+        completions.overtaken = true;
+    } else {
+        completions.receives = Some(receives.count() as u32);
+        completions.receiving_qpn = qpn.filter(|&qpn| qpn <= MAX_QPN);
+    }
     completions
 }
