@@ -39,6 +39,7 @@ In a Debian root and a QEMU guest, both set up on first use:
   GUESTS=        how many guests share them (one for each CPU, up to 4)
   PARTS='...'    rebuild only some of: modules programs reader
   STOCK=1        also build the unpatched modules, for "rdma-stack stock"
+  ICOUNT=1       one CPU, whose clock counts instructions
   GDB=1          wait for a debugger
   LINUX_SRC=     your own Linux 7.3 tarball or tree
 

@@ -2,51 +2,37 @@
 """What rdma_rxe_info and its patches cost a transfer, and how a raw dump scales."""
 
 import os
-import statistics
-import subprocess
 from pathlib import Path
 
 from lib import bench, guest, nldev
 
 SMALL = bool(os.environ.get("SMALL"))
 ROUNDS = 2 if SMALL else 7
-MESSAGE, MESSAGES = 4096, 200 if SMALL else 4000
+BATCHES = 5 if SMALL else 200
+WORKLOADS = [(operation, size) for operation in ("send", "write", "read") for size in (64, 4096)]
 FEW = 50 if SMALL else 1000
-PORT = 18515
 
 
-def write_bw() -> float:
-    """The seconds that ib_write_bw took to move its messages, by its own account."""
-    command = ["ib_write_bw", "-F", "-d", guest.DEVICE, "-p", str(PORT), "--output", "bandwidth"]
-    command += ["-s", str(MESSAGE), "-n", str(MESSAGES)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-        try:
-            listening = f":{PORT:04X} 00000000:0000 0A"
-            guest.wait_until(lambda: listening in Path("/proc/net/tcp").read_text(), "the server")
-            mebibytes_per_second = float(guest.run(*command, "127.0.0.1").split()[-1])
-        finally:
-            server.kill()
-    return MESSAGE * MESSAGES / (mebibytes_per_second * 2**20)
+def per_message(operation: str, size: int) -> float:
+    """The seconds that a message takes, by the guest's clock."""
+    gids = Path(f"/sys/class/infiniband/{guest.DEVICE}/ports/1/gids")
+    index = next(n for n in range(16) if ":0000:ffff:" in (gids / str(n)).read_text())
+    return float(guest.run("time_transfer", guest.DEVICE, index, operation, size, BATCHES)) / 1e9
 
 
 def transfer() -> None:
-    loaded, unloaded, stock = (list[float]() for _ in range(3))
-    for _ in range(ROUNDS):
-        loaded.append(write_bw())
-        with guest.unloaded("rdma_rxe_info"):
-            unloaded.append(write_bw())
-        guest.run("rdma-stack", "stock")
-        stock.append(write_bw())
-        guest.run("rdma-stack", "patched")
+    """With ICOUNT=1, each nanosecond is an instruction."""
 
-    ours = statistics.median(loaded)
-    work = f"ib_write_bw, {MESSAGES} x {MESSAGE} B"
-    for name, peer in ("unloaded", unloaded), ("stock rxe", stock):
-        bench.at_most(f"{work}: loaded / {name}", ours, statistics.median(peer), 1.02)
-    spreads = (statistics.stdev(runs) / statistics.mean(runs) for runs in (loaded, unloaded, stock))
-    print(
-        "noise (standard deviation): {:.1%} loaded, {:.1%} unloaded, {:.1%} stock".format(*spreads)
-    )
+    def each_workload() -> list[float]:
+        return bench.medians(lambda: [per_message(*workload) for workload in WORKLOADS], 3)
+
+    patched = each_workload()
+    guest.run("rdma-stack", "stock")
+    stock = each_workload()
+    guest.run("rdma-stack", "patched")
+    for (operation, size), ours, peer in zip(WORKLOADS, patched, stock, strict=True):
+        work = f"1,000 {operation}s of {size} B: patched / stock rxe"
+        bench.at_most(work, 1000 * ours, 1000 * peer, 1.02)
 
 
 def raw_dump() -> None:
