@@ -37,6 +37,9 @@ install-library: $(library)
 	sed 's,@PREFIX@,$(PREFIX),; s,@LIBDIR@,$(LIBDIR),' lib/librdma-pd-share.pc.in \
 		>$(DESTDIR)$(LIBDIR)/pkgconfig/librdma-pd-share.pc
 
+$(O)/samples/mpi_sum.o: CFLAGS += $(shell pkg-config --cflags mpich)
+$(O)/samples/mpi_sum: LDLIBS += $(shell pkg-config --libs mpich)
+
 $(O)/%.o: %.c $(firstword $(MAKEFILE_LIST))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -c -o $@ $<
