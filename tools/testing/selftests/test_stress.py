@@ -14,7 +14,6 @@ from pathlib import Path
 
 from lib import guest, ktap, nldev, rds, slow_files, stress
 from lib.nldev import Nldev
-from lib.stress import OPERATIONS, PATIENCE, VISITOR, counts, cycle_link, reload_modules, transfer
 
 SEED = int(os.environ.get("SEED", "1"))
 DURATION = int(os.environ.get("DURATION", "15"))
@@ -24,7 +23,7 @@ TAINTS = 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
 
 
 def print_counts():
-    done = counts()
+    done = stress.counts()
     done["objects in all"] = sum(done[f"create {kind}"] for kind in stress.KINDS)
     print(*(f"# {number:>9} {name}" for name, number in done.items()), sep="\n", flush=True)
 
@@ -33,7 +32,7 @@ class Stress(unittest.TestCase):
     def setUp(self):
         self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
         os.mkdir("counts")
-        for name in ("modules", "visitor", *(f"counts/{name}" for name in OPERATIONS)):
+        for name in ("modules", "visitor", *(f"counts/{name}" for name in stress.OPERATIONS)):
             Path(name).touch()
         self.link = self.enterContext(Nldev())
 
@@ -48,16 +47,16 @@ class Stress(unittest.TestCase):
     def watch(self, workers):
         """Returns when the time is up and each operation has been done."""
         start = time.monotonic()
-        latest = dict.fromkeys(OPERATIONS, (0, start))
+        latest = dict.fromkeys(stress.OPERATIONS, (0, start))
         while time.monotonic() < start + DURATION or not all(n for n, _ in latest.values()):
             for worker in concurrent.futures.wait(workers, 5, "FIRST_COMPLETED").done:
                 self.fail(f"a worker stopped: {worker.exception()!r}")
             self.assert_no_report()
-            for operation, done in counts().items():
+            for operation, done in stress.counts().items():
                 if done != latest[operation][0]:
                     latest[operation] = done, time.monotonic()
-                if time.monotonic() > latest[operation][1] + PATIENCE:
-                    self.hung(f"no '{operation}' for {PATIENCE} s")
+                if time.monotonic() > latest[operation][1] + stress.PATIENCE:
+                    self.hung(f"no '{operation}' for {stress.PATIENCE} s")
 
     def hung(self, cause):
         Path("/proc/sysrq-trigger").write_text("w")
@@ -74,16 +73,16 @@ class Stress(unittest.TestCase):
 
         jobs = (
             (guest.run, "stress_objects", seed(), guest.DEVICE),
-            (guest.run, "stress_objects", seed(), VISITOR),
+            (guest.run, "stress_objects", seed(), stress.VISITOR),
             (guest.run, "stress_traffic", seed(), guest.DEVICE, slow_directory),
-            (guest.run, "stress_traffic", seed(), VISITOR, slow_directory),
+            (guest.run, "stress_traffic", seed(), stress.VISITOR, slow_directory),
             (guest.run, "stress_rds", seed()),
             (guest.run, "stress_rds_links", seed(), *stress.VISITOR_ADDRESSES),
             (guest.run, "stress_dumps", seed(), self.link.index, holder, LASTING),
             (guest.run, "stress_dumps", seed(), self.link.index, holder, LASTING),
-            (transfer, random.Random(seed()), self.link.index),
-            (cycle_link, random.Random(seed())),
-            (reload_modules, random.Random(seed())),
+            (stress.transfer, random.Random(seed()), self.link.index),
+            (stress.cycle_link, random.Random(seed())),
+            (stress.reload_modules, random.Random(seed())),
             (stress.cycle_simulator, random.Random(seed())),
         )
         with concurrent.futures.ThreadPoolExecutor(len(jobs)) as pool:
@@ -96,7 +95,7 @@ class Stress(unittest.TestCase):
             finally:
                 Path("stop").touch()
                 print_counts()
-                if concurrent.futures.wait(workers, PATIENCE).not_done:
+                if concurrent.futures.wait(workers, stress.PATIENCE).not_done:
                     self.hung("the workers do not stop")
         for worker in workers:
             worker.result()
@@ -119,7 +118,7 @@ class Stress(unittest.TestCase):
         # A leaked reference to a device or a module keeps the stack from unloading.
         self.link.close()
         try:
-            subprocess.run(["rdma-stack", "patched"], check=True, timeout=PATIENCE)
+            subprocess.run(["rdma-stack", "patched"], check=True, timeout=stress.PATIENCE)
         except subprocess.TimeoutExpired:
             self.hung("the RDMA stack does not unload")
         self.assertFalse(guest.leaked_memory())

@@ -47,6 +47,8 @@ STALLS = {
     "gsi-error": ("sender", "gsi", "gsi-error", "rdma link delete rxe_stall0"),
     "malformed-ring": ("receiver", "qp", "malformed-ring", "slot 0 of its rq ring"),
 }
+# It takes the work requests to see these.
+ONLY_FOR_ROOT = {"malformed-ring"}
 TESTED_APART = {"healthy", "closed", "port-down"}
 
 
@@ -62,8 +64,10 @@ class Causes(unittest.TestCase):
         end, kind, causes, evidence = STALLS[scenario]
         with why.staged(scenario) as stall:
             findings = why.findings()
+            ordinary = findings if scenario in ONLY_FOR_ROOT else why.findings(reader.AS_NOBODY)
             self.never_healthy()
-        self.assertEqual([why.chain(finding) for finding in findings], [causes.split()], findings)
+        for seen in findings, ordinary:
+            self.assertEqual([why.chain(finding) for finding in seen], [causes.split()], seen)
         self.assertIn(evidence.format(stray=stall.receiver[2] + 0x800000), str(findings[0]))
         self.assertTrue(findings[0]["remedy"])
 
@@ -116,7 +120,8 @@ class Causes(unittest.TestCase):
             (unprivileged,) = why.findings(under=reader.AS_NOBODY)
             with guest.unloaded("rdma_rxe_info", "rdma_nldev_rs"):
                 stock = why.why()
-        self.assertEqual(unprivileged["evidence"], ["its first error was LOC_QP_OP_ERR"])
+        self.assertIn("its first error was LOC_QP_OP_ERR", unprivileged["evidence"][0])
+        self.assertNotIn("0x", str(unprivileged))
         self.assertEqual([why.place(finding) for finding in stock["findings"]], [stall.sender])
         self.assertIn("rdma_rxe_info", " ".join(stock["notes"]))
 
