@@ -44,9 +44,9 @@ fn the_grh_is_blamed_only_if_the_payload_fits() {
 
 #[test]
 fn an_old_drop_counts_only_if_the_next_message_would_meet_the_same() {
-    when(|s| dropped(s, DropReason::Qkey, 1).delivered_since = true).is_healthy();
-    when(|s| _ = dropped(s, DropReason::State, 1)).is_healthy();
-    when(|s| _ = dropped(s, DropReason::NoReceive, 1)).is_healthy();
+    when(|s| dropped(s, DropReason::Qkey, 1).delivered_since = true).healthy();
+    when(|s| _ = dropped(s, DropReason::State, 1)).healthy();
+    when(|s| _ = dropped(s, DropReason::NoReceive, 1)).healthy();
     let outcome = when(|s| {
         dropped(s, DropReason::NoReceive, 1);
         s.b.qp.receive_queue = queue(0);
@@ -63,5 +63,5 @@ fn a_reliable_connection_makes_up_for_its_drops() {
             .iter_mut()
             .for_each(|qp| qp.qp_type = QpType::Rc);
     });
-    outcome.is_healthy();
+    outcome.healthy();
 }

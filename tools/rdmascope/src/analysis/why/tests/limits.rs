@@ -24,8 +24,8 @@ fn memlock_binds_only_a_process_that_is_not_exempt() {
         .is(&["!memlock-limit 5"])
         .says("rank (pid 5) is at 99% of its memlock limit")
         .says("it pins 1020.0KiB, and its memlock limit is 1.0MiB");
-    pinning(512, false).is_healthy();
-    pinning(1020, true).is_healthy();
+    pinning(512, false).healthy();
+    pinning(1020, true).healthy();
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_cgroups_limit_concerns_the_processes_below_it() {
         .is(&["!cgroup-limit 0"])
         .says("cgroup /job on card0 has reached the limit")
         .says("hca_object=100");
-    seen_by(6).is_healthy();
+    seen_by(6).healthy();
 }
 
 #[test]
@@ -69,5 +69,5 @@ fn a_devices_limits_are_one_warning() {
         .is(&["!device-limit 0"])
         .says("95 of the 100 QPs")
         .says("95 of the 100 CQs");
-    using(89).is_healthy();
+    using(89).healthy();
 }

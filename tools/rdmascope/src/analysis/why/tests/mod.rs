@@ -214,7 +214,7 @@ impl Outcome {
     }
 
     #[track_caller]
-    fn is_healthy(self) -> Self {
+    fn healthy(self) -> Self {
         self.is(&[]).says(r#""verdict":"healthy""#)
     }
 }
@@ -260,7 +260,7 @@ fn when_with(quirks: Quirks, filter: &OwnerFilter, edit: impl Fn(&mut Scene)) ->
 
 #[test]
 fn an_idle_connection_is_healthy() {
-    when(|_| {}).is_healthy();
+    when(|_| {}).healthy();
 }
 
 #[test]

@@ -29,8 +29,8 @@ fn time_in_back_off_is_a_warning_if_there_is_much_of_it() {
         .is(&["!late-receives 5"])
         .says("spends 82% of its time waiting for QP 6 at 192.0.2.1");
     when(|s| backing_off(s, 1, 95)).is(&["!late-receives 5"]);
-    when(|s| backing_off(s, 1, 65)).is_healthy();
-    when(|s| backing_off(s, 10, 1)).is_healthy();
+    when(|s| backing_off(s, 1, 65)).healthy();
+    when(|s| backing_off(s, 10, 1)).healthy();
 }
 
 #[test]
@@ -49,14 +49,14 @@ fn loss_has_a_share_and_a_direction() {
 
 #[test]
 fn one_lost_packet_or_old_losses_are_no_warning() {
-    when(|s| resending(s, 128, 1, 0)).is_healthy();
-    when(|s| resending(s, 5, 5, 0)).is_healthy();
+    when(|s| resending(s, 128, 1, 0)).healthy();
+    when(|s| resending(s, 5, 5, 0)).healthy();
     let old = when(|s| {
         s.carry(100);
         s.a.qp.requester.sequence_naks = Some(500);
         s.a.qp.traffic.as_mut().unwrap().packets_resent = 9000;
     });
-    old.is_healthy();
+    old.healthy();
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn nothing_is_lost_inside_a_device_that_loops_back() {
         loops_back: true,
         ..Quirks::default()
     };
-    when_with(quirks, &OwnerFilter::default(), |s| resending(s, 300, 0, 9)).is_healthy();
+    when_with(quirks, &OwnerFilter::default(), |s| resending(s, 300, 0, 9)).healthy();
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_receiver_alone_tells_of_both() {
     alone(|s| resending(s, 300, 20, 2))
         .is(&["!packet-loss 6"])
         .says("on their way from QP 5");
-    alone(|s| resending(s, 128, 1, 0)).is_healthy();
+    alone(|s| resending(s, 128, 1, 0)).healthy();
 }
 
 #[test]

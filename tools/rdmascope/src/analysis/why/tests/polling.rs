@@ -40,7 +40,7 @@ fn a_traced_owner_that_runs_is_not_stopped() {
         s.b.process.state = ProcessState::Stopped;
         s.b.process.cpu_ms = Some(50 * s.second);
     });
-    outcome.is_healthy();
+    outcome.healthy();
 }
 
 #[test]
@@ -66,13 +66,13 @@ fn with_nothing_to_poll_it_takes_a_peer_that_expects_something() {
     stopped(Scene::spin).is(&["!peer-stopped? 6 > peer-waits 5"]);
     stopped(|s| sleep_on(&mut s.a, Armed::Next)).is(&["!peer-stopped? 6 > peer-waits 5"]);
     stopped(|_| {})
-        .is_healthy()
+        .healthy()
         .says("rank (pid 6) is stopped or frozen");
     let writing = stopped(|s| {
         s.spin();
         s.carry(1000);
     });
-    writing.is_healthy();
+    writing.healthy();
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn messages_that_wait_are_a_warning_and_sends_that_wait_are_nothing() {
     when(|s| s.b.hold(8, 1))
         .is(&["!not-polling 6 > peer-waits 5"])
         .says(r#""verdict":"warnings""#);
-    when(|s| s.b.hold(8, 0)).is_healthy();
+    when(|s| s.b.hold(8, 0)).healthy();
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn completions_of_unknown_kind_are_told_by_the_cqs_users_or_not_at_all() {
         .says(r#""verdict":"incomplete""#);
     when(|s| (s.b.cq.queue, s.b.qp.send_cq) = (queue(3), None))
         .is(&["!not-polling 6 > peer-waits 5"]);
-    when(|s| (s.b.cq.queue, s.b.qp.receive_cq) = (queue(3), None)).is_healthy();
+    when(|s| (s.b.cq.queue, s.b.qp.receive_cq) = (queue(3), None)).healthy();
 }
 
 #[test]
@@ -101,11 +101,11 @@ fn a_cq_that_is_polled_or_new_or_finished_with_is_attended() {
             more(s);
         })
     };
-    holding(|s| s.b.cq.queue.indexes = Some((2 + s.second as u32, s.second as u32))).is_healthy();
-    holding(|s| s.b.cq.queue = queue(s.second)).is_healthy();
-    holding(|s| s.b.qp.state = Some(QpState::Err)).is_healthy();
+    holding(|s| s.b.cq.queue.indexes = Some((2 + s.second as u32, s.second as u32))).healthy();
+    holding(|s| s.b.cq.queue = queue(s.second)).healthy();
+    holding(|s| s.b.qp.state = Some(QpState::Err)).healthy();
     // Once round the ring, to the same indexes.
-    holding(|s| s.carry(17)).is_healthy();
+    holding(|s| s.carry(17)).healthy();
     holding(|s| s.carry(3)).is(&["!not-polling 6"]);
 }
 
@@ -120,7 +120,7 @@ fn a_sleeper_that_no_event_will_wake_is_a_finding() {
     };
     asleep(Armed::Next, 1, |_| {}).is(&["missed-wakeup 6 > peer-waits 5"]);
     asleep(Armed::No, 1, |_| {}).is(&["missed-wakeup? 6 > peer-waits 5"]);
-    asleep(Armed::No, 0, |_| {}).is_healthy();
+    asleep(Armed::No, 0, |_| {}).healthy();
 
     let only_late = ["!not-polling 6 > peer-waits 5"];
     asleep(Armed::Solicited, 1, |_| {}).is(&only_late);

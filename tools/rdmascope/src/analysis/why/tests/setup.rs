@@ -36,13 +36,13 @@ fn a_qp_may_wait_in_init_for_a_while_or_for_a_client() {
     when(|s| in_init(s, 30))
         .is(&["!unconnected? 5", "!unconnected? 6"])
         .says("has been in INIT for 30s, and waits for its peer's address");
-    when(|s| in_init(s, 5)).is_healthy();
+    when(|s| in_init(s, 5)).healthy();
     let servers = when(|s| {
         in_init(s, 30);
         s.a.process.accepting = true;
         add_id(s, 6, "LISTEN", None, "0.0.0.0:7471", None);
     });
-    servers.is_healthy();
+    servers.healthy();
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn beside_a_connection_a_qp_in_init_is_a_spare() {
         s.device.qps[1].owner = Owner::Process { pid: 5 };
         s.spin();
     });
-    outcome.is_healthy();
+    outcome.healthy();
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn an_id_that_is_connecting_is_told_from_one_that_is_established() {
             Some("192.0.2.1:7471"),
         )
     })
-    .is_healthy();
+    .healthy();
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_rejection_is_forgotten_once_the_owner_has_got_through() {
             Some("192.0.2.9:7471"),
         );
     });
-    outcome.is_healthy();
+    outcome.healthy();
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn a_bound_id_has_failed_only_if_it_has_a_destination() {
         )
     })
     .is(&["address-unresolved 0"]);
-    when(|s| add_id(s, 5, "ADDR_BOUND", None, "192.0.2.1:40000", None)).is_healthy();
+    when(|s| add_id(s, 5, "ADDR_BOUND", None, "192.0.2.1:40000", None)).healthy();
 }
 
 #[test]
