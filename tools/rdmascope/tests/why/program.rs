@@ -296,6 +296,14 @@ fn a_host_without_a_device_is_not_passed_over_in_silence() {
     let story = given(|_| {});
     let mut bare = story.only_b();
     bare.sample.devices.clear();
+    let directory = tempfile::tempdir().unwrap();
+    snapshot::save(&directory.path().join("a"), &story.only_a()).unwrap();
+    assert_eq!(run_in(directory.path(), "why --strict --from .").0, 0);
+    snapshot::save(&directory.path().join("b"), &bare).unwrap();
+    let (status, text, _) = run_in(directory.path(), "why --strict --from .");
+    assert_eq!(status, 3);
+    assert!(text.contains("a host had nothing to check"), "{text}");
+
     let diagnosis = rdmascope::why::diagnose(&[story.only_a(), bare]).unwrap();
     assert_eq!(
         diagnosis.notes,

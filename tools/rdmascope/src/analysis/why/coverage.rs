@@ -21,7 +21,7 @@ pub enum Verdict {
     Warnings,
     /// Neither, and no check was blind.
     Healthy,
-    /// Nothing was found, but some check was blind, or there was nothing to check.
+    /// Nothing was found, but some check was blind, or a host had nothing to check.
     Incomplete,
 }
 
@@ -34,12 +34,22 @@ impl Verdict {
         Self::Incomplete,
     ];
 
-    pub(super) fn of(findings: &[Finding], warnings: &[Finding], coverage: &[Coverage]) -> Self {
+    pub(super) fn of(
+        window: &Window,
+        findings: &[Finding],
+        warnings: &[Finding],
+        coverage: &[Coverage],
+    ) -> Self {
+        let every_host_seen = window
+            .snapshots
+            .iter()
+            .all(|it| !it.sample.devices.is_empty());
+        let nothing_blind = coverage.iter().all(|device| device.blind.is_empty());
         if !findings.is_empty() {
             Self::Findings
         } else if !warnings.is_empty() {
             Self::Warnings
-        } else if !coverage.is_empty() && coverage.iter().all(|device| device.blind.is_empty()) {
+        } else if every_host_seen && !coverage.is_empty() && nothing_blind {
             Self::Healthy
         } else {
             Self::Incomplete

@@ -95,7 +95,7 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     Ok(Diagnosis {
         examined_qps: chosen().filter(|&qp| notes::is_examined(qp)).count() as u64,
         notes: notes::gather(window, &links, &scope, findings.iter().chain(&warnings)),
-        verdict: Verdict::of(&findings, &warnings, &coverage),
+        verdict: Verdict::of(window, &findings, &warnings, &coverage),
         groups: groups::find(&findings),
         warning_groups: groups::find(&warnings),
         coverage,

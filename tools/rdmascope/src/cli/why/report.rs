@@ -172,13 +172,17 @@ impl Report<'_> {
                 format!("{findings} and {warnings}; {examined}."),
             ),
             Verdict::Warnings => (Style::Warning, format!("{warnings}; {examined}.")),
+            Verdict::Incomplete if diagnosis.coverage.iter().any(|it| !it.blind.is_empty()) => (
+                Style::Warning,
+                "Cannot tell: nothing was found, but some checks were blind.".into(),
+            ),
             Verdict::Incomplete if diagnosis.coverage.is_empty() => (
                 Style::Warning,
                 "Cannot tell: there was nothing to check.".into(),
             ),
             Verdict::Incomplete => (
                 Style::Warning,
-                "Cannot tell: nothing was found, but some checks were blind.".into(),
+                "Cannot tell: nothing was found, but a host had nothing to check.".into(),
             ),
         };
         writeln!(self.out, "{}", self.out.paint(style, sentence))

@@ -173,6 +173,6 @@ pub fn peer_waits<'a>(qp: QpView<'a>, standing: &Standing) -> Observation<'a> {
         true => OfOwner::AwaitsEvent,
         false => OfOwner::Conduct(standing.conduct, qp.device.interval()),
     };
-    let predicate = format!("is connected to it, at {}", Destination::of(qp));
+    let predicate = format!("hears nothing from {}", Destination::of(qp));
     Observation::new(&PEER_WAITS, qp, predicate).with(Evidence::Owner(evidence))
 }

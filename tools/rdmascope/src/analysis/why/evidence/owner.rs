@@ -62,10 +62,8 @@ impl Display for OfOwner<'_> {
             ),
             Self::SentBy(address, peer) => {
                 write!(f, "the oldest message is from {address}")?;
-                let owner = peer.and_then(|peer| Some((peer, peer.owner_text()?)));
-                owner.map_or(Ok(()), |(qp, owner)| {
-                    write!(f, ", which is {qp}, of {owner}")
-                })
+                let owner = peer.and_then(|peer| Some((peer.owner_text()?, &peer.device.label)));
+                owner.map_or(Ok(()), |(owner, on)| write!(f, ", of {owner} on {on}"))
             }
             Self::Connections { first, count: 1 } => write!(f, "its owner is connected to {first}"),
             Self::Connections { first, count } => {
@@ -89,7 +87,7 @@ impl Display for OfOwner<'_> {
             }
             Self::Conduct(conduct, interval) => {
                 let did = match conduct {
-                    Conduct::Running => "has been spinning or computing",
+                    Conduct::Running => "has been on a CPU",
                     Conduct::Asleep | Conduct::MostlyAsleep => "has been asleep",
                     Conduct::Stopped | Conduct::Frozen | Conduct::Unknown => "has waited",
                 };

@@ -21,7 +21,7 @@ fn a_stopped_or_frozen_owner_with_any_completion_is_a_finding() {
     stopped
         .is(&["owner-stopped 6 > peer-waits 5"])
         .says("everyone waits for rank (pid 6): it is stopped, and its CQ has held 4 completions for 1.0 s")
-        .says("from QP 5 at 192.0.2.1, which is QP 5 on card0, of rank (pid 5)");
+        .says("from QP 5 at 192.0.2.1, of rank (pid 5) on card0");
     let frozen = when(|s| {
         s.part();
         s.b.hold(1, 0);
