@@ -103,7 +103,7 @@ class Limits(why_case.Case):
         self.assert_healthy()
 
         def without_it():
-            self.open(guest.DEVICE)
+            self.on(guest.DEVICE)
             return why_case.words(self.reported("warnings", "memlock-limit"))
 
         said = guest.in_child(without_it, uid=guest.NOBODY)

@@ -119,7 +119,7 @@ class Polling(why_case.Case):
                 os.kill(stall.pid, signal.SIGCONT)
         (finding,) = why.why("--from", directory)["findings"]
         said = why_case.words(finding)
-        self.assertIn(f"stall (pid {stall.pid}): it is stopped, and its CQ has held 3", said)
+        self.assertIn(f"stall (pid {stall.pid}) is stopped, and its CQ has held 3", said)
         self.assertIn(f"at 198.51.100.1, of stall (pid {stall.pid}) on rxe_stall0", said)
 
     def test_a_frozen_owner_is_as_good_as_stopped(self):
