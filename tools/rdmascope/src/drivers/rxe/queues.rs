@@ -17,6 +17,9 @@ pub fn ring(fields: Fields, queue: Queue) -> QueueFacts {
             .zip(ring.number("consumer_index")),
         header_damaged: state.map(|state| state == RingState::MALFORMED),
         bad_slots: bad_slots(fields, queue),
+        slots_hidden: matches!(fields, Fields::Named(_))
+            && queue != Queue::CQ
+            && ring.number("depth") > Some(u64::from(queue == Queue::SEND)),
     }
 }
 

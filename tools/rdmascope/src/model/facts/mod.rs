@@ -52,6 +52,8 @@ pub struct QueueFacts {
     pub header_damaged: Option<bool>,
     /// Those of the oldest outstanding slots that were seen to hold no valid work request.
     pub bad_slots: Box<[u32]>,
+    /// Whether it holds work requests that the reader was not allowed to look at.
+    pub slots_hidden: bool,
 }
 
 impl QueueFacts {

@@ -33,7 +33,9 @@ pub const DROPPED: Cause = Cause {
     before_peer: " from",
     explanation:
         "A QP drops packets for another reason, which the evidence gives: no receive, its \
-        state, a P_Key, a checksum, a lost packet before, or a write that is not allowed.",
+        state, a P_Key, a checksum, a lost packet before, a write that is not allowed, or \
+        another path MTU. A datagram of its own that is longer than the MTU is dropped too, and \
+        still completes.",
     scenarios: &[],
 };
 

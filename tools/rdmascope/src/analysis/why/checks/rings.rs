@@ -5,7 +5,7 @@
 use crate::analysis::why::evidence::Evidence;
 use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
 use crate::analysis::why::Subject;
-use crate::model::{Damage, HasFacts, QpView, QueueFacts, SharedQueueFacts, View};
+use crate::model::{Damage, HasFacts, Owner, QpView, QueueFacts, SharedQueueFacts, View};
 
 pub fn check_qp(qp: QpView) -> Answer {
     qp.now
@@ -47,5 +47,12 @@ fn check<'a>(
             Damage::Slot(slot) => Evidence::BadSlot { ring, slot },
         }));
     }
-    Ok((!evidence.is_empty()).then_some(Symptom::Damaged(subject, evidence)))
+    // Only a process can write over a ring.
+    let hidden = rings.iter().any(|(_, _, now)| now.slots_hidden)
+        && !subject.owner.is_some_and(Owner::is_kernel);
+    match evidence.is_empty() {
+        true if hidden => Err(Fact::WorkRequests),
+        true => CLEAR,
+        false => Ok(Some(Symptom::Damaged(subject, evidence))),
+    }
 }

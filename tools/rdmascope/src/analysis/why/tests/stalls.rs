@@ -96,3 +96,10 @@ fn a_gid_that_has_left_its_index_is_the_root_of_a_stall_and_else_a_warning() {
 fn a_gid_table_that_is_out_of_view_has_lost_nothing() {
     when(|s| s.device.ports[0].gids.clear()).is(&[]);
 }
+
+#[test]
+fn work_requests_that_were_not_seen_are_not_called_whole() {
+    when(|s| s.b.qp.receive_queue.slots_hidden = true)
+        .is(&[])
+        .says(r#""verdict":"incomplete""#);
+}
