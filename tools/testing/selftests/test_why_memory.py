@@ -35,7 +35,9 @@ class Accesses(why_case.Case):
         self.write(self.sge(BUFFER - 63, 64))
         said = self.reported_to_anyone("findings", "qp-error")
         self.assertIn(f"run 1 byte past the end of MR {mrn}", said)
-        self.assertIn(f"64 bytes at {self.mr.buf + BUFFER - 63:#x} with lkey {self.mr.lkey:#x}", said)
+        self.assertIn(
+            f"64 bytes at {self.mr.buf + BUFFER - 63:#x} with lkey {self.mr.lkey:#x}", said
+        )
 
     def test_a_write_past_the_end_is_blamed_on_the_rkey(self):
         self.write(self.sge(0, 64), to=BUFFER - 16)
@@ -80,19 +82,26 @@ class Accesses(why_case.Case):
         memory.close()
         self.assert_healthy()
         self.write((address, 8, mr.lkey))
-        self.assertIn(f"has used MR {mrn} after", self.reported_to_anyone("warnings", "unmapped-memory"))
+        self.assertIn(
+            f"has used MR {mrn} after", self.reported_to_anyone("warnings", "unmapped-memory")
+        )
 
 
 class Limits(why_case.Case):
     def test_a_cgroup_that_is_full_and_one_that_is_not(self):
-        with reader.cgroup("/job", "hca_object=1000") as inside, reader.workload(under=inside) as it:
+        with (
+            reader.cgroup("/job", "hca_object=1000") as inside,
+            reader.workload(under=inside) as it,
+        ):
             self.assert_healthy()
             with open("/sys/fs/cgroup/job/rdma.current") as current:
                 used = current.read().split("hca_object=")[1].split()[0]
             with open("/sys/fs/cgroup/job/rdma.max", "w") as limit:
                 limit.write(f"{guest.DEVICE} hca_object={used}")
             said = self.reported_to_anyone("warnings", "cgroup-limit", "--pid", str(it.pid))
-        self.assertIn(f"cgroup /job on rxe0 has reached the limit in its rdma.max | it has {used}", said)
+        self.assertIn(
+            f"cgroup /job on rxe0 has reached the limit in its rdma.max | it has {used}", said
+        )
 
     def test_memlock_binds_only_without_the_capability(self):
         original = resource.getrlimit(resource.RLIMIT_MEMLOCK)

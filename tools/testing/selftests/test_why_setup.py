@@ -36,7 +36,9 @@ class Side:
         self.id.create_qp(QPInitAttr(qp_type=e.IBV_QPT_RC, cap=QPCap(4, 4), sq_sig_all=1))
 
     def resolve(self, to, source=None):
-        self.id.resolve_addr(AddrInfo(src=source, dst=to, dst_service=PORT, port_space=cm.RDMA_PS_TCP))
+        self.id.resolve_addr(
+            AddrInfo(src=source, dst=to, dst_service=PORT, port_space=cm.RDMA_PS_TCP)
+        )
         return self.next_event()
 
     def request(self, to):

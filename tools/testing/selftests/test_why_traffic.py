@@ -93,7 +93,9 @@ class OneDevice(why_case.Case):
         self.completions(1)
         self.assert_healthy()
         self.datagram(256, 256 + 39)
-        self.assertIn("40 bytes of the GRH", self.reported_to_anyone("warnings", "receive-too-small"))
+        self.assertIn(
+            "40 bytes of the GRH", self.reported_to_anyone("warnings", "receive-too-small")
+        )
 
 
 class TwoDevices(why_case.Case):
@@ -120,12 +122,16 @@ class TwoDevices(why_case.Case):
             self.lose("near", "10%")
             said = self.reported_to_anyone("warnings", "packet-loss", *SLOWLY)
             self.lose("near", "0%")
-        self.assertRegex(said, rf"again [\d.]+% of its packets: requests are lost on the way .* {FAR}")
+        self.assertRegex(
+            said, rf"again [\d.]+% of its packets: requests are lost on the way .* {FAR}"
+        )
 
     def test_lost_replies_are_told_from_lost_requests(self):
         self.lose("near", "100%")
         self.write()
-        self.assertIn("the requests do not arrive", self.reported_to_anyone("findings", "no-answer"))
+        self.assertIn(
+            "the requests do not arrive", self.reported_to_anyone("findings", "no-answer")
+        )
         self.lose("far", "100%")
         self.lose("near", "0%")
         said = self.reported_to_anyone("findings", "replies-lost no-answer")

@@ -31,7 +31,9 @@ def wire() -> Iterator[None]:
             Path(f"/proc/sys/net/ipv4/conf/{netdev}/accept_local").write_text("1")
             guest.run("ip", "link", "set", netdev, "address", f"02:0:0:0:0:{own[-1]}", "up")
             guest.run("ip", "address", "add", f"{own}/24", "dev", netdev)
-            guest.run("ip", "neigh", "add", other, "lladdr", f"02:0:0:0:0:{other[-1]}", "dev", netdev)
+            guest.run(
+                "ip", "neigh", "add", other, "lladdr", f"02:0:0:0:0:{other[-1]}", "dev", netdev
+            )
         for name in "near", "far":
             guest.run("rdma", "link", "add", name, "type", "rxe", "netdev", f"{name}-net")
             undo.callback(guest.run, "rdma", "link", "delete", name)
