@@ -3,6 +3,7 @@
 """UCX, libfabric, rping and MPICH: no finding while healthy, and the right process when not."""
 
 import contextlib
+import math
 import os
 import signal
 import threading
@@ -39,20 +40,24 @@ def watching():
 
 class Healthy(unittest.TestCase):
     def check(self, program, rounds):
-        """Runs whole jobs, each longer than the last, until enough runs have seen their QPs."""
+        """Runs whole jobs until enough runs of `why` have seen their QPs."""
         idle = why.why()["examined_qps"]
-        seen = 0
-        while seen < RUNS:
-            self.assertLess(rounds, programs.ENDLESS, "why does not see the job's QPs")
+        missing = RUNS
+        for _ in range(RUNS):
             with watching() as diagnoses, programs.running(program, rounds) as job:
                 job.finish()
             for diagnosis in diagnoses:
                 self.assertEqual(diagnosis["findings"], [])
-                for warning in diagnosis.get("warnings", []):
+                for warning in diagnosis["warnings"]:
                     print(f"# warning: {warning['cause']}: {warning['summary']}")
-            seen += sum(it["examined_qps"] >= idle + len(job.pids) for it in diagnoses)
-            print(f"# {rounds} rounds; {seen} runs have seen the QPs")
-            rounds *= 2
+            seen = sum(it["examined_qps"] >= idle + len(job.pids) for it in diagnoses)
+            print(f"# {rounds} rounds: {seen} of {len(diagnoses)} runs saw the QPs")
+            missing -= seen
+            if missing <= 0:
+                return
+            # A round's time varies a hundredfold with the machine and its load.
+            rounds *= min(math.ceil(missing / max(seen, 1)), 4)
+        self.fail("why does not see the job's QPs")
 
     def test_ucx_perftest(self):
         self.check(programs.ucx_perftest, 500)
@@ -79,7 +84,6 @@ class Stuck(unittest.TestCase):
             return diagnosis["findings"] + diagnosis["warnings"]
 
         named = guest.wait_until(roots, "a finding or a warning", seconds=60)
-        print(f"# {[root['cause'] for root in named]}")
         self.assertEqual({root["subject"]["owner"]["pid"] for root in named}, {pid}, named)
         self.assertEqual({root["subject"]["process"]["pid"] for root in named}, {pid}, named)
         self.assertLessEqual({root["cause"] for root in named}, causes, named)
