@@ -22,20 +22,13 @@ impl Phase {
         if id.state != CmState::Connect {
             return None;
         }
-        let Some(qpn) = id.qpn else {
+        if id.qpn.is_none() {
             // Connecting and accepting both name a QP, so this is a request that has had neither.
             return (id.port_space == PortSpace::Tcp).then_some(Self::Connecting);
-        };
-        // A program that connects its QPs by itself may name any number, or a datagram QP.
-        let qp = device.find::<Qp>(qpn)?;
-        if qp.owner.pid() != id.owner.pid() || !matches!(qp.qp_type, QpType::Rc | QpType::Uc) {
-            return None;
         }
-        // iWARP has states of its own, and its drivers map only RTS alike.
-        let is_iwarp = device.protocol.as_deref() == Some("iw");
-        match qp.state {
+        match qp_of(device, id)?.state {
             QpState::Rts => Some(Self::Established),
-            _ if is_iwarp => None,
+            _ if is_iwarp(device) => None,
             QpState::Rtr | QpState::Sqd | QpState::Sqe => Some(Self::Established),
             QpState::Init => Some(Self::Connecting),
             _ => None,
@@ -49,4 +42,22 @@ impl Phase {
             Self::Established => "established",
         }
     }
+}
+
+/// A program that connects its QPs by itself may name any number, or a datagram QP.
+fn qp_of<'a>(device: &'a Device, id: &CmId) -> Option<&'a Qp> {
+    let qp = device.find::<Qp>(id.qpn?)?;
+    (qp.owner.pid() == id.owner.pid() && matches!(qp.qp_type, QpType::Rc | QpType::Uc))
+        .then_some(qp)
+}
+
+/// iWARP has states of its own, and its drivers map only RTS alike.
+fn is_iwarp(device: &Device) -> bool {
+    device.protocol.as_deref() == Some("iw")
+}
+
+/// Whether the QP of `id` is in ERR and never had a peer, as librdmacm leaves it on a rejection.
+pub fn was_rejected(device: &Device, id: &CmId) -> bool {
+    let is_spent = |qp: &Qp| qp.state == QpState::Err && qp.remote_qpn.unwrap_or(0) == 0;
+    id.state == CmState::Connect && !is_iwarp(device) && qp_of(device, id).is_some_and(is_spent)
 }

@@ -7,10 +7,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::owners::Owners;
 use super::Subject;
+use crate::analysis::handshake;
 use crate::analysis::peers::Peers;
-use crate::model::{
-    CmId, CmState, Cq, DeviceView, Owner, PortSpace, Qp, QpState, QpView, View, Window,
-};
+use crate::model::{CmId, CmState, Cq, DeviceView, Owner, PortSpace, Qp, QpView, View, Window};
 
 /// A device's position, and the port space, port and address that are listened on; none for any.
 type Service = (usize, PortSpace, u16, Option<IpAddr>);
@@ -137,12 +136,9 @@ impl<'a> Links<'a> {
             .is_some_and(|id| id.state == CmState::Disconnect)
     }
 
-    /// Whether `qp` is in ERR and never had a peer, as librdmacm leaves it on a rejection.
+    /// Whether the request for a connection of `qp` was rejected.
     pub fn was_rejected(&self, qp: QpView) -> bool {
-        qp.state() == QpState::Err
-            && qp.now.path.remote_qpn.is_none()
-            && self
-                .cm_id_of(qp)
-                .is_some_and(|id| id.state == CmState::Connect)
+        let id = self.cm_id_of(qp);
+        id.is_some_and(|id| handshake::was_rejected(qp.device.now.device, id))
     }
 }

@@ -74,7 +74,7 @@ pub enum Symptom<'a> {
 }
 
 /// How far an rdma_cm id has got.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Setup {
     Resolving,
     Unresolved,

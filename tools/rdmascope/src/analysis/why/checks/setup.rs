@@ -4,9 +4,10 @@
 
 use std::time::Duration;
 
+use crate::analysis::handshake::{self, Phase};
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::{Answer, Fact, Setup, Symptom, CLEAR};
-use crate::model::{CmId, CmState, DeviceView, Qp, QpState, QpType, QpView};
+use crate::model::{CmId, CmState, Device, DeviceView, QpState, QpType, QpView};
 
 /// The ranks of a job start some seconds apart, and the first wait in INIT for the last.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -44,17 +45,22 @@ pub fn check_id<'a>(links: &Links<'a>, device: &'a DeviceView<'a>, id: &'a CmId)
         CmState::AddrQuery => Some(Setup::Resolving),
         // Only a resolution that failed leaves an id here with a destination.
         CmState::AddrBound => Some(Setup::Unresolved),
-        CmState::Connect => id
-            .qpn
-            .and_then(|qpn| device.find::<Qp>(qpn))
-            .filter(|qp| qp.steady().is_some() && qp.now.path.remote_qpn.is_none())
-            .and_then(|qp| match qp.state() {
-                QpState::Reset | QpState::Init => Some(Setup::Requesting),
-                _ => links.was_rejected(qp).then_some(Setup::Rejected),
-            }),
+        // Without a QP it is a request that came in, which is the listeners' check.
+        CmState::Connect if id.qpn.is_some() => {
+            let before = device.before.as_ref().zip(device.earlier(id));
+            let now = handshake_of(device.now.device, id);
+            now.filter(|_| before.is_some_and(|(it, id)| handshake_of(it.device, id) == now))
+        }
         _ => None,
     };
     // A program that has since got through has no use for the id of an earlier attempt.
     let setup = setup.filter(|_| !links.has_reached(device, id));
     Ok(setup.map(|setup| Symptom::Connecting { device, id, setup }))
+}
+
+fn handshake_of(device: &Device, id: &CmId) -> Option<Setup> {
+    match Phase::of(device, id) {
+        Some(Phase::Connecting) => Some(Setup::Requesting),
+        _ => handshake::was_rejected(device, id).then_some(Setup::Rejected),
+    }
 }

@@ -150,7 +150,11 @@ impl Scene {
         }
     }
 
-    fn split(self) -> (Sample, DeviceFacts) {
+    fn split(mut self) -> (Sample, DeviceFacts) {
+        for (listed, end) in self.device.qps.iter_mut().zip([&self.a, &self.b]) {
+            listed.state = end.qp.state.unwrap_or(listed.state);
+            listed.remote_qpn = end.qp.path.remote_qpn;
+        }
         let sample = Sample {
             time_ns: (100 + self.second) * SECOND,
             monotonic_ns: self.second * SECOND,

@@ -162,3 +162,22 @@ fn only_rdma_cm_takes_rnr_retry_from_the_peer() {
     let blamed = [(true, 0), (true, 3), (false, 0)].map(|(cm, limit)| blames_the_peer(cm, limit));
     assert_eq!(blamed, [true, false, false]);
 }
+
+#[test]
+fn a_qp_that_only_lends_its_number_tells_nothing_of_the_id() {
+    // UCX names a datagram QP in its requests, and connects another by itself.
+    let outcome = when(|s| {
+        asked(s, "192.0.2.9:7471", QpState::Init);
+        s.device.qps[0].qp_type = QpType::Ud;
+    });
+    outcome.healthy();
+}
+
+#[test]
+fn a_closed_iwarp_connection_is_not_a_rejection() {
+    let outcome = when(|s| {
+        asked(s, "192.0.2.9:7471", QpState::Err);
+        s.device.protocol = Some("iw".into());
+    });
+    outcome.healthy();
+}
