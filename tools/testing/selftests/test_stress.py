@@ -96,6 +96,8 @@ class Stress(unittest.TestCase):
                 self.watch(workers)
             except AssertionError as error:
                 print(f"# {error}", flush=True)
+                # Whoever holds what another waits for may let go once the load ends.
+                Path("/proc/sysrq-trigger").write_text("t")
                 raise
             finally:
                 Path("stop").touch()
