@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Packets that are late, lost or dropped, and addresses that go."""
 
+import ctypes
+import random
+
 from pyverbs import enums as e
 
 from lib import guest, ktap, why_case
@@ -109,9 +112,9 @@ class TwoDevices(why_case.Case):
         self.start(self.sender, receiver.qp_num, ends=ends, timeout=TIMEOUT_67_MS + 2)
         self.far.start(receiver, self.sender.qp_num, ends=ends[::-1])
 
-    def write(self):
+    def write(self, length=4096):
         target = {"to": self.far.mr.buf - self.mr.buf, "rkey": self.far.mr.rkey}
-        self.send(self.sender, 0, self.sge(0, 4096), opcode=e.IBV_WR_RDMA_WRITE, **target)
+        self.send(self.sender, 0, self.sge(0, length), opcode=e.IBV_WR_RDMA_WRITE, **target)
 
     def lose(self, side, percent):
         guest.run("tc", "qdisc", "replace", "dev", f"{side}-net", "root", "netem", "loss", percent)
@@ -125,6 +128,17 @@ class TwoDevices(why_case.Case):
         self.assertRegex(
             said, rf"again [\d.]+% of its packets: requests are lost on the way .* {FAR}"
         )
+
+    def test_a_message_that_is_resent_from_its_middle_arrives_whole(self):
+        rng = random.Random(1)
+        self.lose("near", "10%")
+        for length in 2048, 3000, 4096, 20000, 65536:
+            message = rng.randbytes(length)
+            ctypes.memmove(self.mr.buf, message, length)
+            self.write(length)
+            self.assertEqual(self.completions(1), [e.IBV_WC_SUCCESS])
+            self.assertEqual(self.far.mr.read(length, 0), message)
+        self.assertGreater(self.section(self.sender, "traffic")["packets_resent"], 0)
 
     def test_lost_replies_are_told_from_lost_requests(self):
         self.lose("near", "100%")
