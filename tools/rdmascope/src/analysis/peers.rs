@@ -8,7 +8,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use serde::Serialize;
 
-use crate::model::{DeviceView, Owner, Qp, QpView, Topic, Window};
+use crate::model::{DeviceView, Owner, Qp, QpView, Window};
 
 /// A GID that more devices than this have tells nothing about where a packet went.
 const MOST_NAMESAKES: usize = 16;
@@ -206,8 +206,7 @@ fn look_up<'a>(device: &'a DeviceView<'a>, qpn: u32) -> Target<'a> {
     if let Some(qp) = device.find(qpn) {
         return Target::Qp(qp);
     }
-    let mut omitted = device.snapshot.omitted.iter();
-    let complete = device.quirks.lists_every_qp && omitted.all(|o| o.topic != Topic::Objects);
+    let complete = device.quirks.lists_every_qp && device.snapshot.lists_are_whole();
     match &device.before {
         Some(before) if complete && before.device.find::<Qp>(qpn).is_none() => {
             Target::Missing(device)

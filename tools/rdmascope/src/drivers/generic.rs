@@ -2,10 +2,8 @@
 
 //! What the RDMA core tells of any device.
 
-use std::net::{IpAddr, SocketAddr};
-
 use super::Driver;
-use crate::model::{Device, Mr, MrFacts, Qp, QpFacts};
+use crate::model::{gid_of, Device, Mr, MrFacts, Qp, QpFacts};
 
 /// A driver of which nothing more is known.
 pub struct Generic;
@@ -35,10 +33,6 @@ pub fn listed(qp: &Qp) -> QpFacts {
 
 /// Gives the connected QPs that have no address the one of their rdma_cm id.
 pub fn add_cm_addresses(device: &Device, qps: &mut [QpFacts]) {
-    let gid = |address: SocketAddr| match address.ip() {
-        IpAddr::V4(address) => address.to_ipv6_mapped(),
-        IpAddr::V6(address) => address,
-    };
     for id in &device.cm_ids {
         let position = id.qpn.and_then(|qpn| device.position::<Qp>(qpn));
         let (Some(position), Some(from), Some(to)) = (position, id.source, id.destination) else {
@@ -46,7 +40,7 @@ pub fn add_cm_addresses(device: &Device, qps: &mut [QpFacts]) {
         };
         let path = &mut qps[position].path;
         if path.destination.is_none() && path.remote_qpn.is_some() {
-            (path.source, path.destination) = (Some(gid(from)), Some(gid(to)));
+            (path.source, path.destination) = (Some(gid_of(from.ip())), Some(gid_of(to.ip())));
         }
     }
 }

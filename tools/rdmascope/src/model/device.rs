@@ -3,7 +3,7 @@
 //! Devices and their ports.
 
 use std::collections::BTreeMap;
-use std::net::Ipv6Addr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
@@ -165,4 +165,12 @@ pub struct Gid {
     /// The network device that has the address: the port's own, or one above it such as a VLAN.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub netdev: Option<String>,
+}
+
+/// The GID that RoCE makes of an IP address.
+pub fn gid_of(address: IpAddr) -> Ipv6Addr {
+    match address {
+        IpAddr::V4(address) => address.to_ipv6_mapped(),
+        IpAddr::V6(address) => address,
+    }
 }

@@ -25,6 +25,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Whether no list of objects was left out or cut short.
+    pub fn lists_are_whole(&self) -> bool {
+        self.omitted.iter().all(|it| it.topic != Topic::Objects)
+    }
+
     /// Drops the first sample and the rings, which take memory and which most commands never read.
     pub fn into_latest(mut self) -> Self {
         self.earlier = None;

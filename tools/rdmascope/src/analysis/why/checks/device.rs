@@ -3,17 +3,12 @@
 //! Whether a device is wholly in view, and its ports are up.
 
 use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
-use crate::model::{DeviceView, Port, QpState, QpType, Topic};
+use crate::model::{DeviceView, Port, QpState, QpType};
 
 pub fn check_lists<'a>(device: &DeviceView) -> Answer<'a> {
-    match device
-        .snapshot
-        .omitted
-        .iter()
-        .any(|o| o.topic == Topic::Objects)
-    {
-        true => Err(Fact::Objects),
-        false => CLEAR,
+    match device.snapshot.lists_are_whole() {
+        true => CLEAR,
+        false => Err(Fact::Objects),
     }
 }
 

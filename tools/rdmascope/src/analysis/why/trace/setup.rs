@@ -2,7 +2,7 @@
 
 //! From an rdma_cm id that has no connection to what is at the other end.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use crate::analysis::why::causes::setup;
 use crate::analysis::why::evidence::OfSetup;
@@ -10,7 +10,7 @@ use crate::analysis::why::finding::Observation;
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::Setup;
 use crate::analysis::why::Subject;
-use crate::model::{CmId, DeviceView, Topic};
+use crate::model::{gid_of, CmId, DeviceView};
 
 pub fn connecting<'a>(
     links: &Links<'a>,
@@ -34,17 +34,12 @@ pub fn connecting<'a>(
 }
 
 fn server<'a>(links: &Links<'a>, id: &CmId, to: SocketAddr) -> Option<OfSetup<'a>> {
-    let gid = match to.ip() {
-        IpAddr::V4(address) => address.to_ipv6_mapped(),
-        IpAddr::V6(address) => address,
-    };
-    let device = links.peers.only_device_with(gid)?;
+    let device = links.peers.only_device_with(gid_of(to.ip()))?;
     match links.listener_at(device, id.port_space, to) {
         Some(listener) => Some(OfSetup::Listener(Subject::object(device, listener))),
-        None => {
-            let mut omitted = device.snapshot.omitted.iter();
-            let complete = omitted.all(|it| it.topic != Topic::Objects);
-            complete.then_some(OfSetup::NoListener(to, device))
-        }
+        None => device
+            .snapshot
+            .lists_are_whole()
+            .then_some(OfSetup::NoListener(to, device)),
     }
 }
