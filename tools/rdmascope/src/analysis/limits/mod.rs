@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::ptr;
 
 use super::usage;
-use crate::model::{Cgroup, Charge, DeviceView, ObjectKind, Process, Window};
+use crate::model::{Cgroup, Charge, DeviceView, ObjectKind, Owner, Window};
 
 /// A use is near its limit from this share of it.
 const NEAR_PERCENT: u64 = 90;
@@ -15,7 +15,7 @@ const NEAR_PERCENT: u64 = 90;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resource<'a> {
     /// The bytes that a process pins, on all devices together: `RLIMIT_MEMLOCK`.
-    Memlock(&'a Process),
+    Memlock(&'a Owner),
     /// The contexts of a cgroup and its descendants: `hca_handle` in `rdma.max`.
     CgroupHandles(&'a Cgroup),
     /// Their other objects: `hca_object`.
@@ -68,13 +68,13 @@ pub fn of_processes<'a>(window: &'a Window<'a>) -> Vec<Limit<'a>> {
         let (host, sample) = (&device.snapshot.host, &device.snapshot.sample);
         let owners = usage::on_device(device).into_keys();
         let bound = owners
-            .filter_map(|owner| sample.process(owner))
-            .filter(|process| process.memlock_exempt == Some(false))
-            .filter(|p| seen.insert((&host.name, &host.boot_id, host.pid_namespace, p.pid)));
-        limits.extend(bound.filter_map(|process| {
+            .filter_map(|owner| Some((owner, sample.process(owner)?)))
+            .filter(|(_, process)| process.memlock_exempt == Some(false))
+            .filter(|(_, p)| seen.insert((&host.name, &host.boot_id, host.pid_namespace, p.pid)));
+        limits.extend(bound.filter_map(|(owner, process)| {
             Some(Limit {
                 device,
-                resource: Resource::Memlock(process),
+                resource: Resource::Memlock(owner),
                 used: process.pinned_bytes?,
                 limit: process.memlock_bytes?,
             })

@@ -250,7 +250,7 @@ fn memlocks<'a>(
     let mut limits = limits::of_processes(window);
     limits.sort_by_key(|limit| (limit.percent(), limit.used));
     let labelled = |limit: Limit<'a>| match limit.resource {
-        Resource::Memlock(process) => Some((labels.get(&process.pid)?, limit)),
+        Resource::Memlock(owner) => Some((labels.get(&owner.pid()?)?, limit)),
         _ => None,
     };
     let mut nearest = BTreeMap::new();

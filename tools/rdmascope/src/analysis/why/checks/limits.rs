@@ -2,25 +2,15 @@
 
 //! Processes, cgroups and devices that have little left of what they may use.
 
-use std::collections::HashMap;
-
 use crate::analysis::limits::{self, Limit, Resource};
-use crate::analysis::usage;
 use crate::analysis::why::symptom::{Answer, Symptom};
 use crate::analysis::why::Subject;
 use crate::model::Window;
 
 /// Answers for each subject that has limits.
 pub fn check<'a>(window: &'a Window<'a>, mut report: impl FnMut(Subject<'a>, Answer<'a>)) {
-    let mut owners = HashMap::new();
-    let mut subject_of = |limit: &Limit<'a>| match limit.resource {
-        Resource::Memlock(process) => {
-            let by_pid = owners.entry(limit.device.position).or_insert_with(|| {
-                let owners = usage::on_device(limit.device).into_keys();
-                HashMap::<_, _>::from_iter(owners.map(|owner| (owner.pid(), owner)))
-            });
-            Subject::owner(limit.device, by_pid[&Some(process.pid)])
-        }
+    let subject_of = |limit: &Limit<'a>| match limit.resource {
+        Resource::Memlock(owner) => Subject::owner(limit.device, owner),
         Resource::CgroupHandles(cgroup) | Resource::CgroupObjects(cgroup) => {
             Subject::cgroup(limit.device, cgroup)
         }
