@@ -10,14 +10,15 @@ export CMD
 override KDIR := $(patsubst ~/%,$(HOME)/%,$(KDIR))
 
 .DEFAULT_GOAL := $(if $(KDIR),modules,help)
-.PHONY: help demo test lint unit kunit selftests bench stress conformance fuzz vm shell fmt \
+.PHONY: help demo test lint unit kunit selftests debian bench stress conformance fuzz vm shell fmt \
 	rust-analyzer deb deb-check series series-check patches-import patches-export \
 	modules modules_install sim clean
 
 define help
 In a Debian root and a QEMU guest, both set up on first use:
   demo           run real workloads and show the reports
-  test           lint, unit, kunit and selftests; each is also a target
+  test           lint, unit, kunit, selftests and debian; each is also a target
+  debian         the selftests that run on Debian's own kernels
   bench          Rust beside C in one boot (BENCH=name picks one)
   stress         everything at once, on the debug kernel (DURATION=600 SEED=1)
   conformance    others' tests, unpatched and patched (SUITES=name picks one)
@@ -31,6 +32,7 @@ In a Debian root and a QEMU guest, both set up on first use:
   series         the project as kernel patches, in out/series
   series-check   apply, build, lint and test those
 
+  KERNEL=        debian-6.1, debian-6.12 or debian-7.3: boot that, and compile no kernel
   FLAVOR=debug   the kernel with sanitizers and lockdep
   MEM= CPUS=     the guest's size (2G, 2)
   SHARE=dir      show dir at /mnt/share
@@ -63,9 +65,10 @@ demo:
 	@$(enter) tools/testing/vm/run demo
 
 test:
-	@$(enter) tools/testing/test lint unit kunit selftests
+	@$(enter) tools/testing/test $(if $(KERNEL),selftests,lint unit kunit selftests \
+		$(if $(filter-out default,$(FLAVOR))$(TESTS),,debian))
 
-lint unit kunit selftests:
+lint unit kunit selftests debian:
 	@$(enter) tools/testing/test $@
 
 bench:

@@ -3,26 +3,32 @@
 # the workloads of the selftests and benchmarks. A program is one C file, or
 # one directory under samples/.
 #
-# O: where objects go. UAPI: the patched kernel's headers. DESTDIR: the root to
-# install into.
+# O: where objects go. DESTDIR: the root to install into. UAPI: the patched
+# kernel's headers; without them, only what runs on a stock kernel is built.
 
 PREFIX := /usr/local
 BINDIR := $(PREFIX)/bin
 LIBDIR := $(PREFIX)/lib
 
 CC := clang
-CFLAGS := -O2 -g -Wall -Wextra -Werror -fPIC -D_GNU_SOURCE -MD -MP -isystem $(UAPI) -Ilib -Isamples
+CFLAGS := -O2 -g -Wall -Wextra -Werror -fPIC -D_GNU_SOURCE -MD -MP -Ilib -Isamples
 LDLIBS := -Wl,--as-needed -libverbs -lrdmacm -lfuse3 -pthread
 
+ifdef UAPI
+CFLAGS += -isystem $(UAPI) -DSHARED_PDS
 library := $(O)/librdma-pd-share.so.1
 samples := $(wildcard samples/*.c)
 workloads := $(wildcard tools/testing/selftests/*.c tools/testing/bench/*.c)
+else
+samples := samples/mpi_sum.c
+workloads := $(addprefix tools/testing/selftests/,hold_objects.c reader_workload.c)
+endif
 files := $(samples) $(workloads)
 directories := $(patsubst %/,%,$(sort $(dir $(wildcard samples/*/*.c))))
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $1/*.c))
 
 .PHONY: install install-library install-samples
-install: $(workloads:%.c=$(O)/%) install-library install-samples
+install: $(workloads:%.c=$(O)/%) $(if $(library),install-library) install-samples
 	install -Dt $(DESTDIR)$(BINDIR) $(workloads:%.c=$(O)/%)
 
 install-samples: $(samples:%.c=$(O)/%) $(directories:%=$(O)/%/program)
@@ -44,7 +50,7 @@ $(O)/%.o: %.c $(firstword $(MAKEFILE_LIST))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
-$(library): $(call objects,lib) lib/rdma_pd_share.map
+$(O)/librdma-pd-share.so.1: $(call objects,lib) lib/rdma_pd_share.map
 	$(CC) -shared -Wl,-soname,$(@F),--version-script=lib/rdma_pd_share.map -o $@ \
 		$(filter %.o,$^) -libverbs
 

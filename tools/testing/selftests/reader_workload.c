@@ -171,6 +171,7 @@ static void order_srq(long receives)
 	printf("%u\n", make_qp(srq)->qp_num);
 }
 
+#ifdef SHARED_PDS
 static void order_import(long bytes)
 {
 	int fd = rdma_pd_export(pd);
@@ -185,6 +186,7 @@ static void order_import(long bytes)
 	printf("%d\n", getpid());
 	pause();
 }
+#endif
 
 static void *register_briefly(void *bytes)
 {
@@ -234,7 +236,9 @@ static const struct {
 	{ "mail", order_mail },
 	{ "poll", order_poll },
 	{ "srq", order_srq },
+#ifdef SHARED_PDS
 	{ "import", order_import },
+#endif
 	{ "thread", order_thread },
 	{ "brief", order_brief },
 	{ "orphan", order_orphan },

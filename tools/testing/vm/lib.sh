@@ -24,6 +24,16 @@ words() {
 	sed 's/#.*//' "$1" | xargs -r -n1
 }
 
+# suite_apt SUITE COMMAND...: runs one of apt's commands on that suite of the root's mirror.
+suite_apt() {
+	local dir=/tmp/apt/$1
+
+	mkdir -p "$dir/lists/partial"
+	echo "deb $(grep -om1 -E 'https?://[^ ]+' /etc/apt/sources.list) $1 main" >"$dir/sources.list"
+	"$2" -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Cache="$dir" \
+		-o Dir::State::Lists="$dir/lists" -o APT::Sandbox::User=root "${@:3}"
+}
+
 # lock FILE: holds FILE until this shell exits.
 lock() {
 	local fd
