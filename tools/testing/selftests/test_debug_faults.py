@@ -16,6 +16,7 @@ from lib.objects import Factory
 
 CGROUPS = Path("/sys/fs/cgroup")
 DEVICE = "faults"
+SWEEPS = 20
 
 
 def setUpModule():
@@ -28,16 +29,21 @@ class Case(unittest.TestCase):
     def outcomes(self, work, fixture=contextlib.nullcontext):
         """The outcome of `work(fixture)` for each call that can fail, the faultless one last."""
         errors = set()
-        for nth in itertools.count(1):
-            with fixture() as made:
-                outcome, injected = attempt(nth, lambda made=made: work(made))
-            if isinstance(outcome, OSError):
-                self.assertTrue(injected and outcome.errno in INJECTED, f"call {nth}: {outcome!r}")
-                errors.add(outcome.errno)
-            yield outcome
-            if not injected:
-                break
-        self.assertIn(errno.ENOMEM, errors, "no allocation was made to fail")
+        # The allocator's own bookkeeping shifts the count, so one sweep can step over a call.
+        for _ in range(SWEEPS):
+            for nth in itertools.count(1):
+                with fixture() as made:
+                    outcome, injected = attempt(nth, lambda made=made: work(made))
+                if isinstance(outcome, OSError):
+                    expected = injected and outcome.errno in INJECTED
+                    self.assertTrue(expected, f"call {nth}: {outcome!r}")
+                    errors.add(outcome.errno)
+                yield outcome
+                if not injected:
+                    break
+            if errno.ENOMEM in errors:
+                return
+        self.fail("no allocation was made to fail")
 
     def assert_error_or_whole(self, work, fixture=contextlib.nullcontext):
         with fixture() as made:
