@@ -18,7 +18,6 @@ from lib.nldev import Nldev
 SEED = int(os.environ.get("SEED", "1"))
 DURATION = int(os.environ.get("DURATION", "15"))
 LASTING = 40
-KUNIT_FILTER = Path("/sys/module/kunit/parameters/filter_glob")
 # A bad page or sanitizer report, an oops, a warning, a soft lockup.
 TAINTS = 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
 
@@ -36,10 +35,6 @@ class Stress(unittest.TestCase):
         for name in ("modules", "visitor", *(f"counts/{name}" for name in stress.OPERATIONS)):
             Path(name).touch()
         self.link = self.enterContext(Nldev())
-        # Under this load, a module's own tests would hold up each modprobe for minutes.
-        if KUNIT_FILTER.exists():
-            KUNIT_FILTER.write_text("none")
-            self.addCleanup(KUNIT_FILTER.write_text, "*")
 
     def objects(self):
         """How many of each kind there are, once RDS has dropped its connections and pools."""

@@ -4,9 +4,12 @@
 import sys
 import time
 import unittest
+from pathlib import Path
 from typing import NoReturn
 
 from lib import rds
+
+KUNIT_FILTER = Path("/sys/module/kunit/parameters/filter_glob")
 
 
 class _Result(unittest.TestResult):
@@ -48,6 +51,9 @@ def main() -> NoReturn:
     """Runs the tests of __main__, or those whose names contain an argument."""
     # RDS keeps the QPs and MRs of an earlier file's connections until it is unloaded.
     rds.reload_transport()
+    # A module runs its KUnit tests each time that it is loaded, for a minute on the debug kernel.
+    if KUNIT_FILTER.exists():
+        KUNIT_FILTER.write_text("none")
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{word}*" for word in sys.argv[1:]] or None
     suite = loader.loadTestsFromModule(sys.modules["__main__"])
