@@ -2,6 +2,7 @@
 /* One end of a reliable connection, built a step at a time. */
 
 #include <netinet/in.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -225,6 +226,41 @@ void end_await_error(struct end *end)
 
 	while (attributes(end).qp_state != IBV_QPS_ERR)
 		wait_more(&wait);
+}
+
+static unsigned long unsent_packets(struct end *end)
+{
+	unsigned long count = 0;
+	char path[IBV_SYSFS_PATH_MAX + 64];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/ports/%d/hw_counters/send_err",
+		 end->context->device->ibdev_path, PORT);
+	file = fopen(path, "re");
+	if (file) {
+		if (fscanf(file, "%lu", &count) != 1)
+			count = 0;
+		fclose(file);
+	}
+	return count;
+}
+
+/*
+ * Posts a send that cannot succeed, and waits for the QP to fail. Linux 6.1 lets
+ * some succeed, and tries for ever a packet that its netdev will not take.
+ */
+void end_send_and_fail(struct end *end, __u32 length)
+{
+	struct wait wait = { .what = "a QP to fail" };
+	unsigned long unsent = unsent_packets(end);
+	struct ibv_wc wc;
+
+	end_post(end, IBV_WR_SEND, length, 0);
+	while (attributes(end).qp_state != IBV_QPS_ERR && unsent_packets(end) < unsent + 100) {
+		if (ibv_poll_cq(end->cq, 1, &wc) == 1 && wc.status == IBV_WC_SUCCESS)
+			fail("the send succeeded: this kernel's rxe does not have this fault");
+		wait_more(&wait);
+	}
 }
 
 /* rxe answers a query with the next PSN, not the one that it was given. */

@@ -177,8 +177,7 @@ static void send_large_and_fail(struct end *sender, struct end *receiver)
 {
 	join(sender, receiver);
 	end_post_receives(receiver, 1);
-	end_post(sender, IBV_WR_SEND, BUFFER_SIZE, 0);
-	end_await_error(sender);
+	end_send_and_fail(sender, BUFFER_SIZE);
 }
 
 static void path_mtu(struct end *sender, struct end *receiver)

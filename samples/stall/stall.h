@@ -59,6 +59,7 @@ void end_post(struct end *end, enum ibv_wr_opcode opcode, __u32 length, unsigned
 void end_post_receives(struct end *end, int count);
 void end_await_completions(struct end *end, int count);
 void end_await_error(struct end *end);
+void end_send_and_fail(struct end *end, __u32 length);
 void end_await_sent(struct end *end, __u32 packets);
 void end_await_port(struct end *end, enum ibv_port_state state);
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::counters;
 use super::leaks::Course;
 use super::progress::{self, Moment};
 use super::rates::{self, RetryHistory, RetryRates, Throughput};
@@ -39,6 +40,8 @@ pub struct DeviceActivity<'a> {
     /// Its bytes.
     #[serde(flatten)]
     pub throughput: Throughput,
+    /// Whether it carried so many packets that a QP's PSNs may have gone all the way round.
+    pub psns_may_lap: bool,
 }
 
 /// What an owner holds, and how that has changed.
@@ -203,6 +206,7 @@ impl Trends {
         let devices = window.devices.iter().map(|device| DeviceActivity {
             device: &device.now.device.name,
             throughput: Throughput::of_device(device),
+            psns_may_lap: psns_may_lap(device),
         });
         let mut devices = Vec::from_iter(devices);
         devices.sort_by_key(|row| Reverse(row.throughput.total()));
@@ -253,6 +257,12 @@ impl Trends {
         });
         rows.collect()
     }
+}
+
+fn psns_may_lap(device: &DeviceView) -> bool {
+    let mut ports = device.now.device.ports.iter();
+    let laps = |port| counters::packets(device, port) >= Some(progress::STEP_BACK.into());
+    !device.quirks.stale_psns && ports.any(|port| laps(port.number))
 }
 
 fn per_second(qp: QpView, packets: fn(Moment, Moment) -> Option<u32>) -> Option<u64> {

@@ -28,7 +28,8 @@ impl Phase {
         }
         match qp_of(device, id)?.state {
             QpState::Rts => Some(Self::Established),
-            _ if is_iwarp(device) => None,
+            // Its drivers map only RTS alike.
+            _ if device.is_iwarp() => None,
             QpState::Rtr | QpState::Sqd | QpState::Sqe => Some(Self::Established),
             QpState::Init => Some(Self::Connecting),
             _ => None,
@@ -51,13 +52,8 @@ fn qp_of<'a>(device: &'a Device, id: &CmId) -> Option<&'a Qp> {
         .then_some(qp)
 }
 
-/// iWARP has states of its own, and its drivers map only RTS alike.
-fn is_iwarp(device: &Device) -> bool {
-    device.protocol.as_deref() == Some("iw")
-}
-
 /// Whether the QP of `id` is in ERR and never had a peer, as librdmacm leaves it on a rejection.
 pub fn was_rejected(device: &Device, id: &CmId) -> bool {
     let is_spent = |qp: &Qp| qp.state == QpState::Err && qp.remote_qpn.unwrap_or(0) == 0;
-    id.state == CmState::Connect && !is_iwarp(device) && qp_of(device, id).is_some_and(is_spent)
+    id.state == CmState::Connect && !device.is_iwarp() && qp_of(device, id).is_some_and(is_spent)
 }

@@ -3,6 +3,7 @@
 //! What follows from a [`Window`](crate::model::Window) of facts. Nothing here knows a driver.
 
 pub mod activity;
+pub mod counters;
 pub mod diff;
 pub mod gids;
 pub mod handshake;

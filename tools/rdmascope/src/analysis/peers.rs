@@ -8,7 +8,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use serde::Serialize;
 
-use crate::model::{DeviceView, Owner, Qp, QpView, Window};
+use crate::model::{DeviceView, Owner, Qp, QpType, QpView, Window};
 
 /// A GID that more devices than this have tells nothing about where a packet went.
 const MOST_NAMESAKES: usize = 16;
@@ -46,13 +46,24 @@ impl QpView<'_> {
         self.destination().is_some() && self.destination() == other.address()
     }
 
-    fn place(self) -> Place {
+    /// Its QPN and its peer's, if it is an RC QP and no more is known of where it sends.
+    fn bare_numbers(self) -> Option<(u32, u32)> {
+        let path = &self.now.path;
+        let is_bare = path.destination.is_none() && path.destination_lid.is_none();
+        let remote = path
+            .remote_qpn
+            .filter(|_| is_bare && self.object.qp_type == QpType::Rc);
+        Some((self.object.id, remote?))
+    }
+
+    /// What tells it from every other QP in its window.
+    pub fn place(self) -> Place {
         (self.device.position, self.position)
     }
 }
 
 /// The positions of a device in the window, and of a QP on it.
-type Place = (usize, usize);
+pub type Place = (usize, usize);
 
 /// What is at the address that a QP sends to.
 #[derive(Clone, Copy)]
@@ -87,6 +98,8 @@ pub struct Peers<'a> {
     by_route: HashMap<(Address, Address), Option<Place>>,
     /// For a QP, the first one that sends to it while it sends elsewhere.
     unanswered: HashMap<Place, Place>,
+    /// The RC QPs whose peer's address is unknown, by their own QPN and their peer's.
+    by_numbers: HashMap<(u32, u32), Vec<Place>>,
 }
 
 impl<'a> Peers<'a> {
@@ -112,7 +125,14 @@ impl<'a> Peers<'a> {
                 entry.or_insert(Some(qp.place()));
             }
         }
+        let mut by_numbers = HashMap::<_, Vec<_>>::new();
+        for qp in window.all::<Qp>() {
+            if let Some(numbers) = qp.bare_numbers() {
+                by_numbers.entry(numbers).or_default().push(qp.place());
+            }
+        }
         let mut peers = Self {
+            by_numbers,
             window,
             devices_with,
             by_route,
@@ -182,6 +202,25 @@ impl<'a> Peers<'a> {
         }
     }
 
+    /// With no address in view: the only QP whose numbers mirror those of `qp`. It may be a
+    /// stranger, since hosts that run one program give out the same numbers.
+    pub fn presumed_peer_of(&self, qp: QpView<'a>) -> Option<QpView<'a>> {
+        let (own, remote) = qp.bare_numbers()?;
+        let alike = self.by_numbers.get(&(own, remote))?;
+        let mirrors = self.by_numbers.get(&(remote, own))?;
+        let pair = 1 + usize::from(own == remote);
+        let mut others = mirrors.iter().filter(|&&place| place != qp.place());
+        let other = others
+            .next()
+            .filter(|_| alike.len() == pair && mirrors.len() == pair);
+        Some(self.at(*other?))
+    }
+
+    /// The peer of `qp`, known or presumed.
+    pub fn partner_of(&self, qp: QpView<'a>) -> Option<QpView<'a>> {
+        self.peer_of(qp).or_else(|| self.presumed_peer_of(qp))
+    }
+
     /// A QP that sends to `qp` while `qp` sends elsewhere: the peer that it was meant to have.
     pub fn intended_peer_of(&self, qp: QpView<'a>) -> Option<QpView<'a>> {
         Some(self.at(*self.unanswered.get(&qp.place())?))
@@ -206,7 +245,7 @@ fn look_up<'a>(device: &'a DeviceView<'a>, qpn: u32) -> Target<'a> {
     if let Some(qp) = device.find(qpn) {
         return Target::Qp(qp);
     }
-    let complete = device.quirks.lists_every_qp && device.snapshot.lists_are_whole();
+    let complete = device.quirks.lists_every_qp && device.lists_are_whole();
     match &device.before {
         Some(before) if complete && before.device.find::<Qp>(qpn).is_none() => {
             Target::Missing(device)

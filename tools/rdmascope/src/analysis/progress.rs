@@ -6,7 +6,7 @@ use crate::model::{Cq, Qp, QpFacts, QpState, QpType, QpView, QueueFacts, View};
 
 const PSN_MASK: u32 = (1 << 24) - 1;
 /// A retry moves the send PSN back by at most a window, which must not look like a lap.
-const STEP_BACK: u32 = PSN_MASK - (1 << 20);
+pub const STEP_BACK: u32 = PSN_MASK - (1 << 20);
 
 /// A QP as it was listed at one moment, and its facts.
 pub type Moment<'a> = (&'a Qp, &'a QpFacts);
@@ -89,6 +89,12 @@ pub fn completions_at_most(qp: QpView) -> Option<(u64, u64)> {
 /// How far PSN `a` is ahead of `b`. PSNs have 24 bits and wrap.
 pub fn lead(a: u32, b: u32) -> i32 {
     (a.wrapping_sub(b) << 8) as i32 >> 8
+}
+
+/// How many packets `qp` has sent that `peer` has not taken.
+pub fn lead_over(qp: QpView, peer: QpView) -> Option<i32> {
+    let expected = peer.now.responder.expected_psn?;
+    Some(lead(qp.now.requester.next_psn?, expected))
 }
 
 /// How much a counter grew between the samples.

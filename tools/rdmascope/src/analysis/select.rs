@@ -36,8 +36,9 @@ impl OwnerFilter {
             }),
         };
         let within = |wanted: &String| {
-            let cgroup = sample.process(owner).and_then(|p| p.cgroup.as_deref());
-            cgroup.is_some_and(|cgroup| cgroup_matches(cgroup, wanted))
+            let process = sample.process(owner).into_iter();
+            let mut cgroups = process.flat_map(|it| it.cgroup.iter().chain(&it.rdma_cgroup));
+            cgroups.any(|cgroup| cgroup_matches(cgroup, wanted))
         };
         self.pid.is_none_or(|pid| owner.pid() == Some(pid))
             && self.name.as_ref().is_none_or(named)

@@ -59,6 +59,7 @@ struct OwnerRow<'a> {
 pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let filter = owner.filter();
     let snapshot = source.load(Request {
+        ports: true,
         port_tables: out.json,
         limits: true,
         ..Request::of(&ObjectKind::ALL)
@@ -70,7 +71,8 @@ pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitC
     let sample = &snapshot.sample;
     let window = drivers::listed(&snapshot);
     let owners = owner_rows(&window, sample, &stalls, &filter);
-    let paths = owners.iter().filter_map(|row| row.about.cgroup);
+    let processes = owners.iter().filter_map(|row| sample.process(row.owner));
+    let paths = processes.filter_map(Process::limiting_cgroup);
     let ancestors: HashSet<_> = paths.flat_map(|path| Path::new(path).ancestors()).collect();
     let applies = |cgroup: &&Cgroup| ancestors.contains(Path::new(&cgroup.path));
     let overview = Overview {

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use crate::analysis::gids::{self, PortUse};
 use crate::collect::Request;
+use crate::drivers::Basis;
 use crate::model::{Netdev, ObjectKind, Owner, PhysState, PortState, Qp, Sample, Topic};
 use crate::{drivers, text, Result};
 use serde::Serialize;
@@ -61,7 +62,9 @@ struct QpRow<'a> {
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let request = Request {
         port_tables: true,
-        raw: vec![ObjectKind::Qp],
+        facts: vec![ObjectKind::Qp],
+        basis: Basis::Records,
+        probe: true,
         ..Request::of(&[ObjectKind::Qp])
     };
     let snapshot = source.load(request)?.into_latest();
@@ -79,7 +82,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     if unplaced > 0 {
         let qps = text::plural(unplaced as u64, "connected QP");
         out.note(format!("the GID of {qps} is unknown"));
-        out.note_omissions(&snapshot, &[Topic::Raw]);
+        out.note_omissions(&snapshot, &[Topic::Raw, Topic::Probes]);
     }
     if out.json {
         out.print_json(&rows)?;

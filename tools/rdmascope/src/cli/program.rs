@@ -52,6 +52,15 @@ struct Cli {
     )]
     device: Option<String>,
 
+    /// Leave out the devices whose name matches, as 'mlx5_1*'; may be given several times
+    #[arg(
+        long,
+        global = true,
+        value_name = "PATTERN",
+        help_heading = "Global options"
+    )]
+    exclude_device: Vec<glob::Pattern>,
+
     /// Print JSON
     #[arg(short, long, global = true, help_heading = "Global options")]
     json: bool,
@@ -131,7 +140,7 @@ fn run(cli: Cli, out: &mut Output) -> Result<ExitCode> {
     if let Some(Command::Why(args)) = &cli.command {
         paths.extend_from_slice(&args.files);
     }
-    let source = &Source::new(paths, cli.device)?;
+    let source = &Source::new(paths, cli.device, cli.exclude_device)?;
     let Some(command) = cli.command else {
         return super::overview::run(&cli.owner, source, out);
     };

@@ -2,11 +2,12 @@
 
 //! `rdmascope raw`.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::process::ExitCode;
 
 use crate::collect::Request;
-use crate::drivers::raw::{self, Contents, Raw};
+use crate::drivers::raw::{self, Contents, Raw, Shown};
 use crate::drivers::rxe::outline::{Node, Outline};
 use crate::model::{ObjectKind, Snapshot, Topic};
 use crate::store::{saved_rdma, snapshot, Stream};
@@ -27,8 +28,8 @@ Examples:
   rdmascope raw cq --json
   rdma -j -r res show mr > mrs.json; rdmascope raw --from mrs.json
 
---from takes a snapshot, or the output of stock `rdma -j -r`. A record of a driver
-other than rxe is shown as a hex dump.")]
+--from takes a snapshot, or the output of stock `rdma -j -r`. rxe's records are decoded,
+and those of mlx5 and hns if they agree with the kernel's lists. Any other is a hex dump.")]
 pub struct Args {
     /// Only this kind of object
     kind: Option<RawKind>,
@@ -37,7 +38,7 @@ pub struct Args {
     #[arg(value_parser = parse_id)]
     id: Option<u32>,
 
-    /// Show rxe's records as hex dumps too
+    /// Show every record as a hex dump
     #[arg(short = 'x', long)]
     hex: bool,
 }
@@ -74,7 +75,7 @@ impl Args {
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let (mut records, snapshot) = load(args, source)?;
-    records.retain(|raw| args.wants(raw));
+    records.retain(|raw| args.wants(raw) && !source.excludes(&raw.device));
     if records.is_empty() {
         explain_absence(args, snapshot.as_ref())?;
     }
@@ -82,14 +83,27 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         out.note_omissions(snapshot, &[Topic::Raw]);
     }
 
+    let devices = snapshot.iter().flat_map(|it| &it.sample.devices);
+    let devices: HashMap<_, _> = devices.map(|device| (&device.name, device)).collect();
+    let shown = records.iter().map(|raw| {
+        let decoded = devices
+            .get(&raw.device)
+            .and_then(|device| raw.on_card(device));
+        let card = decoded.and_then(|(driver, decoded)| {
+            let doubt = |reason| out.note(format!("{} is not decoded: {reason}", title(raw)));
+            Some((driver, decoded.map_err(doubt).ok()?))
+        });
+        Shown { raw, card }
+    });
+    let shown = Vec::from_iter(shown);
     if out.json {
-        out.print_json(&records)?;
+        out.print_json(&shown)?;
     } else {
-        for (index, raw) in records.iter().enumerate() {
+        for (index, record) in shown.iter().enumerate() {
             if index > 0 {
                 writeln!(out)?;
             }
-            print(raw, snapshot.as_ref(), args.hex, out)?;
+            print(record, snapshot.as_ref(), args.hex, out)?;
         }
     }
     records
@@ -158,15 +172,19 @@ fn title(raw: &Raw) -> String {
     }
 }
 
-fn print(raw: &Raw, snapshot: Option<&Snapshot>, hex: bool, out: &mut Output) -> Result<()> {
+fn print(shown: &Shown, snapshot: Option<&Snapshot>, hex: bool, out: &mut Output) -> Result<()> {
+    let raw = shown.raw;
     let mut heading = title(raw);
     if let Some((snapshot, owner)) = snapshot.zip(raw.owner.as_ref()) {
         heading += &format!(", held by {}", snapshot.sample.describe(owner));
     }
     let size = text::plural(raw.bytes.len() as u64, "byte");
     writeln!(out, "{} ({size})", out.paint(Style::Heading, heading))?;
-    match raw.contents() {
-        Contents::Rxe(outline) if !hex => print_outline(&outline, out),
+    match (raw.contents(), &shown.card) {
+        (Contents::Rxe(outline), _) if !hex => print_outline(&outline, out),
+        (_, Some((_, context))) if !hex => context
+            .values()
+            .try_for_each(|(name, value)| Ok(writeln!(out, "  {name:NAME_WIDTH$} {value}")?)),
         _ => print_hex(&raw.bytes, 2, out),
     }
 }

@@ -5,16 +5,20 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use glob::Pattern;
+
 use crate::collect::{self, Request};
-use crate::model::Snapshot;
+use crate::model::{Snapshot, Topic};
 use crate::{store, Error, Result};
 
-/// The options `--from` and `--device`.
+/// The options `--from`, `--device` and `--exclude-device`.
 pub struct Source {
     /// The snapshots to read; none for this machine.
     pub files: Vec<PathBuf>,
     /// The only device to look at.
     pub device: Option<String>,
+    /// The devices to leave alone.
+    pub excluded: Vec<Pattern>,
 }
 
 /// The files in `directory`, by name, but for hidden ones.
@@ -38,7 +42,11 @@ fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
 
 impl Source {
     /// Reads `paths`, each a file or a directory of them.
-    pub fn new(paths: Vec<PathBuf>, device: Option<String>) -> Result<Self> {
+    pub fn new(
+        paths: Vec<PathBuf>,
+        device: Option<String>,
+        excluded: Vec<Pattern>,
+    ) -> Result<Self> {
         let mut files = Vec::new();
         for path in paths {
             match path.is_dir() {
@@ -46,7 +54,11 @@ impl Source {
                 false => files.push(path),
             }
         }
-        Ok(Self { files, device })
+        Ok(Self {
+            files,
+            device,
+            excluded,
+        })
     }
 
     /// Whether the data comes from this machine.
@@ -54,11 +66,22 @@ impl Source {
         self.files.is_empty()
     }
 
+    /// Whether the device called `name` is to be left alone.
+    pub fn excludes(&self, name: &str) -> bool {
+        self.excluded.iter().any(|pattern| pattern.matches(name))
+    }
+
     /// One snapshot that has at least one device. A file gives all it has, whatever `request` says.
     pub fn load(&self, request: Request) -> Result<Snapshot> {
         let snapshot = self.load_even_if_empty(request)?;
         if !snapshot.sample.devices.is_empty() {
             return Ok(snapshot);
+        }
+        if !self.excluded.is_empty() {
+            return Err(Error::new("--exclude-device leaves no RDMA device"));
+        }
+        if let Some(omission) = snapshot.omission(Topic::Devices) {
+            return Err(Error::new("no RDMA device is visible here").remedy(&omission.message));
         }
         Err(match self.is_live() {
             true => Error::new("no RDMA device is visible here").remedy(
@@ -74,6 +97,7 @@ impl Source {
         match self.files.as_slice() {
             [] => collect::snapshot(&Request {
                 device: self.device.clone(),
+                excluded: self.excluded.clone(),
                 ..request
             }),
             [path] => self.read(path),
@@ -91,6 +115,9 @@ impl Source {
             if let Some(earlier) = &mut snapshot.earlier {
                 earlier.devices.retain(|device| device.name == *name);
             }
+        }
+        for sample in snapshot.earlier.iter_mut().chain([&mut snapshot.sample]) {
+            sample.keep_devices(|name| !self.excludes(name));
         }
         Ok(snapshot)
     }

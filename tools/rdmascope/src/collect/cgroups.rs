@@ -2,7 +2,7 @@
 
 //! The rdma and freezer cgroup controllers, in version 1 or 2.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::read_text;
@@ -58,7 +58,7 @@ impl Hierarchy {
     pub fn usage(&self, processes: &[Process], devices: &[Device]) -> Vec<Cgroup> {
         let paths: BTreeSet<&Path> = processes
             .iter()
-            .filter_map(|process| process.cgroup.as_deref())
+            .filter_map(Process::limiting_cgroup)
             // The ancestors of a cgroup outside our namespace are not those that its path names.
             .filter(|path| !path.starts_with("/.."))
             .flat_map(|path| Path::new(path).ancestors())
@@ -66,6 +66,7 @@ impl Hierarchy {
         let read = |path: &Path| {
             let current = self.read(path, "rdma.current")?;
             let max = self.read(path, "rdma.max")?;
+            let (current, max) = (Lines::of(&current), Lines::of(&max));
             Some(Cgroup {
                 path: path.to_str()?.into(),
                 devices: devices
@@ -78,15 +79,27 @@ impl Hierarchy {
     }
 }
 
+fn membership(memberships: &str, wanted: impl Fn(&str) -> bool) -> Option<String> {
+    memberships.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        wanted(controllers).then(|| path.to_owned())
+    })
+}
+
 /// A process's cgroup for `controller`, given the text of `/proc/PID/cgroup`.
 pub fn path(controller: &str, memberships: &str) -> Option<String> {
-    let find = |wanted: &dyn Fn(&str) -> bool| {
-        memberships.lines().find_map(|line| {
-            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-            wanted(controllers).then(|| path.to_owned())
-        })
-    };
-    find(&|list| lists(list, controller)).or_else(|| find(&str::is_empty))
+    membership(memberships, |list| lists(list, controller))
+        .or_else(|| membership(memberships, str::is_empty))
+}
+
+/// The cgroup that tells what a process is. Under version 1, systemd leaves rdma's at the root.
+pub fn name(memberships: &str) -> Option<String> {
+    let mut paths = ["", "name=systemd"]
+        .into_iter()
+        .filter_map(|hierarchy| membership(memberships, |list| list == hierarchy));
+    paths
+        .find(|path| path != "/")
+        .or_else(|| path(RDMA, memberships))
 }
 
 fn lists(list: &str, controller: &str) -> bool {
@@ -94,11 +107,11 @@ fn lists(list: &str, controller: &str) -> bool {
 }
 
 /// `device`'s lines of `rdma.current` and `rdma.max`.
-fn charges(device: &Device, current: &str, max: &str) -> Option<CgroupDevice> {
+fn charges(device: &Device, current: &Lines, max: &Lines) -> Option<CgroupDevice> {
     let charge = |key| {
         Some(Charge {
-            used: value(device, current, key)?,
-            limit: value(device, max, key),
+            used: current.value(device, key)?,
+            limit: max.value(device, key),
         })
     };
     Some(CgroupDevice {
@@ -108,17 +121,25 @@ fn charges(device: &Device, current: &str, max: &str) -> Option<CgroupDevice> {
     })
 }
 
-fn value(device: &Device, file: &str, key: &str) -> Option<u64> {
-    let number = |line: &str, key: &str| {
-        let mut words = line.split(' ');
-        words.find_map(|word| word.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
-    };
-    // Devices of different network namespaces can share a name. Their lines then have an index.
-    let line = file.lines().find(|line| {
-        line.split(' ').next() == Some(&device.name)
-            && number(line, "index").is_none_or(|index| index == u64::from(device.index))
-    })?;
-    number(line, key)
+/// A file's lines by device. Devices of different network namespaces can share a name, and their
+/// lines then have an index.
+struct Lines<'a>(HashMap<(&'a str, Option<u64>), &'a str>);
+
+impl<'a> Lines<'a> {
+    fn of(file: &'a str) -> Self {
+        let keyed = |line: &'a str| Some(((line.split(' ').next()?, number(line, "index")), line));
+        Self(file.lines().filter_map(keyed).collect())
+    }
+
+    fn value(&self, device: &Device, key: &str) -> Option<u64> {
+        let line = |index| self.0.get(&(device.name.as_str(), index)).copied();
+        number(line(Some(device.index.into())).or(line(None))?, key)
+    }
+}
+
+fn number(line: &str, key: &str) -> Option<u64> {
+    let mut words = line.split(' ');
+    words.find_map(|word| word.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
 }
 
 #[cfg(test)]
@@ -142,6 +163,21 @@ mod tests {
     }
 
     #[test]
+    fn an_owner_is_named_by_the_hierarchy_that_has_it_below_the_root() {
+        for (memberships, expected) in [
+            (
+                "2:rdma:/\n1:name=systemd:/a.service\n0::/b.service",
+                "/b.service",
+            ),
+            ("2:rdma:/\n1:name=systemd:/a.service\n0::/", "/a.service"),
+            ("2:rdma:/job\n1:name=systemd:/", "/job"),
+            ("0::/", "/"),
+        ] {
+            assert_eq!(name(memberships).as_deref(), Some(expected));
+        }
+    }
+
+    #[test]
     fn a_device_gets_its_own_line() {
         let device = Device {
             index: 4,
@@ -153,8 +189,8 @@ mod tests {
                        rxe1 index=4 hca_handle=1 hca_object=7 ";
         let found = charges(
             &device,
-            current,
-            "rxe1 index=4 hca_handle=max hca_object=10 ",
+            &Lines::of(current),
+            &Lines::of("rxe1 index=4 hca_handle=max hca_object=10 "),
         )
         .unwrap();
         assert_eq!((found.handles.used, found.handles.limit), (1, None));

@@ -4,34 +4,58 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::net::Ipv6Addr;
-use std::path::{Path, PathBuf};
+use std::ops::RangeInclusive;
+use std::path::Path;
 
 use super::netlink::{Fields, Query};
 use super::uapi::{self, attr, cmd};
-use super::{read_text, Collector};
+use super::{sysfs, Collector};
 use crate::drivers::rxe;
-use crate::model::{Device, Gid, Netdev, Port, Topic};
+use crate::model::{Device, Port, Topic};
 use crate::Result;
 
 impl Collector<'_> {
-    /// The devices, without their ports and objects.
-    pub(super) fn devices(&mut self) -> Result<Vec<Device>> {
+    /// The devices, without their ports and objects, each with the number of its last port.
+    pub(super) fn devices(&mut self) -> Result<Vec<(Device, u32)>> {
         let mut devices = Vec::new();
         let listed = self.nldev.dump(&Query::new(cmd::GET), |message| {
             let fields = Fields::parse(message)?;
-            devices.push(Device {
+            let device = Device {
                 index: fields.required(attr::DEV_INDEX)?.u32()?,
                 name: fields.required(attr::DEV_NAME)?.string(),
                 protocol: fields.string(attr::DEV_PROTOCOL),
                 node_guid: fields.u64(attr::NODE_GUID)?.map(guid),
                 firmware: fields.string(attr::FW_VERSION),
                 ..Device::default()
-            });
+            };
+            devices.push((device, fields.required(attr::PORT_INDEX)?.u32()?));
             Ok(())
         });
         listed.map_err(|error| error.context("cannot list RDMA devices"))?;
         Ok(devices)
+    }
+
+    pub(super) fn has_gone(&mut self, device: &Device) -> bool {
+        let query = Query::new(cmd::GET).u32(attr::DEV_INDEX, device.index);
+        let answer = self.nldev.get(&query, |_| Ok(()));
+        answer.is_err_and(|error| matches!(error.errno(), Some(libc::EINVAL | libc::ENODEV)))
+    }
+
+    /// Says so if there may be devices that cannot be listed from here.
+    pub(super) fn note_namespaces(&mut self) {
+        let mut shared = None;
+        // A kernel that cannot answer has no other mode.
+        let _ = self.nldev.get(&Query::new(cmd::SYS_GET), |reply| {
+            shared = Fields::parse(reply)?.u32(attr::SYS_NETNS_MODE)?;
+            Ok(())
+        });
+        if shared == Some(0) && self.request.device.is_none() {
+            self.omit(
+                Topic::Devices,
+                "devices of other network namespaces are left out: RDMA is in exclusive mode; \
+                 run in each, as with `ip netns exec`",
+            );
+        }
     }
 
     /// The driver's name, which a device's own name need not give away.
@@ -52,96 +76,96 @@ impl Collector<'_> {
             return Some(name.into());
         }
         // Only rxe has this file.
-        if sysfs(device).join("parent").is_file() {
+        if sysfs::device(device).join("parent").is_file() {
             return Some(rxe::NAME.into());
         }
-        let link = fs::read_link(sysfs(device).join("device/driver")).ok()?;
+        let link = fs::read_link(sysfs::device(device).join("device/driver")).ok()?;
         Some(link.file_name()?.to_string_lossy().into_owned())
     }
 
-    pub(super) fn ports(&mut self, device: &Device) -> Result<Vec<Port>> {
-        let mut ports = Vec::new();
-        let query = Query::new(cmd::PORT_GET).u32(attr::DEV_INDEX, device.index);
-        self.nldev.dump(&query, |message| {
-            let fields = Fields::parse(message)?;
-            ports.push(Port {
-                number: fields.required(attr::PORT_INDEX)?.u32()?,
+    /// Asks for each port by itself: a dump would end, with no error, at the first that fails.
+    pub(super) fn ports(
+        &mut self,
+        device: &mut Device,
+        numbers: RangeInclusive<u32>,
+    ) -> Result<()> {
+        let request = self.request;
+        let counters = request.port_tables || request.port_counters;
+        if !(request.ports || counters || request.links) {
+            return Ok(());
+        }
+        for number in numbers {
+            match self.port(device, number) {
+                Ok(port) => device.ports.extend(port),
+                Err(error) if self.has_gone(device) => return Err(error),
+                Err(error) => {
+                    let name = &device.name;
+                    let message = format!("port {number} of {name} cannot be queried: {error}");
+                    self.omit(Topic::Devices, message);
+                    device.unread_ports.push(number);
+                }
+            }
+        }
+        if counters && !sysfs::device(device).exists() {
+            let message = format!(
+                "GIDs and some counters of {} are left out: it is not in /sys/class/infiniband; \
+                 mount sysfs from the device's network namespace",
+                device.name
+            );
+            self.omit(Topic::Ports, message);
+        }
+        let mut ports = std::mem::take(&mut device.ports);
+        for port in &mut ports {
+            if request.port_tables {
+                port.gids = sysfs::gids(&sysfs::port(device, port.number));
+            }
+            if counters {
+                port.counters = self.port_counters(device, port.number);
+            }
+            // On InfiniBand the netdev is IPoIB's, and knows nothing of the link.
+            if let Some(netdev) = port
+                .netdev
+                .as_ref()
+                .filter(|_| request.links && port.lid.is_none())
+            {
+                port.netdev_counters = self.netdev_counters(&netdev.name);
+            }
+        }
+        device.ports = ports;
+        if counters {
+            device.counters = sysfs::counters(&sysfs::device(device).join("hw_counters"));
+        }
+        if request.links {
+            device.pcie = sysfs::pcie(&sysfs::device(device));
+        }
+        Ok(())
+    }
+
+    fn port(&mut self, device: &Device, number: u32) -> Result<Option<Port>> {
+        let query = Query::new(cmd::PORT_GET)
+            .u32(attr::DEV_INDEX, device.index)
+            .u32(attr::PORT_INDEX, number);
+        let mut port = None;
+        self.nldev.get(&query, |reply| {
+            let fields = Fields::parse(reply)?;
+            port = Some(Port {
+                number,
                 state: fields.required(attr::PORT_STATE)?.u32()?.into(),
                 phys_state: fields.required(attr::PORT_PHYS_STATE)?.u32()?.into(),
                 lid: fields.u32(attr::LID)?,
-                netdev: fields.string(attr::NDEV_NAME).map(netdev),
+                sm_lid: fields.u32(attr::SM_LID)?,
+                netdev: fields.string(attr::NDEV_NAME).map(sysfs::netdev),
                 gids: Vec::new(),
                 counters: BTreeMap::new(),
+                netdev_counters: BTreeMap::new(),
             });
             Ok(())
         })?;
-        let wanted = self.request.port_tables || self.request.port_counters;
-        for port in ports.iter_mut().filter(|_| wanted) {
-            let dir = sysfs(device).join(format!("ports/{}", port.number));
-            if !dir.exists() {
-                let message = format!(
-                    "GIDs and counters of {} are left out: it is not in /sys/class/infiniband; \
-                     mount sysfs from the device's network namespace",
-                    device.name
-                );
-                self.omit(Topic::Ports, message);
-            }
-            if self.request.port_tables {
-                port.gids = gids(&dir);
-            }
-            port.counters = files(&dir.join("counters"))
-                .chain(files(&dir.join("hw_counters")))
-                // `lifespan` is a setting that lives among the counters.
-                .filter(|(name, _)| name != "lifespan")
-                .filter_map(|(name, text)| Some((name, text.parse().ok()?)))
-                .collect();
-        }
-        Ok(ports)
+        Ok(port)
     }
-}
-
-fn sysfs(device: &Device) -> PathBuf {
-    Path::new("/sys/class/infiniband").join(&device.name)
 }
 
 fn guid(guid: u64) -> String {
     let groups = [48, 32, 16, 0].map(|shift| format!("{:04x}", (guid >> shift) & 0xffff));
     groups.join(":")
-}
-
-fn netdev(name: String) -> Netdev {
-    let mtu = read_text(format!("/sys/class/net/{name}/mtu")).and_then(|mtu| mtu.parse().ok());
-    Netdev { name, mtu }
-}
-
-fn gids(port: &Path) -> Vec<Gid> {
-    let mut gids: Vec<_> = files(&port.join("gids"))
-        .filter_map(|(index, text)| {
-            let address: Ipv6Addr = text.parse().ok()?;
-            // An unused entry is zero, after the subnet prefix on InfiniBand.
-            (address.to_bits() as u64 != 0).then_some(Gid {
-                index: index.parse().ok()?,
-                address,
-                gid_type: None,
-                netdev: None,
-            })
-        })
-        .collect();
-    for gid in &mut gids {
-        gid.gid_type = read_text(port.join(format!("gid_attrs/types/{}", gid.index)));
-        gid.netdev = read_text(port.join(format!("gid_attrs/ndevs/{}", gid.index)));
-    }
-    gids.sort_by_key(|gid| gid.index);
-    gids
-}
-
-/// The name and text of each readable file in `dir`.
-fn files(dir: &Path) -> impl Iterator<Item = (String, String)> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    entries.filter_map(|entry| {
-        Some((
-            entry.file_name().into_string().ok()?,
-            read_text(entry.path())?,
-        ))
-    })
 }

@@ -132,6 +132,8 @@ impl Entry for Qp {
             pd: fields.u32(attr::RES_PDN)?,
             qp_type: fields.required(attr::RES_TYPE)?.u32()?.into(),
             state: fields.required(attr::RES_STATE)?.u32()?.into(),
+            subtype: fields.string(attr::RES_SUBTYPE).map(Into::into),
+            queried: None,
             remote_qpn: fields.u32(attr::RES_RQPN)?,
             sq_psn: fields.u32(attr::RES_SQ_PSN)?,
             rq_psn: fields.u32(attr::RES_RQ_PSN)?,
@@ -154,6 +156,7 @@ impl Entry for Cq {
             cqe: fields.required(attr::RES_CQE)?.u32()?,
             users: fields.required(attr::RES_USECNT)?.u64()?,
             poll_context: fields.u32(attr::RES_POLL_CTX)?.map(Into::into),
+            raised_error: None,
             driver: driver(fields)?,
             raw: None,
         })

@@ -26,7 +26,7 @@ pub fn read() -> Host {
     let modules = MODULES.into_iter().map(String::from);
     let (modules, mut missing_modules): (Vec<_>, Vec<_>) =
         modules.partition(|module| Path::new("/sys/module").join(module).exists());
-    if !missing_modules.is_empty() {
+    if !missing_modules.is_empty() && !is_too_old_for_modules(&kernel) {
         // A container has no list of the host's modules, and then none is known to be missing.
         let installed = read_text(format!("/lib/modules/{kernel}/modules.dep"));
         missing_modules.retain(|module| {
@@ -49,6 +49,11 @@ pub fn read() -> Host {
         pid_namespace: namespace("pid"),
         net_namespace: namespace("net"),
     }
+}
+
+fn is_too_old_for_modules(release: &str) -> bool {
+    let mut numbers = release.split(['.', '-']).map(str::parse::<u32>);
+    matches!((numbers.next(), numbers.next()), (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < (7, 3))
 }
 
 fn in_user_namespace() -> bool {

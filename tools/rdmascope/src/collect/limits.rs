@@ -12,35 +12,44 @@ use crate::Result;
 
 impl Collector<'_> {
     pub(super) fn limits(&mut self, device: &mut Device) -> Result<()> {
+        let summary = self.summary(device);
+        device.limits = summary.map_err(|error| error.context("cannot read its limits"))?;
+        // An older kernel gives no maximum.
+        device.limits.retain(|_, charge| charge.limit.is_some());
+        Ok(())
+    }
+
+    /// How many objects of each kind `device` has. Counting them asks nothing of the card.
+    pub(super) fn summary(&mut self, device: &Device) -> Result<BTreeMap<String, Charge>> {
         let query = Query::new(cmd::RES_GET).u32(attr::DEV_INDEX, device.index);
-        let asked = self.nldev.get(&query, |reply| {
-            device.limits = parse(reply)?;
+        let mut summary = BTreeMap::new();
+        self.nldev.get(&query.with_private_qps(), |reply| {
+            summary = parse(reply)?;
             Ok(())
-        });
-        asked.map_err(|error| error.context("cannot read its limits"))
+        })?;
+        Ok(summary)
     }
 }
 
-/// The kinds of object that have a maximum in `reply`. An older kernel gives none.
 fn parse(reply: Attr<'_>) -> Result<BTreeMap<String, Charge>> {
-    let mut limits = BTreeMap::new();
+    let mut charges = BTreeMap::new();
     for entry in Fields::parse(reply)?.table(attr::RES_SUMMARY) {
         let (mut name, mut used, mut limit) = (None, None, None);
         for field in entry?.children() {
             let field = field?;
             match field.kind {
-                attr::RES_SUMMARY_ENTRY_NAME => name = Some(field.string()),
+                attr::RES_SUMMARY_ENTRY_NAME => name = Some(field.string().replace("cm_id", "cm")),
                 attr::RES_SUMMARY_ENTRY_CURR => used = Some(field.u64()?),
                 attr::RES_SUMMARY_ENTRY_MAX => limit = Some(field.u64()?),
                 _ => {}
             }
         }
         let is_kind = |name: &String| ObjectKind::ALL.iter().any(|kind| kind.name() == name);
-        if let (Some(name), Some(used), Some(_)) = (name.filter(is_kind), used, limit) {
-            limits.insert(name, Charge { used, limit });
+        if let (Some(name), Some(used)) = (name.filter(is_kind), used) {
+            charges.insert(name, Charge { used, limit });
         }
     }
-    Ok(limits)
+    Ok(charges)
 }
 
 #[cfg(test)]
@@ -66,19 +75,23 @@ mod tests {
     }
 
     #[test]
-    fn only_a_known_kind_with_a_maximum_has_a_limit() {
+    fn each_known_kind_has_its_count_and_any_maximum() {
         let entries = [
             entry("qp", 3, Some(10)),
-            entry("mr", 4, None),
+            entry("cm_id", 4, None),
             entry("comp_cntr", 0, Some(8)),
         ];
         let summary = nest(attr::RES_SUMMARY, &entries);
         let mut reply = vec![0; summary.buffer_len()];
         summary.emit(&mut reply);
-        let (used, limit) = (3, Some(10));
+        let charge = |used, limit| Charge { used, limit };
         assert_eq!(
             parse(Attr::nest(&reply)).unwrap(),
-            [("qp".into(), Charge { used, limit })].into()
+            [
+                ("qp".into(), charge(3, Some(10))),
+                ("cm".into(), charge(4, None))
+            ]
+            .into()
         );
     }
 }

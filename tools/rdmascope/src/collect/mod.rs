@@ -3,45 +3,66 @@
 //! Reading the running kernel: netlink for objects, sysfs for ports, `/proc` for owners.
 
 mod cgroups;
+mod counters;
 mod devices;
 mod entries;
+mod ethtool;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod host;
 mod limits;
 mod netlink;
 mod objects;
+mod probes;
 mod processes;
 pub mod rds;
 mod records;
 mod rings;
+mod salvage;
+mod sysfs;
 mod uapi;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 use std::{fs, thread};
 
+use glob::Pattern;
 use rustix::time::{clock_gettime, ClockId};
 
+use crate::drivers::Basis;
 use crate::model::{Device, Host, ObjectKind, Omission, Rds, Sample, Snapshot, Topic};
-use crate::Result;
+use crate::{Error, Result};
 pub use host::MODULES;
 use netlink::Nldev;
+use probes::Probe;
 pub use rings::RingFile;
 
-/// What to collect. Asking for less is faster; the default is the devices and their ports alone.
+/// What to collect. Asking for less is faster; the default is the devices alone.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     /// Only this device.
     pub device: Option<String>,
+    /// Not the devices whose name matches one of these.
+    pub excluded: Vec<Pattern>,
     /// The kinds of object to list.
     pub kinds: Vec<ObjectKind>,
     /// Those of `kinds` whose raw records are wanted too.
     pub raw: Vec<ObjectKind>,
+    /// Those whose raw records are wanted only where their driver makes facts of them,
+    pub facts: Vec<ObjectKind>,
+    /// on this basis.
+    pub basis: Basis,
+    /// Whether to watch the kernel's queries of QPs with a probe, where they tell more.
+    pub probe: bool,
+    /// Whether to query the ports. What is read of ports, below, implies it.
+    pub ports: bool,
     /// Whether to read each port's GIDs and counters.
     pub port_tables: bool,
     /// Whether to read the counters even without `port_tables`.
     pub port_counters: bool,
+    /// Whether to read each device's PCIe link, and its netdevs' counters.
+    pub links: bool,
     /// Whether to read each device's limits, for which the kernel counts all its objects.
     pub limits: bool,
     /// Whether to read whole rings of work requests.
@@ -65,16 +86,27 @@ impl Request {
         }
     }
 
+    /// Adds what `why` reasons from, to a request that lists every kind of queue.
+    pub fn with_diagnosis(self, interval: Duration) -> Self {
+        Self {
+            facts: vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq],
+            basis: Basis::Records,
+            probe: true,
+            port_tables: true,
+            links: true,
+            limits: true,
+            interval: Some(interval),
+            ..self
+        }
+    }
+
     /// All that any command could need, in two samples.
     pub fn everything(interval: Duration) -> Self {
         Self {
             raw: ObjectKind::ALL.to_vec(),
-            port_tables: true,
-            limits: true,
             rings: true,
             rds: true,
-            interval: Some(interval),
-            ..Self::of(&ObjectKind::ALL)
+            ..Self::of(&ObjectKind::ALL).with_diagnosis(interval)
         }
     }
 }
@@ -86,7 +118,9 @@ pub fn snapshot(request: &Request) -> Result<Snapshot> {
         host: host::read(),
         request,
         omitted: Vec::new(),
+        probe: Probe::default(),
     };
+    collector.note_namespaces();
     let mut earlier = None;
     if let Some(interval) = request.interval {
         earlier = Some(collector.sample()?);
@@ -114,6 +148,7 @@ struct Collector<'a> {
     host: Host,
     request: &'a Request,
     omitted: Vec<Omission>,
+    probe: Probe,
 }
 
 impl Collector<'_> {
@@ -121,19 +156,26 @@ impl Collector<'_> {
         let mut sample = Sample {
             time_ns: now(ClockId::Realtime),
             monotonic_ns: now(ClockId::Monotonic),
-            devices: self.devices()?,
             ..Sample::default()
         };
+        let (devices, last_ports): (_, Vec<_>) = self.devices()?.into_iter().unzip();
+        sample.devices = devices;
+        let indexes = sample.devices.iter().map(|device| device.index);
+        let last_ports: HashMap<_, _> = indexes.zip(last_ports).collect();
         if let Some(name) = &self.request.device {
             sample.keep_device(name)?;
         }
+        sample.keep_devices(|name| !self.request.excluded.iter().any(|it| it.matches(name)));
         for mut device in std::mem::take(&mut sample.devices) {
-            match self.fill(&mut device) {
-                Ok(()) => sample.devices.push(device),
-                Err(_) if self.has_gone(&device)? => {}
-                Err(error) => return Err(error.context(&device.name)),
+            let last_port = last_ports[&device.index];
+            match self.fill(&mut device, last_port) {
+                Err(_) if self.has_gone(&device) => continue,
+                Err(error) => self.give_up_on(&mut device, &error),
+                Ok(()) => {}
             }
+            sample.devices.push(device);
         }
+        self.probe.detach();
         self.processes(&mut sample);
         if self.request.rds {
             match Rds::collect() {
@@ -147,17 +189,23 @@ impl Collector<'_> {
         Ok(sample)
     }
 
-    fn fill(&mut self, device: &mut Device) -> Result<()> {
+    /// Fails only if `device` has gone, or the kernel's answers make no sense.
+    fn fill(&mut self, device: &mut Device, last_port: u32) -> Result<()> {
         device.driver = self.driver(device);
-        device.ports = self.ports(device)?;
+        // A switch has the one port 0.
+        let numbers = last_port.min(1)..=last_port;
+        self.ports(device, numbers.clone())?;
         if self.request.limits {
             self.limits(device)?;
         }
-        self.objects(device)
+        self.objects(device, numbers)
     }
 
-    fn has_gone(&mut self, device: &Device) -> Result<bool> {
-        Ok(self.devices()?.iter().all(|d| d.index != device.index))
+    fn give_up_on(&mut self, device: &mut Device, error: &Error) {
+        let kinds = self.request.kinds.iter();
+        device.unlisted = kinds.map(|kind| (kind.name().into(), None)).collect();
+        let message = format!("some of {} is left out: {error}", device.name);
+        self.omit(Topic::Objects, message);
     }
 
     /// Records, once, that something is left out.

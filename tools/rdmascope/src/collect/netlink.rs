@@ -11,7 +11,7 @@ use netlink_packet_core::{
 };
 use netlink_sys::{protocols::NETLINK_RDMA, Socket};
 
-use super::uapi;
+use super::{read_text, uapi};
 use crate::{Error, Result};
 
 /// The kernel fills each message of a dump up to the reader's buffer size, but no further than this.
@@ -54,6 +54,11 @@ impl Query {
         self
     }
 
+    /// Asks for the QPs of a driver's own types too, which newer kernels otherwise hide.
+    pub fn with_private_qps(self) -> Self {
+        self.bytes(uapi::attr::DRIVER_DETAILS, &[1])
+    }
+
     fn encode(&self, flags: u16, sequence: u32) -> Vec<u8> {
         let attrs = self.attrs.as_slice();
         let mut message = vec![0; HEADER_SIZE + attrs.buffer_len()];
@@ -70,12 +75,17 @@ impl Query {
 
 impl Nldev {
     pub fn open() -> Result<Self> {
+        let unloaded = || {
+            Error::new("this kernel has no RDMA support loaded").remedy(
+                "load the device's driver (or `modprobe ib_core`), or read a snapshot with --from FILE",
+            )
+        };
+        // Opening the socket would load ib_core, and looking should change nothing.
+        if !kernel_listens() {
+            return Err(unloaded());
+        }
         let socket = Socket::new(NETLINK_RDMA).map_err(|error| match error.raw_os_error() {
-            Some(libc::EPROTONOSUPPORT | libc::EAFNOSUPPORT) => {
-                Error::new("this kernel has no RDMA support loaded").remedy(
-                    "load the device's driver (or `modprobe ib_core`), or read a snapshot with --from FILE",
-                )
-            }
+            Some(libc::EPROTONOSUPPORT | libc::EAFNOSUPPORT) => unloaded(),
             _ => Error::io("cannot open an RDMA netlink socket", &error),
         })?;
         socket.set_ext_ack(true)?;
@@ -133,6 +143,15 @@ impl Nldev {
             }
         }
     }
+}
+
+/// False if this network namespace is seen to have no socket of the protocol, not even the kernel's.
+fn kernel_listens() -> bool {
+    let protocol = NETLINK_RDMA.to_string();
+    read_text("/proc/net/netlink").is_none_or(|sockets| {
+        let mut protocols = sockets.lines().map(|line| line.split_whitespace().nth(1));
+        protocols.any(|it| it == Some(&protocol))
+    })
 }
 
 /// Takes a message off `rest`: its attributes and whether more follow, or `None` at the end.

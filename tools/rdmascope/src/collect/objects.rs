@@ -3,6 +3,8 @@
 //! The dumps that list a device's objects.
 
 use std::collections::HashSet;
+use std::io;
+use std::ops::RangeInclusive;
 
 use super::entries::Entry;
 use super::netlink::{Fields, Query};
@@ -11,21 +13,25 @@ use super::{host, Collector};
 use crate::drivers::rxe::{self, Rxe};
 use crate::drivers::Driver;
 use crate::model::{Context, Device, Host, ObjectKind, Owner, Pd, Topic};
-use crate::{Error, Result};
+use crate::Result;
 
 /// How many messages in a row may be empty before a dump from C is taken to be endless.
 const EMPTY_MESSAGES: u32 = 3;
 
+type Ports = RangeInclusive<u32>;
+
 impl Collector<'_> {
-    pub(super) fn objects(&mut self, device: &mut Device) -> Result<()> {
-        device.contexts = self.list(device, |_, _| Ok(()))?;
-        device.pds = self.pds(device)?;
-        device.qps = self.list(device, |_, _| Ok(()))?;
-        device.cqs = self.list(device, |_, _| Ok(()))?;
-        device.mrs = self.list(device, |_, _| Ok(()))?;
-        device.srqs = self.list(device, |_, _| Ok(()))?;
-        device.cm_ids = self.list(device, |_, _| Ok(()))?;
+    pub(super) fn objects(&mut self, device: &mut Device, ports: Ports) -> Result<()> {
+        device.contexts = self.list(device, &ports, |_, _| Ok(()))?;
+        device.pds = self.pds(device, &ports)?;
+        self.attach_probe(device);
+        device.qps = self.list(device, &ports, |_, _| Ok(()))?;
+        device.cqs = self.list(device, &ports, |_, _| Ok(()))?;
+        device.mrs = self.list(device, &ports, |_, _| Ok(()))?;
+        device.srqs = self.list(device, &ports, |_, _| Ok(()))?;
+        device.cm_ids = self.list(device, &ports, |_, _| Ok(()))?;
         device.normalize();
+        self.add_probed(device);
         self.records(device)?;
         self.note_gaps(device);
         Ok(())
@@ -40,6 +46,7 @@ impl Collector<'_> {
     pub(super) fn filtered<T: Entry>(&self, device: &Device, command: u16) -> Query {
         let in_pd = !matches!(T::KIND, ObjectKind::Cq | ObjectKind::Cm);
         Query::new(command)
+            .with_private_qps()
             .u32(attr::DEV_INDEX, device.index)
             .u32(attr::RES_PID, self.request.pid)
             .u32(attr::RES_PDN, self.request.pd.filter(|_| in_pd))
@@ -54,37 +61,25 @@ impl Collector<'_> {
         // C answers an entry that no message can hold with empty messages, for ever.
         let may_not_end = !self.served_by_module(T::KIND);
         let mut empty = 0;
-        let result = self.nldev.dump(query, |message| {
+        self.nldev.dump(query, |message| {
             empty += 1;
+            self.probe.gather();
             for entry in Fields::parse(message)?.table(T::TABLE) {
                 empty = 0;
                 each(&Fields::parse(entry?)?)?;
             }
             if may_not_end && empty == EMPTY_MESSAGES {
-                return Err(Error::new("the dump does not advance"));
+                return Err(io::Error::from_raw_os_error(libc::EMSGSIZE).into());
             }
             Ok(())
-        });
-        if may_not_end && empty == EMPTY_MESSAGES {
-            let message = format!(
-                "some {}s are left out: the kernel cannot get past one of them; load {}",
-                T::KIND,
-                Host::NLDEV_MODULE
-            );
-            self.add_omission(
-                Topic::Objects,
-                message,
-                self.host.lacks_module(Host::NLDEV_MODULE),
-            );
-            return Ok(());
-        }
-        result
+        })
     }
 
     /// The objects of kind `T`, if they are wanted. `inspect` sees each beside its entry.
     fn list<T: Entry>(
         &mut self,
-        device: &Device,
+        device: &mut Device,
+        ports: &Ports,
         mut inspect: impl FnMut(&T, &Fields<'_>) -> Result<()>,
     ) -> Result<Vec<T>> {
         let mut objects = Vec::new();
@@ -99,25 +94,37 @@ impl Collector<'_> {
             Ok(())
         });
         match listed {
-            // Kernels before 5.14 cannot list these. A device that has gone gives the same error.
-            Err(error)
-                if matches!(T::KIND, ObjectKind::Ctx | ObjectKind::Srq)
-                    && error.errno() == Some(libc::EINVAL)
-                    && !self.has_gone(device)? =>
-            {
-                let message = format!("{}s are left out: they need Linux 5.14 or later", T::KIND);
-                self.add_omission(Topic::Objects, message, true);
+            Ok(()) => {}
+            Err(error) if error.errno().is_none() || self.has_gone(device) => {
+                return Err(error.context(format!("cannot list {}s", T::KIND)))
             }
-            other => other.map_err(|error| error.context(format!("cannot list {}s", T::KIND)))?,
+            Err(error) => match (error.errno(), T::KIND) {
+                (Some(libc::EINVAL), ObjectKind::Ctx | ObjectKind::Srq) if objects.is_empty() => {
+                    let message =
+                        format!("{}s are left out: they need Linux 5.14 or later", T::KIND);
+                    self.add_omission(Topic::Objects, message, true);
+                    device.unlisted.insert(T::KIND.name().into(), None);
+                }
+                (Some(libc::EMSGSIZE), kind) if !self.served_by_module(kind) => {
+                    let message = format!(
+                        "some {kind}s are left out: the kernel cannot get past one of them; {}",
+                        self.host.advice(Host::NLDEV_MODULE, "to list them all")
+                    );
+                    let permanent = self.host.lacks_module(Host::NLDEV_MODULE);
+                    self.add_omission(Topic::Objects, message, permanent);
+                    device.unlisted.insert(kind.name().into(), None);
+                }
+                _ => self.salvage(device, ports.clone(), &mut objects, &error)?,
+            },
         }
-        self.explain_absent_owners(device, &mut objects)?;
+        self.explain_absent_owners(device, &mut objects);
         Ok(objects)
     }
 
     /// The PDs, each with all its sharers even if they did not fit its entry.
-    fn pds(&mut self, device: &Device) -> Result<Vec<Pd>> {
+    fn pds(&mut self, device: &mut Device, ports: &Ports) -> Result<Vec<Pd>> {
         let mut cut = Vec::new();
-        let mut pds = self.list(device, |pd: &Pd, fields| {
+        let mut pds = self.list(device, ports, |pd: &Pd, fields| {
             cut.extend(fields.get(attr::RES_SUMMARY_ENTRY_CURR).map(|_| pd.id));
             Ok(())
         })?;
@@ -134,7 +141,7 @@ impl Collector<'_> {
         // A shared PD's owner is its oldest context's, so the contexts decide for both.
         let sharers = || pds.iter().flat_map(|pd| &pd.sharers);
         if sharers().any(|sharer| sharer.owner == Owner::Unknown) {
-            let verdict = self.absence::<Context>(device)?;
+            let verdict = self.absence::<Context>(device);
             for pd in &mut pds {
                 for sharer in pd.sharers.iter_mut().filter(|s| s.owner == Owner::Unknown) {
                     sharer.owner = verdict((sharer.context, 0));
@@ -147,31 +154,26 @@ impl Collector<'_> {
         Ok(pds)
     }
 
-    fn explain_absent_owners<T: Entry>(
-        &mut self,
-        device: &Device,
-        objects: &mut [T],
-    ) -> Result<()> {
+    fn explain_absent_owners<T: Entry>(&mut self, device: &Device, objects: &mut [T]) {
         let absent = |object: &T| *object.owner() == Owner::Unknown;
         if objects.iter().any(absent) {
-            let verdict = self.absence::<T>(device)?;
+            let verdict = self.absence::<T>(device);
             for object in objects.iter_mut().filter(|object| absent(object)) {
                 *object.owner_mut() = verdict(object.key());
             }
         }
-        Ok(())
     }
 
     /// Says, given its key, why the kernel gave no pid for an object of kind `T`.
-    fn absence<T: Entry>(&mut self, device: &Device) -> Result<impl Fn((u32, u32)) -> Owner> {
+    fn absence<T: Entry>(&mut self, device: &Device) -> impl Fn((u32, u32)) -> Owner {
         let mut exited = HashSet::new();
         let served = self.served_by_module(T::KIND);
         let otherwise = if host::sees_every_process(&self.host) {
             if !self.host.has_module(Host::NLDEV_MODULE) {
                 let message = format!(
-                    "\"exited\" may be only the thread that made the object; \
-                     load {} to be told its process",
-                    Host::NLDEV_MODULE
+                    "\"exited\" may be only the thread that made the object; {}",
+                    self.host
+                        .advice(Host::NLDEV_MODULE, "to be told its process")
                 );
                 self.omit(Topic::Owners, message);
             }
@@ -179,13 +181,14 @@ impl Collector<'_> {
         } else if served {
             // Pid 0 selects the objects whose owner has exited, wherever it lived.
             let query = Query::new(T::COMMAND)
+                .with_private_qps()
                 .u32(attr::DEV_INDEX, device.index)
                 .u32(attr::RES_PID, 0);
-            self.entries::<T>(&query, |fields| {
+            let listed = self.entries::<T>(&query, |fields| {
                 exited.insert(T::parse(fields)?.key());
                 Ok(())
-            })?;
-            Owner::Outside
+            });
+            listed.map_or(Owner::Unknown, |()| Owner::Outside)
         } else {
             self.omit(
                 Topic::Owners,
@@ -194,10 +197,10 @@ impl Collector<'_> {
             );
             Owner::Unknown
         };
-        Ok(move |key| match exited.contains(&key) {
+        move |key| match exited.contains(&key) {
             true => Owner::Exited,
             false => otherwise.clone(),
-        })
+        }
     }
 
     /// Says what privilege or a module would add to this device's lists.
@@ -211,15 +214,15 @@ impl Collector<'_> {
         }
         if !device.pds.is_empty() && !self.host.has_module(Host::NLDEV_MODULE) {
             let message = format!(
-                "only one context of a shared PD is shown; load {} to see them all",
-                Host::NLDEV_MODULE
+                "only one context of a shared PD is shown; {}",
+                self.host.advice(Host::NLDEV_MODULE, "to see them all")
             );
             self.omit(Topic::Sharers, message);
         }
         if Rxe.drives(device) && !self.host.has_module(rxe::MODULE) {
             let message = format!(
-                "queue depths, ring memory and on-demand paging are unknown on rxe; load {} to see them",
-                rxe::MODULE
+                "queue depths, ring memory and on-demand paging are unknown on rxe; {}",
+                self.host.advice(rxe::MODULE, "to see them")
             );
             self.omit(Topic::Details, message);
         }

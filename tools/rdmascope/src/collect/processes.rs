@@ -69,10 +69,12 @@ fn describe(thread: u32, freezer: &Hierarchy) -> Option<Process> {
     let number = |key| first_word(status_field(&status, key)?)?.parse::<u64>().ok();
     let pid = number("Tgid")? as u32;
     let memberships = read_text(format!("/proc/{thread}/cgroup")).unwrap_or_default();
+    let cgroup = cgroups::name(&memberships);
     Some(Process {
         pid,
         uid: number("Uid").map(|uid| uid as u32),
-        cgroup: cgroups::path(RDMA, &memberships),
+        rdma_cgroup: cgroups::path(RDMA, &memberships).filter(|it| Some(it) != cgroup.as_ref()),
+        cgroup,
         pinned_bytes: number("VmPin").map(|kib| kib.saturating_mul(1024)),
         memlock_bytes: read_text(format!("/proc/{pid}/limits")).and_then(|text| memlock(&text)),
         memlock_exempt: is_memlock_exempt(thread, &status),

@@ -7,9 +7,19 @@ use super::netlink::{Fields, Query};
 use super::uapi::{attr, cmd};
 use super::{host, Collector};
 use crate::drivers::rxe::{self, Rxe};
-use crate::drivers::Driver;
+use crate::drivers::{self, Driver};
 use crate::model::{Bytes, Device, ObjectKind, Topic};
-use crate::Result;
+use crate::{Error, Result};
+
+/// Gives the place for an object's record, and the port that a request for it needs.
+type Slot<T> = fn(&mut T) -> (&mut Option<Bytes>, Option<u32>);
+
+/// After this many failures in a row, the device is taken to have no more to give.
+const MOST_FAILURES: u32 = 8;
+
+fn record(fields: &Fields<'_>) -> Option<Bytes> {
+    fields.get(attr::RES_RAW).map(|raw| raw.value.into())
+}
 
 impl Collector<'_> {
     pub(super) fn records(&mut self, device: &mut Device) -> Result<()> {
@@ -37,20 +47,23 @@ impl Collector<'_> {
     }
 
     /// Gives `objects`, which are in order, their raw records if those are wanted and to be had.
-    ///
-    /// `slot` returns the place for an object's record, and the port that a request for it needs.
     fn raw<T: Entry>(
         &mut self,
         device: &Device,
         command: u16,
         objects: &mut [T],
-        slot: fn(&mut T) -> (&mut Option<Bytes>, Option<u32>),
+        slot: Slot<T>,
     ) -> Result<()> {
-        if objects.is_empty() || !self.request.raw.contains(&T::KIND) {
+        let request = self.request;
+        let is_decoded = drivers::of(device).reads_records(T::KIND, request.basis);
+        let wanted =
+            request.raw.contains(&T::KIND) || (is_decoded && request.facts.contains(&T::KIND));
+        if objects.is_empty() || !wanted {
             return Ok(());
         }
-        let record = |fields: &Fields<'_>| fields.get(attr::RES_RAW).map(|raw| raw.value.into());
-        let result = if self.served_by_module(T::KIND) {
+        // A dump repeats the record that does not fit its message, which on a card is a command.
+        let is_cheap = Rxe.drives(device) || request.raw.contains(&T::KIND);
+        let dumped = (is_cheap && self.served_by_module(T::KIND)).then(|| {
             let query = self.filtered::<T>(device, command);
             self.entries::<T>(&query, |fields| {
                 let id = fields.required(T::ID)?.u32()?;
@@ -61,33 +74,17 @@ impl Collector<'_> {
                 }
                 Ok(())
             })
-        } else {
-            // C's raw entries do not say which object they describe, so ask for each by its id.
-            objects.iter_mut().try_for_each(|object| {
-                let id = object.id();
-                let (raw, port) = slot(object);
-                if T::KIND == ObjectKind::Qp && port.is_none() {
-                    return Ok(());
-                }
-                let query = Query::new(command)
-                    .u32(attr::DEV_INDEX, device.index)
-                    .u32(attr::PORT_INDEX, port)
-                    .u32(T::ID, id);
-                let got = self.nldev.get(&query, |reply| {
-                    *raw = record(&Fields::parse(reply)?);
-                    Ok(())
-                });
-                match got {
-                    // It was destroyed, or moved to another port, since it was listed.
-                    Err(error) if matches!(error.errno(), Some(libc::ENOENT | libc::EAGAIN)) => {
-                        Ok(())
-                    }
-                    other => other,
-                }
-            })
+        });
+        // A dump also ends at the first record that fails.
+        let result = match dumped {
+            Some(Ok(())) => Ok(()),
+            Some(Err(error)) if matches!(error.errno(), Some(libc::EPERM | libc::EINVAL)) => {
+                Err(error)
+            }
+            _ => self.each_by_id(device, command, objects, slot),
         };
         let Err(error) = result else { return Ok(()) };
-        if self.has_gone(device)? {
+        if self.has_gone(device) {
             return Err(error);
         }
         let name = &device.name;
@@ -110,5 +107,46 @@ impl Collector<'_> {
         };
         self.omit(Topic::Raw, message);
         Ok(())
+    }
+
+    /// C's dumps do not say which object a record describes. Gives the last error, if there was one.
+    fn each_by_id<T: Entry>(
+        &mut self,
+        device: &Device,
+        command: u16,
+        objects: &mut [T],
+        slot: Slot<T>,
+    ) -> Result<()> {
+        let (mut result, mut failures) = (Ok(()), 0);
+        for object in objects {
+            let (id, managed) = object.key();
+            let (raw, port) = slot(object);
+            if T::KIND == ObjectKind::Qp && port.is_none() {
+                continue;
+            }
+            let mut ask = |id| {
+                let query = Query::new(command)
+                    .u32(attr::DEV_INDEX, device.index)
+                    .u32(attr::PORT_INDEX, port)
+                    .u32(T::ID, id);
+                self.nldev.get(&query, |reply| {
+                    *raw = record(&Fields::parse(reply)?);
+                    Ok(())
+                })
+            };
+            // The kernel files the SMI and GSI QPs under their port's number.
+            let asked = ask(id).or_else(|error| match error.errno() {
+                Some(libc::ENOENT) if managed != 0 => ask((managed << 24) | id),
+                _ => Err(error),
+            });
+            match asked.as_ref().map_err(Error::errno) {
+                // It was destroyed, or moved to another port, since it was listed.
+                Ok(()) | Err(Some(libc::ENOENT | libc::EAGAIN)) => failures = 0,
+                Err(Some(libc::EPERM | libc::ETIMEDOUT)) => return asked,
+                Err(_) if failures == MOST_FAILURES => return asked,
+                Err(_) => (result, failures) = (asked, failures + 1),
+            }
+        }
+        result
     }
 }

@@ -24,6 +24,9 @@ impl RingFile {
         let file = File::options().read(true).write(true).open(PATH);
         file.map(Self).map_err(|error| {
             Error::io(format_args!("cannot open {PATH}"), &error).remedy(match error.kind() {
+                io::ErrorKind::NotFound if host::read().lacks_module(rxe::MODULE) => {
+                    format!("it takes {}, which this kernel does not have", rxe::MODULE)
+                }
                 io::ErrorKind::NotFound => format!(
                     "load {}, and mount debugfs on /sys/kernel/debug",
                     rxe::MODULE

@@ -41,6 +41,7 @@ pub fn driver_name(id: u32) -> Option<&'static str> {
 pub mod cmd {
     pub const GET: u16 = 1;
     pub const PORT_GET: u16 = 5;
+    pub const SYS_GET: u16 = 6;
     pub const RES_GET: u16 = 9;
     pub const RES_QP_GET: u16 = 10;
     pub const RES_CM_ID_GET: u16 = 11;
@@ -48,6 +49,7 @@ pub mod cmd {
     pub const RES_MR_GET: u16 = 13;
     pub const RES_PD_GET: u16 = 14;
     pub const GET_CHARDEV: u16 = 15;
+    pub const STAT_GET: u16 = 17;
     pub const RES_QP_GET_RAW: u16 = 19;
     pub const RES_CQ_GET_RAW: u16 = 20;
     pub const RES_MR_GET_RAW: u16 = 21;
@@ -64,6 +66,7 @@ pub mod attr {
     pub const FW_VERSION: u16 = 5;
     pub const NODE_GUID: u16 = 6;
     pub const LID: u16 = 9;
+    pub const SM_LID: u16 = 10;
     pub const PORT_STATE: u16 = 12;
     pub const PORT_PHYS_STATE: u16 = 13;
     pub const RES_SUMMARY: u16 = 15;
@@ -105,18 +108,24 @@ pub mod attr {
     pub const RES_MRN: u16 = 62;
     pub const RES_CM_IDN: u16 = 63;
     pub const RES_CTXN: u16 = 64;
+    pub const SYS_NETNS_MODE: u16 = 66;
     pub const DEV_PROTOCOL: u16 = 67;
     pub const CHARDEV_TYPE: u16 = 69;
     pub const UVERBS_DRIVER_ID: u16 = 73;
+    pub const STAT_HWCOUNTERS: u16 = 80;
+    pub const STAT_HWCOUNTER_ENTRY_NAME: u16 = 82;
+    pub const STAT_HWCOUNTER_ENTRY_VALUE: u16 = 83;
     pub const RES_RAW: u16 = 85;
     pub const RES_CTX: u16 = 86;
     pub const RES_SRQ: u16 = 88;
     pub const RES_SRQN: u16 = 90;
     pub const MIN_RANGE: u16 = 91;
     pub const MAX_RANGE: u16 = 92;
+    pub const DRIVER_DETAILS: u16 = 97;
+    pub const RES_SUBTYPE: u16 = 98;
 
     /// One more than the highest above.
-    pub const COUNT: usize = MAX_RANGE as usize + 1;
+    pub const COUNT: usize = RES_SUBTYPE as usize + 1;
 
     /// Past `COUNT`, and so not in `Fields`, which every entry of a long dump would pay for.
     pub const RES_SUMMARY_ENTRY_MAX: u16 = 118;

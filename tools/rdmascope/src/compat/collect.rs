@@ -34,7 +34,7 @@ mirror! {
         pub pd: Option<u32>,
         /// Take two samples, this far apart.
         pub interval: Option<Duration>,
-    } + port_counters, limits
+    } + excluded, ports, port_counters, links, limits, facts, basis, probe
 }
 
 impl Request {
@@ -51,7 +51,11 @@ impl Request {
 
 /// Takes a snapshot of this machine.
 pub fn snapshot(request: &Request) -> Result<Snapshot> {
-    Ok(Snapshot::released(&current::snapshot(&request.current())?))
+    let request = current::Request {
+        ports: true,
+        ..request.current()
+    };
+    Ok(Snapshot::released(&current::snapshot(&request)?))
 }
 
 /// `rdma_rxe_info`'s file of whole rings, in debugfs.

@@ -3,7 +3,7 @@
 //! A snapshot as Prometheus metrics.
 
 pub use rdmascope_internal::cli::metrics::registry::{write, Family, Series};
-use rdmascope_internal::cli::metrics::series;
+use rdmascope_internal::cli::metrics::{diagnosis::add_findings, series};
 
 use crate::convert::Released;
 use crate::model::Snapshot;
@@ -18,7 +18,7 @@ pub fn gather(snapshot: &Snapshot, diagnosis: Option<&Diagnosis>, limit: usize) 
             .iter()
             .map(|finding| finding.root.cause.id())
             .collect();
-        series::add_findings(&mut registry, diagnosis.examined_qps, &found);
+        add_findings(&mut registry, diagnosis.examined_qps, &found, &[]);
     }
     registry.families()
 }

@@ -12,7 +12,12 @@ use crate::model::{Cq, Device, Mr, Qp, Srq};
 
 impl Qp {
     fn facts(&self) -> current::QpFacts {
-        drivers::qp_facts(&Rxe, &self.current(), Basis::Lists)
+        drivers::qp_facts(
+            &Rxe,
+            &drivers::Driver::quirks(&Rxe),
+            &self.current(),
+            Basis::Lists,
+        )
     }
 
     /// Its send queue.

@@ -2,8 +2,13 @@
 
 //! What the RDMA core tells of any device.
 
+use std::collections::HashMap;
+
 use super::Driver;
-use crate::model::{gid_of, Device, Mr, MrFacts, Qp, QpFacts};
+use crate::model::{
+    gid_of, AccessFlags, CqCondition, Device, DeviceFacts, DeviceView, Path, Port, Qp, QpFacts,
+    QpState, QpType, Queried, Quirks, Retries,
+};
 
 /// A driver of which nothing more is known.
 pub struct Generic;
@@ -12,35 +17,145 @@ impl Driver for Generic {
     fn drives(&self, _device: &Device) -> bool {
         true
     }
+}
 
-    fn mr(&self, mr: &Mr) -> MrFacts {
-        MrFacts {
-            // Of these drivers only mlx5 pages on demand, and it marks just those MRs.
-            on_demand: Some(mr.driver.get("odp").is_some()),
-            pinned_bytes: None,
+/// The facts in a QP's entry.
+pub fn listed(quirks: &Quirks, qp: &Qp) -> QpFacts {
+    let mut facts = QpFacts::default();
+    // A raw packet QP's query gives only its state.
+    if !quirks.stale_psns && qp.qp_type != QpType::RawPacket {
+        facts.requester.next_psn = qp.sq_psn;
+        facts.responder.expected_psn = qp.rq_psn;
+    }
+    facts.path.remote_qpn = qp.remote_qpn.filter(|&qpn| qpn != 0);
+    let Some(queried) = &qp.queried else {
+        return facts;
+    };
+    (facts.send_cq, facts.receive_cq) = (queried.send_cq, queried.recv_cq);
+    facts.srq = queried.srq;
+    // What the verbs do not define for this transport and state is left over from the stack.
+    if !quirks.answers_only_state && qp.qp_type != QpType::RawPacket {
+        facts.send_queue.capacity = Some(queried.max_send_wr).filter(|&size| size > 0);
+        facts.receive_queue.capacity = Some(queried.max_recv_wr).filter(|&size| size > 0);
+        if facts.path.remote_qpn.is_some() && has_had_a_peer(qp) {
+            add_connection(qp, queried, &mut facts);
+        }
+    }
+    facts
+}
+
+/// Whether `qp` has been through RTR, if it has a remote QPN.
+pub fn has_had_a_peer(qp: &Qp) -> bool {
+    matches!(qp.qp_type, QpType::Rc | QpType::Uc)
+        && !matches!(qp.state, QpState::Reset | QpState::Init)
+}
+
+fn add_connection(qp: &Qp, queried: &Queried, facts: &mut QpFacts) {
+    facts.path = Path {
+        source: queried.sgid,
+        source_index: queried.sgid_index,
+        destination: queried.dgid,
+        destination_lid: queried.dlid.filter(|_| queried.dgid.is_none()),
+        mtu: queried.path_mtu,
+        netdev_mtu: queried.netdev_mtu,
+        ..facts.path
+    };
+    facts.access = Some(AccessFlags(queried.access));
+    if qp.qp_type == QpType::Rc {
+        facts.responder.max_dest_rd_atomic = Some(queried.max_dest_rd_atomic);
+        if qp.state != QpState::Rtr {
+            let requester = &mut facts.requester;
+            requester.timeout = Some(queried.timeout);
+            requester.retries = Some(Retries::of(queried.retry_cnt));
+            requester.rnr_retries = Some(Retries::of(queried.rnr_retry));
+            requester.max_rd_atomic = Some(queried.max_rd_atomic.into());
         }
     }
 }
 
-/// The facts in a QP's entry.
-pub fn listed(qp: &Qp) -> QpFacts {
-    let mut facts = QpFacts::default();
-    facts.path.remote_qpn = qp.remote_qpn.filter(|&qpn| qpn != 0);
-    facts.requester.next_psn = qp.sq_psn;
-    facts.responder.expected_psn = qp.rq_psn;
-    facts
+/// Fills what is still unknown from the device's other lists, and from its ports.
+pub fn join(device: &Device, quirks: &Quirks, facts: &mut DeviceFacts) {
+    add_cm_addresses(device, &mut facts.qps);
+    add_srqs(device, &mut facts.qps);
+    for (qp, facts) in device.qps.iter().zip(&mut facts.qps) {
+        let port = qp.port.and_then(|number| device.port(number));
+        if facts.path.remote_qpn.is_some() {
+            add_port(port, quirks, &mut facts.path);
+        }
+    }
+    for (cq, facts) in device.cqs.iter().zip(&mut facts.cqs) {
+        facts.condition = facts.condition.max(cq.raised_error.map(|yes| match yes {
+            true => CqCondition::RaisedError,
+            false => CqCondition::Sound,
+        }));
+    }
 }
 
-/// Gives the connected QPs that have no address the one of their rdma_cm id.
-pub fn add_cm_addresses(device: &Device, qps: &mut [QpFacts]) {
+fn add_cm_addresses(device: &Device, qps: &mut [QpFacts]) {
     for id in &device.cm_ids {
         let position = id.qpn.and_then(|qpn| device.position::<Qp>(qpn));
         let (Some(position), Some(from), Some(to)) = (position, id.source, id.destination) else {
             continue;
         };
         let path = &mut qps[position].path;
-        if path.destination.is_none() && path.remote_qpn.is_some() {
+        let is_unknown = path.destination.is_none() && path.destination_lid.is_none();
+        if is_unknown && path.remote_qpn.is_some() {
             (path.source, path.destination) = (Some(gid_of(from.ip())), Some(gid_of(to.ip())));
+        }
+    }
+}
+
+fn add_srqs(device: &Device, qps: &mut [QpFacts]) {
+    let ranges = device.srqs.iter().flat_map(|srq| {
+        let ranges = srq.qps.iter();
+        ranges.map(|&(first, last)| (first, last, srq.id))
+    });
+    let mut ranges = Vec::from_iter(ranges);
+    ranges.sort_unstable();
+    for (qp, facts) in device.qps.iter().zip(qps) {
+        let below = &ranges[..ranges.partition_point(|range| range.0 <= qp.id)];
+        let srq = below.last().filter(|range| qp.id <= range.1);
+        facts.srq = facts.srq.or(srq.map(|range| range.2));
+    }
+}
+
+fn add_port(port: Option<&Port>, quirks: &Quirks, path: &mut Path) {
+    if let Some(port) = port {
+        let entry = || Some(port.gid(path.source_index?)?.address);
+        path.source = path.source.or_else(entry);
+        let netdev_mtu = port.netdev.as_ref().and_then(|netdev| netdev.mtu);
+        // On InfiniBand the netdev is IPoIB's, and carries none of a QP's packets.
+        path.netdev_mtu = path
+            .netdev_mtu
+            .or(netdev_mtu.filter(|_| port.lid.is_none()));
+    }
+    let largest = || {
+        let room = path.netdev_mtu?.checked_sub(quirks.header_room?)?;
+        (room >= 256).then(|| 1 << room.min(4096).ilog2())
+    };
+    path.port_mtu = path.port_mtu.or_else(largest);
+}
+
+/// Gives each QP that sends to a LID the first GID of its own port, and of the one with that LID.
+pub fn resolve_lids(devices: &mut [DeviceView]) {
+    let first_gid = |port: &Port| Some(port.gid(0)?.address);
+    let mut by_lid = HashMap::new();
+    for port in devices.iter().flat_map(|view| &view.now.device.ports) {
+        if let Some(lid) = port.lid {
+            let entry = by_lid.entry(lid).and_modify(|only| *only = None);
+            entry.or_insert(first_gid(port));
+        }
+    }
+    let readings = devices
+        .iter_mut()
+        .flat_map(|view| view.before.iter_mut().chain([&mut view.now]));
+    for reading in readings.filter(|_| !by_lid.is_empty()) {
+        for (qp, facts) in reading.device.qps.iter().zip(&mut reading.facts.qps) {
+            if let Some(lid) = facts.path.destination_lid {
+                let port = qp.port.and_then(|number| reading.device.port(number));
+                facts.path.source = port.and_then(first_gid);
+                facts.path.destination = by_lid.get(&lid.into()).copied().flatten();
+            }
         }
     }
 }

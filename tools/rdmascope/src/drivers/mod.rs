@@ -2,24 +2,42 @@
 
 //! From what each driver gives to neutral facts.
 
+pub mod context;
 mod generic;
+mod hns;
+mod mlx5;
+mod others;
 pub mod raw;
 pub mod rxe;
 
 use std::collections::HashMap;
 
 use crate::model::{
-    Cq, Device, DeviceFacts, DeviceView, Host, Mr, MrFacts, Obstacle, Qp, QpFacts, Quirks, Reading,
-    SharedQueueFacts, Snapshot, Srq, Window,
+    Cq, Device, DeviceFacts, DeviceView, Host, Mr, MrFacts, ObjectKind, Obstacle, Qp, QpFacts,
+    Quirks, Reading, SharedQueueFacts, Snapshot, Srq, Window,
 };
+use context::{Decoded, Listed};
 
 /// The drivers that are known. Any other device is [`generic::Generic`]'s.
-const DRIVERS: &[&dyn Driver] = &[&rxe::Rxe];
+const DRIVERS: &[&dyn Driver] = &[
+    &rxe::Rxe,
+    &mlx5::Mlx5,
+    &hns::Hns,
+    &others::BnxtRe,
+    &others::Cxgb4,
+    &others::EFA,
+    &others::HFI1,
+    &others::IRDMA,
+    &others::MANA,
+    &others::ERDMA,
+    &others::IONIC,
+];
 
 /// Which of a snapshot's readings facts are taken from. A busy queue differs between the two.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Basis {
-    /// The lists, as any user sees them, and only a QP's address from its raw record.
+    /// The lists, as any user sees them, and from raw records only what those lack.
+    #[default]
     Lists,
     /// The raw records, where there are any. They tell more, and all of one instant.
     Records,
@@ -32,12 +50,27 @@ pub trait Driver {
 
     /// How it behaves.
     fn quirks(&self) -> Quirks {
-        Quirks::default()
+        Quirks::NONE
     }
 
     /// Why facts about its objects would be unknown on `host`.
     fn obstacle(&self, _host: &Host) -> Obstacle {
         Obstacle::Driver
+    }
+
+    /// Whether it takes facts from the raw records of this `kind`. On a card, each costs a command.
+    fn reads_records(&self, _kind: ObjectKind, _basis: Basis) -> bool {
+        false
+    }
+
+    /// Whether any user is told where its QPs send on `host`, so that no probe is needed.
+    fn names_addresses(&self, _host: &Host) -> bool {
+        false
+    }
+
+    /// The card's context in the raw record of `object`, if it has one whose layout is known.
+    fn context<'a>(&self, _object: Listed<'a>) -> Option<Decoded<'a>> {
+        None
     }
 
     /// Adds to the `facts` that the RDMA core gives of `qp`.
@@ -54,9 +87,16 @@ pub trait Driver {
     }
 
     /// The facts of `mr`.
-    fn mr(&self, _mr: &Mr) -> MrFacts {
-        MrFacts::default()
+    fn mr(&self, mr: &Mr) -> MrFacts {
+        MrFacts {
+            // Of the cards' drivers only mlx5 pages on demand, and it marks just those MRs.
+            on_demand: Some(mr.driver.get("odp").is_some()),
+            pinned_bytes: None,
+        }
     }
+
+    /// Adds what takes the facts of several objects of `device` to tell.
+    fn join(&self, _device: &Device, _facts: &mut DeviceFacts) {}
 }
 
 /// The driver of `device`.
@@ -65,21 +105,26 @@ pub fn of(device: &Device) -> &'static dyn Driver {
     known.unwrap_or(&generic::Generic)
 }
 
-/// The facts of `qp`, but for an address that only its rdma_cm id tells.
-pub fn qp_facts(driver: &dyn Driver, qp: &Qp, basis: Basis) -> QpFacts {
-    let mut facts = generic::listed(qp);
+/// How `device` behaves: as its driver does, over its transport.
+pub fn quirks(device: &Device) -> Quirks {
+    let mut quirks = of(device).quirks();
+    quirks.stale_psns |= device.is_iwarp();
+    quirks.answers_only_state |= device.is_iwarp();
+    quirks
+}
+
+/// The facts of `qp`, but for those that take other objects to tell.
+pub fn qp_facts(driver: &dyn Driver, quirks: &Quirks, qp: &Qp, basis: Basis) -> QpFacts {
+    let mut facts = generic::listed(quirks, qp);
     driver.qp(qp, basis, &mut facts);
     facts
 }
 
 fn read(device: &Device, basis: Basis) -> Reading<'_> {
-    let driver = of(device);
+    let (driver, quirks) = (of(device), quirks(device));
+    let qp = |qp| qp_facts(driver, &quirks, qp, basis);
     let mut facts = DeviceFacts {
-        qps: device
-            .qps
-            .iter()
-            .map(|qp| qp_facts(driver, qp, basis))
-            .collect(),
+        qps: device.qps.iter().map(qp).collect(),
         cqs: device.cqs.iter().map(|cq| driver.cq(cq, basis)).collect(),
         srqs: device
             .srqs
@@ -88,7 +133,8 @@ fn read(device: &Device, basis: Basis) -> Reading<'_> {
             .collect(),
         mrs: device.mrs.iter().map(|mr| driver.mr(mr)).collect(),
     };
-    generic::add_cm_addresses(device, &mut facts.qps);
+    driver.join(device, &mut facts);
+    generic::join(device, &quirks, &mut facts);
     Reading { device, facts }
 }
 
@@ -127,7 +173,7 @@ pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
                     false => device.name.clone(),
                 },
                 snapshot,
-                quirks: of(device).quirks(),
+                quirks: quirks(device),
                 obstacle: of(device).obstacle(&snapshot.host),
                 now: read(device, basis),
                 before: earlier.get(&device.index).map(|device| read(device, basis)),
@@ -138,6 +184,7 @@ pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
             }
         }
     }
+    generic::resolve_lids(&mut devices);
     Window { snapshots, devices }
 }
 

@@ -8,8 +8,8 @@ use std::net::{IpAddr, Ipv6Addr};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Charge, CmId, Context, Cq, Mr, Object, Owner, Pd, PhysState, PortState, Qp, QpState, QpType,
-    Ring, Srq,
+    Charge, CmId, Context, Cq, Mr, Object, ObjectKind, Owner, Pd, PhysState, PortState, Qp,
+    QpState, QpType, Ring, Srq,
 };
 
 /// An RDMA device and the objects on it. Each list is in order of id.
@@ -33,6 +33,18 @@ pub struct Device {
     /// Its use of each kind of object that it has a maximum for, by the kind's name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub limits: BTreeMap<String, Charge>,
+    /// The numbers of the ports that could not be queried, and are not in `ports`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread_ports: Vec<u32>,
+    /// The counters that belong to no one port.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counters: BTreeMap<String, u64>,
+    /// Its PCIe link, if it has one and that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pcie: Option<Pcie>,
+    /// The kinds whose list is not whole, by name, with how many objects it lacks if that is known.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unlisted: BTreeMap<String, Option<u64>>,
     /// The user contexts.
     #[serde(default)]
     pub contexts: Vec<Context>,
@@ -60,6 +72,11 @@ pub struct Device {
 }
 
 impl Device {
+    /// Whether its transport is iWARP, which has no PSNs and other states than the verbs.
+    pub fn is_iwarp(&self) -> bool {
+        self.protocol.as_deref() == Some("iw")
+    }
+
     /// The port with this `number`.
     pub fn port(&self, number: u32) -> Option<&Port> {
         self.ports.iter().find(|port| port.number == number)
@@ -81,6 +98,16 @@ impl Device {
     pub fn failed_gsi(&self, port: u32) -> Option<&Qp> {
         let mut first = self.qps.iter().take_while(|qp| qp.id <= 1);
         first.find(|qp| (qp.qp_type, qp.port, qp.state) == (QpType::Gsi, Some(port), QpState::Err))
+    }
+
+    /// Drops the raw records of the kinds of object that are `unwanted`.
+    pub fn drop_raw_records(&mut self, unwanted: impl Fn(ObjectKind) -> bool) {
+        let qps = self.qps.iter_mut().map(|it| (Qp::KIND, &mut it.raw));
+        let all = qps
+            .chain(self.cqs.iter_mut().map(|it| (Cq::KIND, &mut it.raw)))
+            .chain(self.mrs.iter_mut().map(|it| (Mr::KIND, &mut it.raw)))
+            .chain(self.srqs.iter_mut().map(|it| (Srq::KIND, &mut it.raw)));
+        all.filter(|it| unwanted(it.0)).for_each(|it| *it.1 = None);
     }
 
     /// Every mention of an owner.
@@ -126,6 +153,9 @@ pub struct Port {
     pub phys_state: PhysState,
     /// The LID, on InfiniBand.
     pub lid: Option<u32>,
+    /// The subnet manager's LID, likewise. It is 0 until one has been seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sm_lid: Option<u32>,
     /// The network device, if there is one in the reader's network namespace.
     pub netdev: Option<Netdev>,
     /// The entries of the GID table that are in use.
@@ -134,13 +164,44 @@ pub struct Port {
     /// The files of sysfs's `counters` and `hw_counters`.
     #[serde(default)]
     pub counters: BTreeMap<String, u64>,
+    /// Its network device's counts of lost carriers, bad frames, pauses and discards.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub netdev_counters: BTreeMap<String, u64>,
 }
 
 impl Port {
+    /// The entry of its GID table at `index`.
+    pub fn gid(&self, index: u8) -> Option<&Gid> {
+        self.gids.iter().find(|gid| gid.index == u32::from(index))
+    }
+
+    /// Whether it has an InfiniBand link that no subnet manager has set up.
+    pub fn awaits_manager(&self) -> bool {
+        self.lid.is_some() && (self.state, self.phys_state) == (PortState::Init, PhysState::LinkUp)
+    }
+
     /// Whether it carries traffic.
     pub fn is_active(&self) -> bool {
         matches!(self.state, PortState::Active | PortState::ActiveDefer)
     }
+}
+
+/// A card's PCIe link.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pcie {
+    /// The function's address, as `0000:3b:00.0`. A virtual function gives its physical one's.
+    pub address: String,
+    /// Lanes in use.
+    pub width: Option<u32>,
+    /// The most that the card can use.
+    pub max_width: Option<u32>,
+    /// Millions of transfers a second.
+    pub speed: Option<u32>,
+    /// The card's highest.
+    pub max_speed: Option<u32>,
+    /// The errors that AER has counted: `correctable`, `nonfatal` and `fatal`.
+    #[serde(default)]
+    pub errors: BTreeMap<String, u64>,
 }
 
 /// The network device under a port.
@@ -165,6 +226,13 @@ pub struct Gid {
     /// The network device that has the address: the port's own, or one above it such as a VLAN.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub netdev: Option<String>,
+}
+
+impl Gid {
+    /// Whether packets from it are UDP, which routers forward.
+    pub fn is_roce_v2(&self) -> Option<bool> {
+        Some(self.gid_type.as_deref()? == "RoCE v2")
+    }
 }
 
 /// The GID that RoCE makes of an IP address.

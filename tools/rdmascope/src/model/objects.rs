@@ -8,7 +8,8 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attributes, Bytes, CmState, Device, Owner, PollContext, PortSpace, QpState, QpType, SrqType,
+    Attributes, Bytes, CmState, Device, Owner, PollContext, PortSpace, QpState, QpType, Queried,
+    SrqType,
 };
 
 /// A kind of object.
@@ -207,6 +208,9 @@ pub struct Qp {
     /// The transport.
     #[serde(rename = "type")]
     pub qp_type: QpType,
+    /// The driver's name for a transport of its own, as `DCI`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subtype: Option<Box<str>>,
     /// The state.
     pub state: QpState,
     /// The peer's QPN, for RC and UC. It is 0 before RTR.
@@ -215,6 +219,9 @@ pub struct Qp {
     pub sq_psn: Option<u32>,
     /// The receive PSN, likewise.
     pub rq_psn: Option<u32>,
+    /// The rest of what that query gave, if a probe was there to see it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queried: Option<Box<Queried>>,
     /// The driver's named attributes.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
@@ -250,6 +257,9 @@ pub struct Cq {
     pub users: u64,
     /// Where the kernel polls its own CQ.
     pub poll_context: Option<PollContext>,
+    /// Whether its owner has been sent the event `CQ_ERR`, if a probe could tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raised_error: Option<bool>,
     /// The driver's named attributes.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,

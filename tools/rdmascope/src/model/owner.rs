@@ -69,8 +69,11 @@ pub struct Process {
     pub state: ProcessState,
     /// Clock ticks from boot to its start, which tell it from a later user of its pid.
     pub start_ticks: u64,
-    /// Its cgroup, in the hierarchy that has the rdma controller.
+    /// The cgroup that names it: its service, job or container.
     pub cgroup: Option<String>,
+    /// Its cgroup in a version 1 hierarchy of the rdma controller, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rdma_cgroup: Option<String>,
     /// `VmPin`: all its pinned pages, on every device, once for each time they were pinned.
     pub pinned_bytes: Option<u64>,
     /// `RLIMIT_MEMLOCK`, which limits `pinned_bytes`, unless it is unlimited.
@@ -87,6 +90,13 @@ pub struct Process {
     /// The CPU time of all its threads, in milliseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_ms: Option<u64>,
+}
+
+impl Process {
+    /// The cgroup whose limits, and whose ancestors', apply to it.
+    pub fn limiting_cgroup(&self) -> Option<&str> {
+        self.rdma_cgroup.as_deref().or(self.cgroup.as_deref())
+    }
 }
 
 /// The scheduler's state of a process's first thread.

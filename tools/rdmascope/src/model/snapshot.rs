@@ -30,6 +30,11 @@ impl Snapshot {
         self.omitted.iter().all(|it| it.topic != Topic::Objects)
     }
 
+    /// The first omission that concerns `topic`.
+    pub fn omission(&self, topic: Topic) -> Option<&Omission> {
+        self.omitted.iter().find(|it| it.topic == topic)
+    }
+
     /// Drops the first sample and the rings, which take memory and which most commands never read.
     pub fn into_latest(mut self) -> Self {
         self.earlier = None;
@@ -75,6 +80,14 @@ impl Host {
     /// Whether `module` was loaded.
     pub fn has_module(&self, module: &str) -> bool {
         self.modules.iter().any(|loaded| loaded == module)
+    }
+
+    /// Says to load `module` for a `purpose` such as `to see them`, or that it cannot be had.
+    pub fn advice(&self, module: &str, purpose: &str) -> String {
+        match self.lacks_module(module) {
+            true => format!("it takes {module} {purpose}, and this kernel does not have it"),
+            false => format!("load {module} {purpose}"),
+        }
     }
 
     /// Whether it is known that `module` could not have been.
@@ -150,20 +163,22 @@ impl Sample {
                 names => error.remedy(format!("choose from {}", names.join(", "))),
             });
         }
-        self.devices.retain(|device| device.name == name);
-        for cgroup in &mut self.cgroups {
-            cgroup.devices.retain(|usage| usage.device == name);
-        }
+        self.keep_devices(|other| other == name);
         Ok(())
+    }
+
+    /// Drops the devices whose name is not `wanted`.
+    pub fn keep_devices(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.devices.retain(|device| wanted(&device.name));
+        for cgroup in &mut self.cgroups {
+            cgroup.devices.retain(|usage| wanted(&usage.device));
+        }
     }
 
     /// Drops the raw records, which a snapshot has and a listing of this machine does not.
     pub fn drop_raw_records(&mut self) {
         for device in &mut self.devices {
-            device.qps.iter_mut().for_each(|qp| qp.raw = None);
-            device.cqs.iter_mut().for_each(|cq| cq.raw = None);
-            device.mrs.iter_mut().for_each(|mr| mr.raw = None);
-            device.srqs.iter_mut().for_each(|srq| srq.raw = None);
+            device.drop_raw_records(|_| true);
         }
     }
 
@@ -209,6 +224,10 @@ pub enum Topic {
     Ports,
     /// RDS sockets.
     Rds,
+    /// Devices or ports are missing.
+    Devices,
+    /// What only a BPF probe sees.
+    Probes,
     /// A topic of a later version.
     #[serde(other)]
     Other,

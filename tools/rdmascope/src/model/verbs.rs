@@ -87,6 +87,11 @@ named! {
     }
 }
 
+/// The bytes of an `enum ib_mtu`.
+pub fn mtu_bytes(code: u32) -> Option<u32> {
+    (1..=5).contains(&code).then(|| 128 << code)
+}
+
 /// `enum ib_access_flags`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AccessFlags(pub u32);

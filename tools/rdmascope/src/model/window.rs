@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::{
-    Cq, Device, DeviceFacts, Gid, Mr, MrFacts, Object, Obstacle, Owner, Process, Qp, QpFacts,
+    Cq, Device, DeviceFacts, Gid, Mr, MrFacts, Object, Obstacle, Owner, Port, Process, Qp, QpFacts,
     QpState, QpType, Quirks, SharedQueueFacts, Snapshot, Srq,
 };
 use crate::text::plural;
@@ -91,6 +91,14 @@ impl<'a> DeviceView<'a> {
         earlier
             .as_ref()
             .map_or(Duration::ZERO, |earlier| sample.since(earlier))
+    }
+
+    /// Whether none of its lists of objects was left out or cut short.
+    pub fn lists_are_whole(&self) -> bool {
+        // An older snapshot does not say which device an omission is of.
+        let mut devices = self.snapshot.sample.devices.iter();
+        self.now.device.unlisted.is_empty()
+            && (self.snapshot.lists_are_whole() || devices.any(|it| !it.unlisted.is_empty()))
     }
 
     /// Names its driver in a sentence.
@@ -204,13 +212,20 @@ impl<'a> QpView<'a> {
             && matches!(self.state(), QpState::Rtr | QpState::Rts | QpState::Sqd)
     }
 
+    /// Its port, once it has one.
+    pub fn port(self) -> Option<&'a Port> {
+        self.device.now.device.port(self.object.port?)
+    }
+
+    /// Whether the indexes of its queues are in view, and not only its state and PSNs.
+    pub fn shows_its_queues(self) -> bool {
+        self.now.send_queue.indexes.is_some()
+    }
+
     /// Whether its port's table is in view, and no longer has its GID at its index.
     pub fn has_lost_its_gid(self) -> bool {
         let path = &self.now.path;
-        let port = self
-            .object
-            .port
-            .and_then(|number| self.device.now.device.port(number));
+        let port = self.port();
         let (Some(port), Some(index), Some(own)) = (port, path.source_index, path.source) else {
             return false;
         };

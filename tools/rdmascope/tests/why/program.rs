@@ -2,6 +2,7 @@
 
 //! What the program makes of those states: verdicts, groups, filters and files.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
@@ -133,9 +134,13 @@ fn each_kind_of_blindness_is_incomplete_and_has_its_own_step() {
         assert_eq!((status, run(&file, "why --strict").0), (0, 3));
         assert!(text.starts_with("Cannot tell"), "{text}");
         let metrics = run(&file, "metrics --why").1;
-        let curable = if step.is_some() { 8 } else { 0 };
+        let spots = coverage["blind"].as_array().unwrap().iter();
+        let curable = spots.filter(|spot| spot["curable"] == true);
+        let curable = BTreeSet::from_iter(curable.map(|spot| spot["check"].as_str())).len();
+        assert_eq!(curable >= 8, step.is_some(), "{host}");
+        assert_eq!(curable == 0, step.is_none(), "{host}");
         assert!(metrics.contains(&format!(
-            "blind_checks{{curable=\"true\",device=\"a\"}} {curable}"
+            "blind_checks{{curable=\"true\",device=\"a\"}} {curable}\n"
         )));
         assert!(metrics.contains("verdict{verdict=\"incomplete\"} 1"));
     }
@@ -168,10 +173,9 @@ fn a_record_that_cannot_be_decoded_is_said_to_be_so() {
     for samples in [["earlier"], ["sample"]] {
         let diagnosis = why(&edited(&samples, cut), "");
         assert_eq!(diagnosis["verdict"], "incomplete");
-        assert_eq!(
-            diagnosis["coverage"][0]["blind"][0]["reason"],
-            "raw records cannot be decoded"
-        );
+        let spots = diagnosis["coverage"][0]["blind"].as_array().unwrap();
+        let rings = spots.iter().find(|spot| spot["check"] == "rings").unwrap();
+        assert_eq!(rings["reason"], "raw records cannot be decoded");
         assert!(diagnosis["notes"]
             .to_string()
             .contains("1 raw record cannot be decoded"));

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::checks::Check;
 use super::symptom::Fact;
 use super::{Finding, Subject, SubjectKind};
-use crate::model::{Cq, DeviceView, ObjectKind, Obstacle, Qp, Srq, Topic, Window};
+use crate::model::{Cq, DeviceView, ObjectKind, Obstacle, Omission, Qp, Srq, Topic, Window};
 
 /// A diagnosis in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -153,19 +153,45 @@ impl Tally {
 }
 
 fn obstacle(subject: &Subject, missing: Fact) -> Obstacle {
-    let mut omitted = subject.device.snapshot.omitted.iter();
+    let DeviceView {
+        snapshot,
+        quirks,
+        obstacle: own,
+        ..
+    } = subject.device;
+    let mut omitted = snapshot.omitted.iter();
+    let root_would_see = !own.is_curable() && matches!(missing, Fact::PeerAddress | Fact::CqErrors);
+    let lacked_root = |it: &Omission| !it.permanent && !quirks.answers_only_state;
     match missing {
+        Fact::Objects if quirks.lacks_query => Obstacle::NoQuery,
+        Fact::PortCounters if quirks.counters.is_empty() => Obstacle::Driver,
+        Fact::UnlistedQueues => Obstacle::Untracked(quirks.unlisted_queues.unwrap_or_default()),
         Fact::Objects if omitted.all(|o| o.topic != Topic::Objects || o.permanent) => {
             Obstacle::OldKernel
         }
         Fact::Objects | Fact::PortState => Obstacle::QueryFailed,
-        _ if is_undecodable(subject) == Some(true) => Obstacle::Undecodable,
+        _ if is_undecodable(subject) == Some(true) => match quirks.card_records {
+            Some(_) => Obstacle::Disbelieved,
+            None => Obstacle::Undecodable,
+        },
+        _ if root_would_see && quirks.card_records.is_some() && !snapshot.host.privileged => {
+            match snapshot.host.in_user_namespace {
+                true => Obstacle::UserNamespace,
+                false => Obstacle::Privilege,
+            }
+        }
+        _ if root_would_see && snapshot.omission(Topic::Probes).is_some_and(lacked_root) => {
+            match snapshot.host.in_user_namespace {
+                true => Obstacle::UserNamespace,
+                false => Obstacle::NotRoot,
+            }
+        }
         Fact::Counters | Fact::CompletionKinds | Fact::Age
             if subject.device.obstacle == Obstacle::QueryFailed =>
         {
             Obstacle::OldRecord
         }
-        _ => subject.device.obstacle.clone(),
+        _ => own.clone(),
     }
 }
 
@@ -191,6 +217,12 @@ fn is_undecodable(subject: &Subject) -> Option<bool> {
 fn reason(obstacle: &Obstacle, device: &DeviceView) -> String {
     match obstacle {
         Obstacle::Privilege => "raw records need CAP_NET_ADMIN".into(),
+        Obstacle::NotRoot => "the probe that sees that needs root".into(),
+        Obstacle::Disbelieved => "the card's records disagree with the kernel's lists".into(),
+        Obstacle::Untracked(interface) => {
+            format!("the kernel does not list what is made through {interface}")
+        }
+        Obstacle::NoQuery => format!("{} cannot be asked about its QPs", device.driver_name()),
         Obstacle::UserNamespace => {
             "raw records need CAP_NET_ADMIN outside any user namespace".into()
         }
@@ -211,7 +243,7 @@ fn reason(obstacle: &Obstacle, device: &DeviceView) -> String {
 
 fn step(obstacle: &Obstacle) -> Option<String> {
     Some(match obstacle {
-        Obstacle::Privilege => "run as root".into(),
+        Obstacle::Privilege | Obstacle::NotRoot => "run as root".into(),
         Obstacle::UserNamespace => "run outside this user namespace".into(),
         Obstacle::ModuleNotLoaded(module) => {
             format!("as root, run `modprobe {module}` and look again")
@@ -221,6 +253,9 @@ fn step(obstacle: &Obstacle) -> Option<String> {
         Obstacle::ModuleNotInstalled(_)
         | Obstacle::OldKernel
         | Obstacle::OldRecord
+        | Obstacle::Disbelieved
+        | Obstacle::Untracked(_)
+        | Obstacle::NoQuery
         | Obstacle::Driver => return None,
     })
 }

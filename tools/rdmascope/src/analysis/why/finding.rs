@@ -175,6 +175,17 @@ impl<'a> Observation<'a> {
 /// Observations from a root cause to one symptom, each caused by the one before.
 pub(super) struct Chain<'a>(Finding<'a>);
 
+impl Chain<'_> {
+    /// Puts all of it in doubt.
+    pub fn only_likely(mut self) -> Self {
+        let Finding { root, consequences } = &mut self.0;
+        for seen in consequences.iter_mut().chain([root]) {
+            seen.certainty = Certainty::Likely;
+        }
+        self
+    }
+}
+
 /// Makes one finding of the chains that share a root, and says each thing once.
 #[derive(Default)]
 pub(super) struct Merger<'a> {

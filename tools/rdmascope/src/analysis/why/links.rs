@@ -5,6 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 
+use super::inference::Inference;
 use super::owners::Owners;
 use super::Subject;
 use crate::analysis::handshake;
@@ -17,6 +18,7 @@ type Service = (usize, PortSpace, u16, Option<IpAddr>);
 pub struct Links<'a> {
     pub peers: Peers<'a>,
     pub owners: Owners<'a>,
+    pub inference: Inference<'a>,
     /// The position of a device, a CQ's id, and the position of a QP that completes into it. Sorted.
     cq_users: Vec<(usize, u32, usize)>,
     listeners: HashMap<Service, &'a CmId>,
@@ -39,6 +41,7 @@ impl<'a> Links<'a> {
         let peers = Peers::new(window);
         let mut links = Self {
             owners: Owners::new(window, &peers),
+            inference: Inference::new(window, &peers),
             peers,
             cq_users: window.all::<Qp>().flat_map(users).collect(),
             listeners: HashMap::new(),

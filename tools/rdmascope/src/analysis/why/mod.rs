@@ -13,6 +13,7 @@ mod coverage;
 mod evidence;
 mod finding;
 mod groups;
+mod inference;
 mod links;
 mod notes;
 mod owners;
@@ -22,6 +23,7 @@ mod symptom;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod unchecked;
 
 use serde::Serialize;
 
@@ -56,6 +58,9 @@ pub struct Diagnosis<'a> {
     pub warning_groups: Vec<Group<'a>>,
     /// What was checked on each device, and what could not be.
     pub coverage: Vec<Coverage<'a>>,
+    /// The causes that no object could be checked for.
+    #[serde(skip)]
+    pub unchecked: Vec<&'static Cause>,
 }
 
 /// Diagnoses the objects of the owners that `filter` accepts. Each snapshot must hold two samples.
@@ -75,11 +80,13 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     let scope = Scope::new(window, filter);
     let mut findings = finding::Merger::default();
     let mut tally = coverage::Tally::default();
+    let mut sight = unchecked::Sight::default();
 
     // Every object is looked at, since the cause of a chosen owner's stall may be another's.
     checks::run(window, &links, &mut |check, subject, answer| {
         if scope.includes(&subject) {
             tally.count(check, &subject, answer.as_ref().err().copied());
+            sight.count(check, &subject, answer.is_ok());
         }
         if let Ok(Some(symptom)) = answer {
             findings.extend(trace::explain(&links, symptom));
@@ -93,11 +100,12 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     let coverage = tally.finish(window);
     let chosen = || window.all::<Qp>().filter(|&qp| scope.includes(&qp.into()));
     Ok(Diagnosis {
-        examined_qps: chosen().filter(|&qp| notes::is_examined(qp)).count() as u64,
+        examined_qps: chosen().filter(|&qp| qp.shows_its_queues()).count() as u64,
         notes: notes::gather(window, &links, &scope, findings.iter().chain(&warnings)),
         verdict: Verdict::of(window, &findings, &warnings, &coverage),
         groups: groups::find(&findings),
         warning_groups: groups::find(&warnings),
+        unchecked: sight.unchecked(),
         coverage,
         findings,
         warnings,

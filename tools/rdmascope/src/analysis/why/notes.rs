@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::inference::owners_of_unlisted_queues;
 use super::links::Links;
 use super::scope::Scope;
 use super::{Finding, Subject};
@@ -15,11 +16,6 @@ use crate::text::plural;
 /// Beyond this, snapshots of two hosts may well show different runs of a program.
 const MAX_SKEW: Duration = Duration::from_secs(60);
 
-/// Whether the inside of `qp` was seen.
-pub(super) fn is_examined(qp: QpView) -> bool {
-    qp.now.send_queue.indexes.is_some()
-}
-
 pub(super) fn gather<'a: 'f, 'f>(
     window: &'a Window<'a>,
     links: &Links<'a>,
@@ -27,19 +23,33 @@ pub(super) fn gather<'a: 'f, 'f>(
     findings: impl Iterator<Item = &'f Finding<'a>>,
 ) -> Vec<String> {
     let chosen = |qp: &QpView| scope.includes(&(*qp).into());
+    let observations = findings.flat_map(Finding::observations);
+    let named: HashSet<_> = observations.map(|seen| seen.subject.key()).collect();
     let mut notes = omissions(window.snapshots);
     for device in &window.devices {
-        let count = device
-            .all::<Qp>()
-            .filter(chosen)
-            .filter(|&qp| !is_examined(qp))
-            .count();
+        let hidden = || {
+            let qps = device.all::<Qp>().filter(chosen);
+            qps.filter(|qp| !qp.shows_its_queues())
+        };
+        let (label, count) = (&device.label, hidden().count() as u64);
         notes.extend((count > 0).then(|| {
+            let qps = plural(count, "QP");
+            format!("{label}: only the state of {qps} was checked, with any PSNs and counters, and no work request")
+        }));
+        let is_closed =
+            |&qp: &QpView| qp.state() == QpState::Err && !named.contains(&Subject::from(qp).key());
+        let count = hidden().filter(is_closed).count() as u64;
+        notes.extend((count > 0).then(|| {
+            let qps = plural(count, "QP");
+            format!("{label}: {qps} in ERR, which is also how a connection that was closed looks")
+        }));
+        let interface = device.quirks.unlisted_queues.unwrap_or_default();
+        let owners = owners_of_unlisted_queues(device).into_iter();
+        notes.extend(owners.map(|owner| {
+            let owner = device.snapshot.sample.describe(owner);
             format!(
-                "{}: only the state of {} was checked, for want of {}'s raw records",
-                device.label,
-                plural(count as u64, "QP"),
-                device.driver_name()
+                "{label}: {owner} has a context and no listed QP; queues that are made through \
+                 {interface}, as UCX's are, cannot be listed"
             )
         }));
     }
@@ -51,13 +61,11 @@ pub(super) fn gather<'a: 'f, 'f>(
             .then(|| "no owner of a queue passes the filters".into()),
     );
 
-    let observations = findings.flat_map(Finding::observations);
-    let named: HashSet<_> = observations.map(|seen| seen.subject.key()).collect();
     let count = |test: &dyn Fn(QpView) -> bool| {
         let qps = window
             .all::<Qp>()
             .filter(chosen)
-            .filter(|&qp| is_examined(qp) && test(qp));
+            .filter(|&qp| qp.shows_its_queues() && test(qp));
         let count = qps
             .filter(|&qp| !named.contains(&Subject::from(qp).key()))
             .count();
@@ -105,7 +113,10 @@ fn omissions(snapshots: &[Snapshot]) -> Vec<String> {
             ));
         }
         for omission in &snapshot.omitted {
-            if matches!(omission.topic, Topic::Objects | Topic::Raw) {
+            if matches!(
+                omission.topic,
+                Topic::Objects | Topic::Raw | Topic::Devices | Topic::Probes
+            ) {
                 notes.push(match snapshots.len() {
                     1 => omission.message.clone(),
                     _ => format!("{}: {}", snapshot.host.name, omission.message),

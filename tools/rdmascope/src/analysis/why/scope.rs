@@ -47,8 +47,8 @@ impl<'f> Scope<'f> {
         let sample = &subject.device.snapshot.sample;
         if let Some(path) = subject.cgroup_path().filter(|_| !self.filter.is_empty()) {
             return sample.processes.iter().any(|process| {
-                let inside = |own: &String| Path::new(own).starts_with(path);
-                process.cgroup.as_ref().is_some_and(inside)
+                let inside = |own: &str| Path::new(own).starts_with(path);
+                process.limiting_cgroup().is_some_and(inside)
                     && self
                         .filter
                         .matches(sample, &Owner::Process { pid: process.pid })

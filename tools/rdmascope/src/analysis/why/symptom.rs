@@ -7,9 +7,12 @@ use std::time::Duration;
 
 use super::evidence::Evidence;
 use super::Subject;
+use crate::analysis::counters::Count;
 use crate::analysis::limits::Limit;
 use crate::analysis::polling::Unattended;
-use crate::model::{CmId, Cq, DeviceView, DropReason, QpView, UnmappedUse, View};
+use crate::model::{
+    CmId, Cq, DeviceView, DropReason, Gid, Pcie, PortEvent, QpView, UnmappedUse, View,
+};
 
 /// `Ok(Some(_))` is *found*, `Ok(None)` is *clear*, and `Err(_)` is *blind*, for want of that fact.
 pub type Answer<'a> = Result<Option<Symptom<'a>>, Fact>;
@@ -23,12 +26,26 @@ pub enum Symptom<'a> {
     PortOutage(&'a DeviceView<'a>, u32),
     /// A QP is in ERR, and where its error arose is known.
     Failed(QpView<'a>),
-    /// A QP stays in ERR, and that is not known.
+    /// A QP stays in ERR or SQE, and that is not known.
     InError(QpView<'a>),
     /// A QP's sends get no further.
     Stalled(QpView<'a>, Stall),
     /// A QP answers with RNR NAKs, and has no receive.
     Refusing(QpView<'a>),
+    /// PSNs or counters suggest that a QP, whose queues are not in view, has stopped.
+    Inferred(QpView<'a>),
+    /// A port's counters suggest that some connection through it has stopped, or is slow.
+    OnPort(&'a DeviceView<'a>, u32),
+    /// A port's link has had this kind of event too often between the samples.
+    OnLink(Subject<'a>, PortEvent, Count<'a>),
+    /// A card's PCIe link is narrower or slower than it could be.
+    PcieBelowMaximum(&'a DeviceView<'a>, &'a Pcie),
+    /// It has had errors between the samples.
+    PcieErrors(&'a DeviceView<'a>, Count<'a>),
+    /// A QP sends from a RoCE v1 GID, though this one would do for v2.
+    RoceV1(QpView<'a>, &'a Gid),
+    /// A QP could have this larger path MTU.
+    SmallMtu(QpView<'a>, u32),
     /// An idle QP's peer is not on the device that has its address.
     PeerMissing(QpView<'a>, &'a DeviceView<'a>),
     /// A CQ has lost completions.
@@ -125,6 +142,9 @@ pub enum Fact {
     Counters,
     CompletionKinds,
     Age,
+    UnlistedQueues,
+    PortCounters,
+    CqErrors,
 }
 
 impl fmt::Display for Fact {
@@ -134,7 +154,7 @@ impl fmt::Display for Fact {
             Self::PortState => "the state of the ports",
             Self::QueueContents => "what the queues hold",
             Self::WorkRequests => "the work requests",
-            Self::Psns => "the acknowledged PSN",
+            Self::Psns => "the PSNs",
             Self::Retries => "counts of timeouts and RNR NAKs",
             Self::RequesterState => "what the requester waits for",
             Self::PeerAddress => "the peer's address",
@@ -142,6 +162,9 @@ impl fmt::Display for Fact {
             Self::Counters => "counts of packets sent again and dropped",
             Self::CompletionKinds => "whether the completions that wait are of receives",
             Self::Age => "how long a QP has been in its state",
+            Self::UnlistedQueues => "the queues of a context that lists none",
+            Self::PortCounters => "the port's counts of timeouts and RNR NAKs",
+            Self::CqErrors => "whether a CQ has failed",
         })
     }
 }

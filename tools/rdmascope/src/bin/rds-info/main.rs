@@ -45,6 +45,12 @@ struct Cli {
     /// The MRs that each socket holds (needs rds_mr_info and CAP_NET_ADMIN)
     #[arg(short = 'm')]
     mrs: bool,
+    /// Accepted for scripts: every column is always shown
+    #[arg(short = 'v')]
+    _verbose: bool,
+    /// Accepted for scripts: IPv6 is always shown too
+    #[arg(short = 'a')]
+    _all: bool,
 }
 
 /// Whether a table was asked for, its title, and how to fill it.

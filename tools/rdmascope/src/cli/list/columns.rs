@@ -9,7 +9,8 @@ use crate::analysis::handshake::Phase;
 use crate::analysis::peers::{Peer, Peers};
 use crate::analysis::stalls::{Stall, Stalls};
 use crate::model::{
-    CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, Sample, Sharer, Srq, Topic,
+    CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, QueueFacts, Sample, Sharer,
+    Srq, Topic,
 };
 use crate::text;
 use serde::Serialize;
@@ -24,6 +25,8 @@ pub enum Cell {
     Number(u64),
     Size(u64),
     Key(u32),
+    /// The size of a queue whose depth is unknown.
+    Capacity(u32),
     Fill(Fill),
     Text(String),
 }
@@ -35,6 +38,7 @@ impl fmt::Display for Cell {
             Self::Number(number) => number.fmt(f),
             Self::Size(bytes) => text::size(*bytes).fmt(f),
             Self::Key(key) => write!(f, "{key:#x}"),
+            Self::Capacity(capacity) => write!(f, "?/{capacity}"),
             Self::Fill(fill) => fill.fmt(f),
             Self::Text(text) => text.fmt(f),
         }
@@ -47,6 +51,12 @@ fn cell<V>(value: Option<V>, make: impl FnOnce(V) -> Cell) -> Cell {
 
 fn number(value: impl Into<Option<u32>>) -> Cell {
     cell(value.into(), |number| Cell::Number(number.into()))
+}
+
+fn depth(queue: &QueueFacts) -> Cell {
+    queue
+        .fill
+        .map_or_else(|| cell(queue.capacity, Cell::Capacity), Cell::Fill)
 }
 
 fn shown(value: impl ToString) -> Cell {
@@ -209,16 +219,17 @@ impl Listed for Pd {
 }
 
 impl Listed for Qp {
-    const TOPICS: &'static [Topic] = &[Topic::Details, Topic::Raw];
+    const TOPICS: &'static [Topic] = &[Topic::Details, Topic::Raw, Topic::Probes];
     const COLUMNS: &'static [Column<Self>] = &[
         Column("port", |row| number(row.object.port)),
-        Column("type", |row| shown(row.object.qp_type)),
+        Column("type", |row| match &row.object.subtype {
+            Some(subtype) => shown(subtype),
+            None => shown(row.object.qp_type),
+        }),
         Column("state", |row| shown(row.object.state)),
         Column("pd", |row| number(row.object.pd)),
-        Column("send", |row| cell(row.facts().send_queue.fill, Cell::Fill)),
-        Column("receive", |row| {
-            cell(row.facts().receive_queue.fill, Cell::Fill)
-        }),
+        Column("send", |row| depth(&row.facts().send_queue)),
+        Column("receive", |row| depth(&row.facts().receive_queue)),
         Column("gid", |row| {
             number(row.facts().path.source_index.map(u32::from))
         }),
@@ -260,8 +271,13 @@ impl Listed for Cq {
         Column("ctx", |row| number(row.object.context)),
         Column("cqe", |row| number(row.object.cqe)),
         Column("users", |row| Cell::Number(row.object.users)),
-        Column("depth", |row| cell(row.facts().queue.fill, Cell::Fill)),
-        Column("overruns", |row| cell(row.facts().overruns, Cell::Number)),
+        Column("depth", |row| depth(&row.facts().queue)),
+        Column("overruns", |row| {
+            match (row.facts().overruns, row.facts().has_overrun()) {
+                (None, Some(yes)) => shown(if yes { "yes" } else { "no" }),
+                (count, _) => cell(count, Cell::Number),
+            }
+        }),
         Column("poll", |row| cell(row.object.poll_context, shown)),
     ];
 }
@@ -287,7 +303,7 @@ impl Listed for Srq {
     const COLUMNS: &'static [Column<Self>] = &[
         Column("type", |row| shown(row.object.srq_type)),
         Column("pd", |row| number(row.object.pd)),
-        Column("depth", |row| cell(row.facts().queue.fill, Cell::Fill)),
+        Column("depth", |row| depth(&row.facts().queue)),
         Column("qps", |row| Cell::Number(row.object.qp_count)),
         Column("qpns", |row| {
             Cell::Text(ranges_cell(row.object.qps.iter().copied()))

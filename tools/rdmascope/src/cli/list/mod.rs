@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 use crate::analysis::{peers::Peers, select, stalls::Stalls};
 use crate::collect::Request;
+use crate::drivers::Basis;
 use crate::model::{ObjectKind, Sample, Topic, Window};
 use crate::{drivers, Error, Result};
 use clap::builder::PossibleValuesParser;
@@ -53,10 +54,11 @@ pub struct Args<T: Listed> {
 impl<T: Listed> Args<T> {
     fn request(&self) -> Request {
         let mut request = Request::of(&[T::KIND]);
+        request.facts.push(T::KIND);
         if T::KIND == ObjectKind::Qp {
-            // A peer may be anyone's QP, and only a raw record or a CM id has its address.
+            // A peer may be anyone's QP, and its address is in a record, a probe or a CM id.
             request.kinds.push(ObjectKind::Cm);
-            request.raw.push(ObjectKind::Qp);
+            (request.basis, request.probe) = (Basis::Records, true);
             return request;
         }
         if T::KIND == ObjectKind::Cm {
@@ -145,8 +147,11 @@ fn with_rows<T: Listed>(
     if T::KIND == ObjectKind::Ctx && args.pd.is_some() {
         out.note_omissions(&snapshot, &[Topic::Sharers]);
     }
-    if T::KIND != ObjectKind::Qp {
-        snapshot.sample.drop_raw_records();
+    // A file has things that a look at this machine would not have asked for.
+    for device in &mut snapshot.sample.devices {
+        let (driver, basis) = (drivers::of(device), args.request().basis);
+        device.drop_raw_records(|kind| kind != T::KIND || !driver.reads_records(kind, basis));
+        device.cqs.iter_mut().for_each(|cq| cq.raised_error = None);
     }
     let window = drivers::listed(&snapshot);
     window.undecodable_records().for_each(|note| out.note(note));

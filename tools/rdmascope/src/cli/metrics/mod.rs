@@ -2,6 +2,7 @@
 
 //! `rdmascope metrics`.
 
+pub mod diagnosis;
 pub mod registry;
 pub mod series;
 
@@ -39,6 +40,14 @@ pub(super) struct Args {
     /// Also sample twice, a second apart, and give the findings and the verdict of `why`
     #[arg(long)]
     why: bool,
+
+    /// Do not list QPs, which on a card takes a firmware command for each
+    #[arg(long, conflicts_with = "why")]
+    no_qps: bool,
+
+    /// Leave the label `cgroup` of owners empty, so that each new job does not make new series
+    #[arg(long)]
+    no_cgroup_label: bool,
 }
 
 pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
@@ -49,15 +58,30 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
         ..Request::of(&ObjectKind::ALL)
     };
     if args.why {
-        request.raw = vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq];
-        request.interval = Some(Duration::from_secs(1));
+        request = request.with_diagnosis(Duration::from_secs(1));
     }
+    request
+        .kinds
+        .retain(|&kind| !(args.no_qps && kind == ObjectKind::Qp));
     // A host that has lost its device is what a fleet most needs to hear about.
-    let snapshot = source.load_even_if_empty(request)?;
+    let mut snapshot = source.load_even_if_empty(request)?;
+    for device in snapshot.sample.devices.iter_mut().filter(|_| args.no_qps) {
+        device.qps.clear();
+        device.unlisted.insert(ObjectKind::Qp.name().into(), None);
+    }
+    for process in snapshot
+        .sample
+        .processes
+        .iter_mut()
+        .filter(|_| args.no_cgroup_label)
+    {
+        let cgroup = process.cgroup.take();
+        process.rdma_cgroup = process.rdma_cgroup.take().or(cgroup);
+    }
     let mut registry = series::gather(&snapshot, args.max_owners);
     if args.why {
         let window = drivers::window(slice::from_ref(&snapshot), Basis::Records);
-        series::add_diagnosis(
+        diagnosis::add_diagnosis(
             &mut registry,
             &why::diagnose(&window, &OwnerFilter::default())?,
         );

@@ -6,14 +6,14 @@
 //! own, so the number of series does not follow the load.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::registry::{Metric, Registry};
 use crate::analysis::limits::{self, Limit, Resource};
 use crate::analysis::usage::{self, Counts, Usage};
-use crate::analysis::why::{causes, Diagnosis, Verdict};
 use crate::model::{
-    Device, DeviceView, Fill, ObjectKind, Owner, PortState, QpState, Rds, Sample, Snapshot, Window,
+    is_named, DeviceView, Fill, Host, ObjectKind, Owner, PortState, QpState, Rds, Sample, Snapshot,
+    Window,
 };
 use crate::{collect, drivers};
 
@@ -23,8 +23,8 @@ pub fn gather(snapshot: &Snapshot, limit: usize) -> Registry {
     let mut registry = Registry::default();
     host(&mut registry, snapshot);
     for view in &window.devices {
-        ports(&mut registry, view.now.device);
-        objects(&mut registry, view.now.device);
+        ports(&mut registry, view);
+        objects(&mut registry, view);
         queues(&mut registry, view);
     }
     owners(&mut registry, &window, &snapshot.sample, limit);
@@ -35,7 +35,19 @@ pub fn gather(snapshot: &Snapshot, limit: usize) -> Registry {
     registry
 }
 
-fn host(registry: &mut Registry, Snapshot { host, sample, .. }: &Snapshot) {
+fn host(
+    registry: &mut Registry,
+    Snapshot {
+        host,
+        sample,
+        omitted,
+        ..
+    }: &Snapshot,
+) {
+    const OMITTED: Metric = (
+        "omissions",
+        "Things that could not be read, by what they concern.",
+    );
     const TIME: Metric = ("sample_timestamp_seconds", "When the data was collected.");
     const DEVICES: Metric = ("devices", "RDMA devices.");
     const MODULE: Metric = (
@@ -45,6 +57,10 @@ fn host(registry: &mut Registry, Snapshot { host, sample, .. }: &Snapshot) {
 
     registry.add(TIME, &[], sample.time_ns / 1_000_000_000);
     registry.add(DEVICES, &[], sample.devices.len() as u64);
+    for omission in omitted {
+        let topic = serde_json::json!(omission.topic);
+        registry.add(OMITTED, &[("topic", topic.as_str().unwrap_or_default())], 1);
+    }
     for module in collect::MODULES {
         registry.add(
             MODULE,
@@ -54,14 +70,24 @@ fn host(registry: &mut Registry, Snapshot { host, sample, .. }: &Snapshot) {
     }
 }
 
-fn ports(registry: &mut Registry, device: &Device) {
+fn ports(registry: &mut Registry, view: &DeviceView) {
     const INFO: Metric = ("device_info", "A device's driver and firmware.");
     const ACTIVE: Metric = ("port_active", "Whether a port is in the state ACTIVE.");
     const EVENTS: Metric = (
         "port_events_total",
         "A port's counters, under the driver's names.",
     );
+    const LEVEL: Metric = (
+        "port_level",
+        "Those of a port's counters that can also fall.",
+    );
+    const WHOLE: Metric = (
+        "device_events_total",
+        "The counters that belong to no one port.",
+    );
+    const UNREAD: Metric = ("unread_ports", "Ports that could not be queried.");
 
+    let device = view.now.device;
     let on = ("device", device.name.as_str());
     let driver = ("driver", device.driver.as_deref().unwrap_or_default());
     let firmware = ("firmware", device.firmware.as_deref().unwrap_or_default());
@@ -75,22 +101,40 @@ fn ports(registry: &mut Registry, device: &Device) {
             u64::from(port.state == PortState::Active),
         );
         for (counter, &value) in &port.counters {
-            registry.add(EVENTS, &[on, at, ("counter", counter)], value);
+            let is_gauge = view.quirks.gauges.iter().any(|it| is_named(it, counter));
+            let metric = if is_gauge { LEVEL } else { EVENTS };
+            registry.add(metric, &[on, at, ("counter", counter)], value);
         }
     }
+    for (counter, &value) in &device.counters {
+        registry.add(WHOLE, &[on, ("counter", counter)], value);
+    }
+    let unread = device.unread_ports.len() as u64;
+    registry.add(UNREAD, &[on], (unread > 0).then_some(unread));
 }
 
-fn objects(registry: &mut Registry, device: &Device) {
+fn objects(registry: &mut Registry, view: &DeviceView) {
+    const UNLISTED: Metric = (
+        "unlisted_objects",
+        "Objects that the kernel counts, and could not list.",
+    );
     const OBJECTS: Metric = ("objects", "Objects on a device.");
     const LIMIT: Metric = ("objects_limit", "The most objects that a device can have.");
     const QPS: Metric = ("qps", "QPs in each state.");
     const SHARED: Metric = ("shared_pds", "PDs that several contexts hold.");
 
+    let device = view.now.device;
+    let is_whole = |kind: ObjectKind| !device.unlisted.contains_key(kind.name());
     let on = ("device", device.name.as_str());
     let counts = Counts::of(device);
     for kind in ObjectKind::ALL {
         let labels = [on, ("kind", kind.name())];
-        registry.add(OBJECTS, &labels, counts[kind]);
+        let unlisted = device.unlisted.get(kind.name()).copied();
+        let count = unlisted
+            .unwrap_or(Some(0))
+            .map(|more| counts[kind].saturating_add(more));
+        registry.add(OBJECTS, &labels, count);
+        registry.add(UNLISTED, &labels, unlisted.flatten());
         let charge = device.limits.get(kind.name());
         registry.add(LIMIT, &labels, charge.and_then(|charge| charge.limit));
     }
@@ -98,11 +142,13 @@ fn objects(registry: &mut Registry, device: &Device) {
     for qp in &device.qps {
         *states.entry(qp.state).or_default() += 1;
     }
-    for (state, count) in states {
+    for (state, count) in states.into_iter().filter(|_| is_whole(ObjectKind::Qp)) {
         registry.add(QPS, &[on, ("state", &state.to_string())], count);
     }
     let shared = device.pds.iter().filter(|pd| !pd.sharers.is_empty());
-    registry.add(SHARED, &[on], shared.count() as u64);
+    // Without the module, the kernel names one context of each PD.
+    let is_known = view.snapshot.host.has_module(Host::NLDEV_MODULE) && is_whole(ObjectKind::Pd);
+    registry.add(SHARED, &[on], is_known.then_some(shared.count() as u64));
 }
 
 fn queues(registry: &mut Registry, view: &DeviceView) {
@@ -153,7 +199,7 @@ fn queues(registry: &mut Registry, view: &DeviceView) {
     let overrun = facts
         .cqs
         .iter()
-        .filter_map(|cq| Some(u64::from(cq.overruns? > 0)));
+        .filter_map(|cq| cq.has_overrun().map(u64::from));
     registry.add(OVERRUN, &[on], overrun.reduce(u64::saturating_add));
 }
 
@@ -227,7 +273,10 @@ fn owners<'a>(registry: &mut Registry, window: &'a Window<'a>, sample: &'a Sampl
             registry.add(REGISTERED, &labels, usage.registered_bytes);
             registry.add(ON_DEMAND, &labels, usage.on_demand_bytes);
             registry.add(RINGS, &labels, usage.ring_bytes);
-            for kind in ObjectKind::ALL {
+            for kind in ObjectKind::ALL
+                .into_iter()
+                .filter(|it| !device.unlisted.contains_key(it.name()))
+            {
                 let labels = [&labels[..], &[("kind", kind.name())]].concat();
                 registry.add(OBJECTS, &labels, usage.objects[kind]);
             }
@@ -326,69 +375,11 @@ fn rds(registry: &mut Registry, rds: &Rds, limit: usize) {
     }
 }
 
-/// Adds the count of findings of each cause, given the identifiers of their causes.
-pub fn add_findings(registry: &mut Registry, examined_qps: u64, found: &[&str]) {
-    const FINDINGS: Metric = ("findings", "Root causes that `rdmascope why` reports.");
-    const EXAMINED: Metric = ("examined_qps", "QPs that it could examine in full.");
-
-    registry.add(EXAMINED, &[], examined_qps);
-    for cause in causes::FINDINGS {
-        let count = found.iter().filter(|&&id| id == cause.id).count();
-        registry.add(FINDINGS, &[("cause", cause.id)], count as u64);
-    }
-}
-
-/// Adds the findings, the warnings, the verdict, and what it could not see.
-pub fn add_diagnosis(registry: &mut Registry, diagnosis: &Diagnosis) {
-    const VERDICT: Metric = (
-        "verdict",
-        "1 for the verdict of `rdmascope why`, and 0 for the others.",
-    );
-    const WARNINGS: Metric = (
-        "warnings",
-        "What `rdmascope why` finds slow or about to fail.",
-    );
-    const BLIND: Metric = (
-        "blind_checks",
-        "Checks that could not see all of a device, by whether that can be put right.",
-    );
-
-    let found: Vec<_> = diagnosis
-        .findings
-        .iter()
-        .map(|finding| finding.root.cause.id)
-        .collect();
-    add_findings(registry, diagnosis.examined_qps, &found);
-    for cause in causes::WARNINGS {
-        let warnings = diagnosis.warnings.iter();
-        let count = warnings.filter(|it| it.root.cause.id == cause.id).count();
-        registry.add(WARNINGS, &[("cause", cause.id)], count as u64);
-    }
-    for verdict in Verdict::ALL {
-        registry.add(
-            VERDICT,
-            &[("verdict", verdict.into())],
-            u64::from(verdict == diagnosis.verdict),
-        );
-    }
-    for coverage in &diagnosis.coverage {
-        for (curable, label) in [(true, "true"), (false, "false")] {
-            let spots = coverage.blind.iter().filter(|spot| spot.curable == curable);
-            let checks: BTreeSet<_> = spots.map(|spot| spot.check).collect();
-            registry.add(
-                BLIND,
-                &[("device", coverage.device), ("curable", label)],
-                checks.len() as u64,
-            );
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::cli::metrics::registry::write;
-    use crate::model::{Context, Process};
+    use crate::model::{Context, Device, Process};
 
     /// The lines of `rdmascope_owner_objects` for contexts, when each of `names` holds one.
     fn context_series(names: &[String], limit: usize) -> Vec<String> {

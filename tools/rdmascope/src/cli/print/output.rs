@@ -99,11 +99,13 @@ impl Output {
         }
     }
 
-    /// Notes what `snapshot` lacks concerning `topics`. Missing objects and owners always matter.
+    /// Notes what `snapshot` lacks concerning `topics`. Missing devices, objects and owners always matter.
     pub fn note_omissions(&mut self, snapshot: &Snapshot, topics: &[Topic]) {
         for omission in &snapshot.omitted {
-            if matches!(omission.topic, Topic::Objects | Topic::Owners)
-                || topics.contains(&omission.topic)
+            if matches!(
+                omission.topic,
+                Topic::Objects | Topic::Owners | Topic::Devices
+            ) || topics.contains(&omission.topic)
             {
                 self.note(&omission.message);
             }

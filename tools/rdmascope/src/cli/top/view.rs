@@ -114,13 +114,17 @@ impl View {
         shown: &Parts<'_>,
     ) -> io::Result<Vec<Line>> {
         let title = format!(
-            "{}  {}  {}, {}, {}{}",
+            "{}  {}  {}, {}, {}{}{}",
             self.host,
             sample.timestamp(),
             text::plural(sample.devices.len() as u64, "device"),
             text::plural(frame.owners.len() as u64, "owner"),
             text::plural(frame.queues.len() as u64, "queue"),
             if self.paused { "  PAUSED" } else { "" },
+            match frame.devices.iter().any(|device| device.psns_may_lap) {
+                true => "  PSNs may lap: packet rates can be too low; shorten --interval",
+                false => "",
+            },
         );
         let tables = [
             (!shown.traffic.is_empty()).then(|| tables::traffic(&shown.traffic)),

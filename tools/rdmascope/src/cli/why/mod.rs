@@ -99,19 +99,14 @@ fn load(args: &Args, source: &Source) -> Result<Vec<Snapshot>> {
             .map(|path| source.read(path).map(only_queues))
             .collect();
     }
-    let request = Request {
-        raw: vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq],
-        port_tables: true,
-        limits: true,
-        interval: Some(args.interval.unwrap_or(DEFAULT_INTERVAL)),
-        ..Request::of(&[
-            ObjectKind::Ctx,
-            ObjectKind::Qp,
-            ObjectKind::Cq,
-            ObjectKind::Srq,
-            ObjectKind::Cm,
-        ])
-    };
+    let kinds = [
+        ObjectKind::Ctx,
+        ObjectKind::Qp,
+        ObjectKind::Cq,
+        ObjectKind::Srq,
+        ObjectKind::Cm,
+    ];
+    let request = Request::of(&kinds).with_diagnosis(args.interval.unwrap_or(DEFAULT_INTERVAL));
     Ok(vec![only_queues(source.load(request)?)])
 }
 

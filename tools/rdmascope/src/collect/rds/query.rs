@@ -7,7 +7,8 @@ use std::{
     os::fd::{AsRawFd, FromRawFd, OwnedFd},
 };
 
-use crate::collect::host;
+use crate::collect::{host, read_text};
+use crate::model::Host;
 use crate::{Error, Result};
 
 const SOL_RDS: libc::c_int = 276;
@@ -38,16 +39,27 @@ impl Info {
     /// Opens the socket. If RDS is not loaded, the error's number is `EAFNOSUPPORT`.
     #[allow(unsafe_code)]
     pub fn open() -> Result<Self> {
+        let failure = |error: io::Error| {
+            let error = Error::io("cannot open an RDS socket", &error);
+            match (error.errno(), host::read().lacks_module(Host::RDS_MODULE)) {
+                (Some(libc::EAFNOSUPPORT), true) => {
+                    error.remedy("the rds module is not loaded: run `modprobe rds_rdma`")
+                }
+                (Some(libc::EAFNOSUPPORT), false) => error
+                    .remedy("the rds module is not loaded: run `modprobe -a rds_rdma rds_mr_info`"),
+                _ => error,
+            }
+        };
+        // Opening the socket would load the module, and looking should change nothing.
+        let is_absent = |list: String| !list.lines().any(|line| line.starts_with("RDS "));
+        if read_text("/proc/net/protocols").is_some_and(is_absent) {
+            return Err(failure(io::Error::from_raw_os_error(libc::EAFNOSUPPORT)));
+        }
         // SAFETY: `socket` takes no pointers.
         let fd =
             unsafe { libc::socket(libc::AF_RDS, libc::SOCK_SEQPACKET | libc::SOCK_CLOEXEC, 0) };
         if fd < 0 {
-            let error = Error::io("cannot open an RDS socket", &io::Error::last_os_error());
-            return Err(match error.errno() {
-                Some(libc::EAFNOSUPPORT) => error
-                    .remedy("the rds module is not loaded: run `modprobe -a rds_rdma rds_mr_info`"),
-                _ => error,
-            });
+            return Err(failure(io::Error::last_os_error()));
         }
         // SAFETY: The descriptor is new, and nothing else owns it.
         Ok(Self(unsafe { OwnedFd::from_raw_fd(fd) }))
@@ -93,15 +105,15 @@ impl<T, const SIZE: usize> Source<T, SIZE> {
     }
 
     fn decode_all(&self, each: usize, bytes: &[u8]) -> Result<Vec<T>> {
-        // Some vendors' kernels give the same option numbers to other records.
-        if each != SIZE {
+        // Oracle's kernels append fields to mainline's records, and give our number to another.
+        if each < SIZE || (each > SIZE && self.module == Host::RDS_MODULE) {
             let option = self.option;
             let cause = format!("option {option} has records of {each} bytes here, not {SIZE}");
             return Err(self
                 .failure(&cause)
                 .remedy("this kernel's format is unknown"));
         }
-        let records = bytes.chunks_exact(SIZE).filter_map(<[u8]>::first_chunk);
+        let records = bytes.chunks_exact(each).filter_map(<[u8]>::first_chunk);
         Ok(records.map(self.decode).collect())
     }
 
@@ -112,6 +124,9 @@ impl<T, const SIZE: usize> Source<T, SIZE> {
     fn explain(&self, error: &io::Error) -> Error {
         let module = self.module;
         match error.raw_os_error() {
+            Some(libc::ENOPROTOOPT) if host::read().lacks_module(module) => self.failure(&format!(
+                "that takes {module}, which this kernel does not have"
+            )),
             Some(libc::ENOPROTOOPT) => self
                 .failure(&format!("the {module} module is not loaded"))
                 .remedy(format!("run `modprobe {module}`")),
@@ -168,13 +183,24 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_record_size_is_refused_even_without_records() {
-        for (each, count) in [(1, 2), (4, 1), (4, 0)] {
-            let error = read(each, |_| count).unwrap_err().to_string();
-            assert!(
-                error.contains(&format!("{each} bytes here, not 2")),
-                "{error}"
-            );
+    fn a_shorter_record_is_refused_even_if_there_is_none() {
+        for count in [2, 0] {
+            let error = read(1, |_| count).unwrap_err().to_string();
+            assert!(error.contains("1 bytes here, not 2"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_longer_record_gives_its_known_start_unless_the_option_is_ours() {
+        let bytes = [1, 2, 9, 3, 4, 9];
+        assert_eq!(PAIRS.decode_all(3, &bytes).unwrap(), [[1, 2], [3, 4]]);
+        let ours = Source {
+            module: Host::RDS_MODULE,
+            ..PAIRS
+        };
+        for bytes in [&bytes[..], &[]] {
+            let error = ours.decode_all(3, bytes).unwrap_err().to_string();
+            assert!(error.contains("3 bytes here, not 2"), "{error}");
         }
     }
 }

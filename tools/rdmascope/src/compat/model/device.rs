@@ -55,7 +55,7 @@ mirror! {
         /// Whole rings of work requests.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub rings: Vec<Ring>,
-    } + limits
+    } + limits, unread_ports, counters, pcie, unlisted
 }
 
 impl Device {
@@ -118,7 +118,7 @@ mirror! {
         /// The files of sysfs's `counters` and `hw_counters`.
         #[serde(default)]
         pub counters: BTreeMap<String, u64>,
-    }
+    } + sm_lid, netdev_counters
 }
 
 mirror! {

@@ -158,7 +158,7 @@ mirror! {
         /// The driver's raw record. Privileged.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub raw: Option<Bytes>,
-    }
+    } + subtype, queried
 }
 
 object! {
@@ -195,7 +195,7 @@ mirror! {
         /// The driver's raw record. Privileged.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub raw: Option<Bytes>,
-    }
+    } + raised_error
 }
 
 object!(Cq, Cq, cqs);

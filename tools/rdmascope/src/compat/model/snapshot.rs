@@ -176,13 +176,13 @@ mirror! {
         pub state: ProcessState,
         /// Clock ticks from boot to its start, which tell it from a later user of its pid.
         pub start_ticks: u64,
-        /// Its cgroup, in the hierarchy that has the rdma controller.
+        /// The cgroup that names it: its service, job or container.
         pub cgroup: Option<String>,
         /// `VmPin`: all its pinned pages, on every device, once for each time they were pinned.
         pub pinned_bytes: Option<u64>,
         /// `RLIMIT_MEMLOCK`, which limits `pinned_bytes`, unless it is unlimited.
         pub memlock_bytes: Option<u64>,
-    } + memlock_exempt, frozen, accepting, cpu_ms
+    } + rdma_cgroup, memlock_exempt, frozen, accepting, cpu_ms
 }
 
 mirror! {

@@ -4,6 +4,7 @@
 
 use serde::{ser::SerializeMap, Serialize, Serializer};
 
+use super::context::{Context, Decoded, Listed};
 use super::rxe::outline::Outline;
 use crate::model::{Bytes, Cq, Device, Mr, Object, ObjectKind, Owner, Qp, Sample, Srq};
 use crate::wire::{self, Record};
@@ -59,6 +60,14 @@ impl Raw {
         }
     }
 
+    /// The name of the driver of `device`, and the context that it finds in this record.
+    pub fn on_card<'a>(&self, device: &'a Device) -> Option<(&'static str, Decoded<'a>)> {
+        let (kind, id) = self.object?;
+        let driver = super::of(device);
+        let decoded = driver.context(Listed::find(device, kind, id)?)?;
+        Some((driver.quirks().card_records?, decoded))
+    }
+
     /// Decodes it.
     pub fn contents(&self) -> Contents<'_> {
         match Record::parse(&self.bytes) {
@@ -69,25 +78,47 @@ impl Raw {
     }
 }
 
+/// A record, with the format and the context of a card's that is believed.
+pub struct Shown<'a> {
+    /// The record.
+    pub raw: &'a Raw,
+    /// Its format and context.
+    pub card: Option<(&'static str, Context<'a>)>,
+}
+
 impl Serialize for Raw {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (raw, card) = (self, None);
+        Shown { raw, card }.serialize(serializer)
+    }
+}
+
+impl Serialize for Shown<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("device", &self.device)?;
-        map.serialize_entry("kind", &self.object.map(|(kind, _)| kind))?;
-        map.serialize_entry("id", &self.object.map(|(_, id)| id))?;
-        map.serialize_entry("owner", &self.owner)?;
-        match self.contents() {
+        let raw = self.raw;
+        map.serialize_entry("device", &raw.device)?;
+        map.serialize_entry("kind", &raw.object.map(|(kind, _)| kind))?;
+        map.serialize_entry("id", &raw.object.map(|(_, id)| id))?;
+        map.serialize_entry("owner", &raw.owner)?;
+        match raw.contents() {
             Contents::Rxe(outline) => {
                 map.serialize_entry("format", "rxe")?;
                 map.serialize_entry("record", &outline)?;
             }
-            Contents::Opaque => map.serialize_entry("format", "opaque")?,
+            Contents::Opaque => match &self.card {
+                Some((format, context)) => {
+                    map.serialize_entry("format", format)?;
+                    map.serialize_entry("record", context)?;
+                }
+                None => map.serialize_entry("format", "opaque")?,
+            },
             Contents::Undecodable(error) => {
                 map.serialize_entry("format", "undecodable")?;
                 map.serialize_entry("error", &error.to_string())?;
             }
         }
-        map.serialize_entry("data", &self.bytes)?;
+        map.serialize_entry("data", &raw.bytes)?;
         map.end()
     }
 }

@@ -14,8 +14,8 @@ mod tests;
 
 use super::{Basis, Driver};
 use crate::model::{
-    Attributes, Bytes, CompletionStatus, Cq, Device, Host, Mr, MrFacts, Obstacle, Qp, QpFacts,
-    Quirks, SharedQueueFacts, Srq,
+    Attributes, Bytes, CompletionStatus, Cq, Device, Host, Mr, MrFacts, ObjectKind, Obstacle,
+    PortEvent as Event, Qp, QpFacts, Quirks, SharedQueueFacts, Srq,
 };
 use crate::wire::{self, Access, Queue};
 use fields::Fields;
@@ -49,7 +49,32 @@ impl Driver for Rxe {
             loops_back: true,
             fails_with_netdev: true,
             unsendable_status: Some(CompletionStatus::LocQpOpErr),
+            // It looks at the limit before each packet, and so can be one beyond 128.
+            send_window: Some(129),
+            header_room: Some(80),
+            counters: &[
+                (Event::NoReceive, "send_rnr_err"),
+                (Event::RnrNak, "rcvd_rnr_err"),
+                (Event::Timeout, "completer_retry_err"),
+                // Linux 6.1 tries again, for ever, a packet that its netdev will not take.
+                (Event::Timeout, "send_err"),
+                (Event::GaveUp, "retry_exceeded_err"),
+                (Event::GaveUpOnRnr, "retry_rnr_exceeded_err"),
+                (Event::OutOfSequence, "out_of_seq_request"),
+                (Event::SequenceNak, "rcvd_seq_err"),
+                (Event::PacketSent, "sent_pkts"),
+                (Event::PacketReceived, "rcvd_pkts"),
+            ],
+            ..Quirks::NONE
         }
+    }
+
+    fn reads_records(&self, kind: ObjectKind, basis: Basis) -> bool {
+        basis == Basis::Records && kind != ObjectKind::Mr
+    }
+
+    fn names_addresses(&self, host: &Host) -> bool {
+        host.has_module(MODULE)
     }
 
     fn obstacle(&self, host: &Host) -> Obstacle {
@@ -63,6 +88,10 @@ impl Driver for Rxe {
     }
 
     fn qp(&self, qp: &Qp, basis: Basis, facts: &mut QpFacts) {
+        // Without the module, the RDMA core's facts are all that there are.
+        if qp.raw.is_none() && qp.driver.is_empty() {
+            return;
+        }
         let record = qp.raw.as_ref().map(|raw| record::qp(raw));
         let fields = match (&record, basis) {
             (Some(Ok(record)), Basis::Records) => *record,

@@ -53,6 +53,7 @@ pub fn path(fields: Fields) -> Path {
         source,
         source_index: source.and(path.number("sgid_index")),
         destination: path.gid("dgid"),
+        destination_lid: None,
         remote_qpn: path.number("dest_qpn"),
         mtu: path.number("path_mtu"),
         port_mtu: path.number("port_mtu"),
@@ -65,7 +66,7 @@ fn requester(fields: Fields) -> Requester {
     let retries = |limit, left| {
         Some(Retries {
             limit: side.number(limit)?,
-            left: side.number(left)?,
+            left: Some(side.number(left)?),
         })
     };
     let waits = side.number("waits").map(wire::Waits).map(waits);
@@ -137,6 +138,7 @@ fn responder(fields: Fields) -> Responder {
     Responder {
         start_psn: side.number("start_psn"),
         expected_psn: side.number("expected_psn"),
+        max_dest_rd_atomic: None,
         messages: side.number("msn"),
         rnr_naks: side.number("rnr_naks_sent"),
         sequence_naks: side.number("seq_naks_sent"),

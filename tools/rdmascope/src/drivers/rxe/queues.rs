@@ -12,6 +12,7 @@ pub fn ring(fields: Fields, queue: Queue) -> QueueFacts {
     let state = ring.choice("ring_state", RingState::NAMES).map(RingState);
     QueueFacts {
         fill: fill.map(|(depth, capacity)| Fill { depth, capacity }),
+        capacity: None,
         indexes: ring
             .number("producer_index")
             .zip(ring.number("consumer_index")),
@@ -46,6 +47,7 @@ pub fn shared(fields: Fields, queue: Queue) -> SharedQueueFacts {
         queue: ring(fields, queue),
         ring_bytes: fields.ring(queue).number("ring_bytes"),
         overruns: fields.section::<wire::Cq>().number("overruns"),
+        condition: None,
         completions: completions(fields),
         undecodable: None,
     }

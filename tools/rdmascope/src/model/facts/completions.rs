@@ -38,3 +38,18 @@ pub struct Channel {
     /// Whether it is in an epoll set, which tells nothing of what any thread is doing.
     pub is_watched: bool,
 }
+
+/// What a device says of a CQ whose overruns it does not count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CqCondition {
+    /// It works.
+    Sound,
+    /// Its producer is further ahead of its consumer than it has entries.
+    Lapped,
+    /// The card holds it to be in error, as after an overrun or a failed write to it.
+    Failed,
+    /// Its owner was sent the event `CQ_ERR`, which has the same two causes.
+    RaisedError,
+    /// The card says that it has overflowed.
+    Overflowed,
+}

@@ -5,7 +5,9 @@
 //! `None` always means unknown.
 
 mod completions;
+mod counters;
 mod memory;
+mod quirks;
 mod traffic;
 
 use std::fmt;
@@ -16,7 +18,9 @@ use serde::Serialize;
 
 use super::{AccessFlags, CompletionStatus, Opcode, QpState, RemoteOperation, ResponderFault};
 pub use completions::*;
+pub use counters::*;
 pub use memory::*;
+pub use quirks::*;
 pub use traffic::*;
 
 /// How full a queue is.
@@ -46,6 +50,8 @@ impl fmt::Display for Fill {
 pub struct QueueFacts {
     /// How full it is.
     pub fill: Option<Fill>,
+    /// The most that it can hold, where only that is known.
+    pub capacity: Option<u32>,
     /// The producer's index and the consumer's, read at the same instant as `fill`.
     pub indexes: Option<(u32, u32)>,
     /// Whether the ring's header holds what no verbs library would write.
@@ -135,6 +141,8 @@ pub struct Path {
     pub source_index: Option<u8>,
     /// Its peer's GID.
     pub destination: Option<Ipv6Addr>,
+    /// Its peer's LID, if it has no GID for it.
+    pub destination_lid: Option<u16>,
     /// Its peer's QPN.
     pub remote_qpn: Option<u32>,
     /// The path MTU, in bytes.
@@ -195,8 +203,18 @@ pub struct Retries {
     /// The limit.
     pub limit: u8,
     /// How many are left.
-    pub left: u8,
+    pub left: Option<u8>,
 }
+
+impl Retries {
+    /// A limit of which no more is known.
+    pub fn of(limit: u8) -> Self {
+        Self { limit, left: None }
+    }
+}
+
+/// The `rnr_retry` that the specification never counts down.
+pub const ENDLESS_RNR_RETRY: u8 = 7;
 
 /// What a requester has stopped to wait for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -218,6 +236,8 @@ pub struct Responder {
     pub start_psn: Option<u32>,
     /// The PSN that it expects next.
     pub expected_psn: Option<u32>,
+    /// The `max_dest_rd_atomic` attribute.
+    pub max_dest_rd_atomic: Option<u8>,
     /// Messages completed: the MSN.
     pub messages: Option<u32>,
     /// RNR NAKs sent.
@@ -280,10 +300,20 @@ pub struct SharedQueueFacts {
     pub ring_bytes: Option<u64>,
     /// Completions that a CQ has lost because it was full.
     pub overruns: Option<u64>,
+    /// Whether a CQ has failed, where its overruns are not counted.
+    pub condition: Option<CqCondition>,
     /// What else is known of a CQ.
     pub completions: CompletionFacts,
     /// As of a QP.
     pub undecodable: Option<Box<str>>,
+}
+
+impl SharedQueueFacts {
+    /// Whether a CQ has lost completions, or seems to have.
+    pub fn has_overrun(&self) -> Option<bool> {
+        let failed = self.condition.map(|it| it != CqCondition::Sound);
+        self.overruns.map(|count| count > 0).or(failed)
+    }
 }
 
 /// The facts of a device's objects, each list in the order of the device's own.
@@ -297,56 +327,4 @@ pub struct DeviceFacts {
     pub srqs: Vec<SharedQueueFacts>,
     /// Of its MRs.
     pub mrs: Vec<MrFacts>,
-}
-
-/// Where a driver departs from the specification, or goes beyond it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Quirks {
-    /// No process can make a QP that the kernel does not list.
-    pub lists_every_qp: bool,
-    /// A `retry_cnt` that is never counted down.
-    pub endless_retry_count: Option<u8>,
-    /// The ACK timer runs, and spends `retry_cnt`, during an RNR wait.
-    pub times_out_during_rnr_wait: bool,
-    /// A post before RTS is refused, and yet stays in the queue.
-    pub keeps_refused_posts: bool,
-    /// Packets between two QPs of one device do not pass through its network device.
-    pub loops_back: bool,
-    /// The device is made with `rdma link add`, and every QP fails when its netdev goes down.
-    pub fails_with_netdev: bool,
-    /// The status of a request whose packet the network stack would not take.
-    pub unsendable_status: Option<CompletionStatus>,
-}
-
-/// Why facts about a device's objects are unknown.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Obstacle {
-    /// The reader lacked `CAP_NET_ADMIN`.
-    Privilege,
-    /// It was inside a user namespace, where no capability counts.
-    UserNamespace,
-    /// This module would give them.
-    ModuleNotLoaded(&'static str),
-    /// It would, but the kernel does not have it.
-    ModuleNotInstalled(&'static str),
-    /// The kernel should have given them, and did not.
-    QueryFailed,
-    /// The driver's record was read, but not understood.
-    Undecodable,
-    /// The kernel is too old to give them.
-    OldKernel,
-    /// The driver's record is from a version that did not keep them.
-    OldRecord,
-    /// The driver gives them in no form that is understood.
-    Driver,
-}
-
-impl Obstacle {
-    /// Whether the user can remove it on this kernel and with this driver.
-    pub fn is_curable(&self) -> bool {
-        !matches!(
-            self,
-            Self::ModuleNotInstalled(_) | Self::OldKernel | Self::OldRecord | Self::Driver
-        )
-    }
 }

@@ -3,9 +3,9 @@
 //! CQs that are full, have overrun, or were polled too far.
 
 use crate::analysis::progress::stays_full;
-use crate::analysis::why::evidence::{Evidence, OfOwner};
+use crate::analysis::why::evidence::{Evidence, OfInference, OfOwner};
 use crate::analysis::why::{Cause, Observation};
-use crate::model::{Cq, View};
+use crate::model::{Cq, CqCondition, View};
 
 pub const CQ_OVERTAKEN: Cause = Cause {
     id: "cq-overtaken",
@@ -23,7 +23,8 @@ pub const CQ_OVERRUN: Cause = Cause {
     of_many: "have overrun",
     before_peer: ", on connections with",
     explanation: "A CQ has lost completions. On the send side the QP stays in RTS and its \
-        owner waits for ever; on the receive side the QP fails.",
+        owner waits for ever; on the receive side the QP fails. Where only an error \
+        of the CQ is known, it is likely: a failed write to it is the other reason for one.",
     scenarios: &["send-cq-overrun", "recv-cq-overrun"],
 };
 
@@ -52,9 +53,12 @@ pub fn overtaken(cq: View<Cq>) -> Option<Observation> {
 }
 
 pub fn overrun(cq: View<Cq>) -> Option<Observation> {
-    let lost = cq.now.overruns.filter(|&lost| lost > 0)?;
+    let condition = cq.now.condition.filter(|_| cq.now.overruns.is_none());
+    cq.now.has_overrun().filter(|&yes| yes)?;
     let observation = Observation::new(&CQ_OVERRUN, cq, "has overrun")
-        .with(Evidence::CompletionsLost(lost))
+        .only_likely_if(condition.is_some_and(|it| it != CqCondition::Overflowed))
+        .with(cq.now.overruns.map(Evidence::CompletionsLost))
+        .with(condition.map(OfInference::Cq).map(Evidence::Inferred))
         .with(cq.now.queue.fill.map(Evidence::CompletionsHeld));
     Some(observation.remedy(REMEDY))
 }

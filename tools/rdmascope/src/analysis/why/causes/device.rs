@@ -2,9 +2,19 @@
 
 //! Ports, and the QP that manages a port's connections.
 
-use crate::analysis::why::evidence::Evidence;
+use crate::analysis::why::evidence::{Evidence, OfFabric};
 use crate::analysis::why::{Cause, Observation, Subject};
 use crate::model::{DeviceView, PortState};
+
+pub const NO_SUBNET_MANAGER: Cause = Cause {
+    id: "no-subnet-manager",
+    family: "device",
+    of_many: "have no subnet manager",
+    before_peer: ", on connections with",
+    explanation: "An InfiniBand port has a link and stays in INIT, whether or not QPs use it: no \
+        subnet manager has set it up.",
+    scenarios: &[],
+};
 
 pub const PORT_DOWN: Cause = Cause {
     id: "port-down",
@@ -25,6 +35,22 @@ pub const GSI_ERROR: Cause = Cause {
     scenarios: &["gsi-error"],
 };
 
+pub fn unmanaged<'a>(view: &'a DeviceView<'a>, number: u32) -> Option<Observation<'a>> {
+    let port = view
+        .now
+        .device
+        .port(number)
+        .filter(|it| it.awaits_manager())?;
+    let predicate = "has a link, and no subnet manager has set it up";
+    let observation = Observation::new(&NO_SUBNET_MANAGER, Subject::port(view, number), predicate)
+        .with(Evidence::PortState(port))
+        .with(port.sm_lid.map(OfFabric::ManagerLid).map(Evidence::Fabric))
+        .remedy(
+            "start one on a switch or a host of this fabric (opensm), and see what `sminfo` finds",
+        );
+    Some(observation)
+}
+
 pub fn port_down<'a>(view: &'a DeviceView<'a>, number: u32) -> Option<Observation<'a>> {
     let port = view
         .now
@@ -32,7 +58,10 @@ pub fn port_down<'a>(view: &'a DeviceView<'a>, number: u32) -> Option<Observatio
         .port(number)
         .filter(|port| !port.is_active())?;
     let remedy = match (port.state, port.netdev.as_ref().map(|netdev| &netdev.name)) {
-        (PortState::Init | PortState::Armed, _) => "check that a subnet manager is running".into(),
+        (PortState::Init | PortState::Armed, _) if port.lid.is_some() => {
+            "check that a subnet manager is running".into()
+        }
+        (PortState::Init, Some(name)) => format!("give {name} an IP address"),
         (_, Some(name)) => format!("bring the link up (ip link set {name} up); check its far end"),
         (_, None) => "bring the link up; check the cable and its far end".into(),
     };

@@ -5,7 +5,7 @@
 use crate::analysis::why::evidence::{failed_check, missing_flags, Evidence};
 use crate::analysis::why::{Cause, Observation};
 use crate::model::{
-    CompletionStatus as Status, FirstError, MemoryCheck, QpView, RefusedAccess,
+    CompletionStatus as Status, FirstError, MemoryCheck, QpState, QpView, RefusedAccess,
     ResponderFault as Fault,
 };
 
@@ -53,6 +53,11 @@ pub fn closed(qp: QpView) -> Observation {
 /// For when no more than a status is known.
 pub fn unexplained(qp: QpView) -> Observation {
     let error = qp.now.first_error.as_deref();
+    if qp.state() == QpState::Sqe {
+        return Observation::new(&QP_ERROR, qp, "stays in SQE, and sends nothing")
+            .with(Evidence::SendsFailed)
+            .remedy("look for the send that failed, then move the QP back to RTS or reconnect");
+    }
     Observation::new(&QP_ERROR, qp, "is in error")
         .only_likely_if(qp.now.has_failed.is_none())
         .with(error.map_or(Evidence::ErrorUnknown, Evidence::FirstError))

@@ -42,7 +42,7 @@ pub const CONNECT_WAIT: Cause = Cause {
 pub fn peer_gone<'a>(qp: QpView<'a>, peers_device: &'a DeviceView<'a>) -> Observation<'a> {
     Observation::new(&IDLE_PEER_GONE, qp, "is connected to a QP that is gone")
         .with(Evidence::NoSuchQp(Destination::of(qp), peers_device))
-        .with(Evidence::NothingToSend)
+        .with(qp.shows_its_queues().then_some(Evidence::NothingToSend))
         .remedy(
             "find out why the peer exited; to notice it in future, handle rdma_cm's \
              DISCONNECTED event or send keep-alives",

@@ -77,7 +77,8 @@ pub fn netdev_mtu<'a>(
         Some(_) => IPV4_BYTES,
         None => IPV6_BYTES,
     };
-    let bytes = length?
+    let bytes = length
+        .unwrap_or(path_mtu)
         .min(path_mtu)
         .saturating_add(ip_bytes + TRANSPORT_BYTES);
     let netdevs = || {
@@ -95,6 +96,7 @@ pub fn netdev_mtu<'a>(
         port,
         "has a netdev MTU too small for the connection",
     )
+    .only_likely_if(length.is_none())
     .with(Evidence::PacketSize {
         sender: qp.into(),
         path_mtu,

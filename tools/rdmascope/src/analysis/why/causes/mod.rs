@@ -8,6 +8,7 @@ pub(super) mod cannot_send;
 pub(super) mod completions;
 pub(super) mod device;
 pub(super) mod drops;
+pub(super) mod fabric;
 pub(super) mod failed;
 pub(super) mod limits;
 pub(super) mod looks_idle;
@@ -15,6 +16,7 @@ pub(super) mod malformed;
 pub(super) mod mismatch;
 pub(super) mod no_answer;
 pub(super) mod no_receive;
+pub(super) mod path;
 pub(super) mod polling;
 pub(super) mod setup;
 pub(super) mod slow;
@@ -29,6 +31,7 @@ pub fn all() -> impl Iterator<Item = &'static Cause> {
 
 /// The causes of what has stopped or failed, in the order in which it is listed.
 pub const FINDINGS: &[&Cause] = &[
+    &device::NO_SUBNET_MANAGER,
     &device::PORT_DOWN,
     &device::GSI_ERROR,
     &malformed::MALFORMED_RING,
@@ -82,4 +85,12 @@ pub const WARNINGS: &[&Cause] = &[
     &limits::MEMLOCK_LIMIT,
     &limits::CGROUP_LIMIT,
     &limits::DEVICE_LIMIT,
+    &fabric::LINK_FLAPPED,
+    &fabric::LINK_ERRORS,
+    &fabric::CONGESTION,
+    &fabric::PAUSED,
+    &fabric::PCIE_ERRORS,
+    &fabric::PCIE_SLOW,
+    &path::ROCE_V1,
+    &path::SMALL_MTU,
 ];

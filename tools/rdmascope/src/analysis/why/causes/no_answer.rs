@@ -4,8 +4,8 @@
 
 use crate::analysis::progress::{growth, lead};
 use crate::analysis::why::evidence::{Destination, Evidence, OfTraffic, Timeouts};
-use crate::analysis::why::{Cause, Observation};
-use crate::model::{DeviceView, FirstError, QpState, QpView};
+use crate::analysis::why::{Cause, Observation, Subject};
+use crate::model::{DeviceView, FirstError, Port, QpState, QpView};
 
 pub const PEER_DESTROYED: Cause = Cause {
     id: "peer-destroyed",
@@ -82,7 +82,8 @@ pub const NO_ANSWER: Cause = Cause {
     family: "no-answer",
     of_many: "get no answer",
     before_peer: " from",
-    explanation: "A packet is unacknowledged, and the QP is retrying.",
+    explanation: "A packet is unacknowledged, and the QP is retrying. The subject is a port if \
+        only its counters tell, and several QPs could be the one.",
     scenarios: &["no-answer"],
 };
 
@@ -96,9 +97,16 @@ pub const RETRIES_EXHAUSTED: Cause = Cause {
 };
 
 /// For when the reason is not in view.
-const REMEDY: &str = "check that the peer is up and that UDP port 4791 gets through \
-    both ways; if the peer is on another host, run `rdmascope snapshot` on both and give each \
-    file to `rdmascope why` with --from";
+pub fn remedy(port: Option<&Port>) -> String {
+    let way = match port.is_some_and(|port| port.lid.is_some()) {
+        true => "the fabric has a path to it",
+        false => "UDP port 4791 gets through both ways",
+    };
+    format!(
+        "check that the peer is up and that {way}; if the peer is on another host, run \
+         `rdmascope snapshot` on both and give each file to `rdmascope why` with --from"
+    )
+}
 
 const EXCHANGE: &str = "check what the two programs exchange when they connect";
 
@@ -171,18 +179,22 @@ pub fn wrong_psn<'a>(qp: QpView<'a>, peer: QpView<'a>) -> Option<Observation<'a>
         _ => false,
     };
     wrong.then(|| {
-        Observation::new(&WRONG_PSN, qp, "sends PSNs that its peer does not expect")
+        out_of_step(qp)
             .with(Evidence::CurrentPsns {
                 sent,
                 peer: peer.into(),
                 expected,
             })
             .with(starts.map(|(sq_psn, rq_psn)| Evidence::StartingPsns { sq_psn, rq_psn }))
-            .remedy(format!(
-                "{EXCHANGE}: each end's sq_psn must be the other's rq_psn, and a reset of one \
-                 end takes a reset of both"
-            ))
     })
+}
+
+/// `wrong-psn`, with no evidence yet.
+pub fn out_of_step(qp: QpView) -> Observation {
+    Observation::new(&WRONG_PSN, qp, "sends PSNs that its peer does not expect").remedy(format!(
+        "{EXCHANGE}: each end's sq_psn must be the other's rq_psn, and a reset of one end takes a \
+         reset of both"
+    ))
 }
 
 pub fn replies_lost<'a>(qp: QpView<'a>, peer: QpView<'a>) -> Option<Observation<'a>> {
@@ -270,14 +282,20 @@ pub fn unanswered(qp: QpView) -> Observation {
     Observation::new(&NO_ANSWER, qp, predicate)
         .with(Evidence::backlog(qp))
         .with(retrying)
-        .remedy(REMEDY)
+        .remedy(remedy(qp.port()))
 }
 
-pub fn retries_exhausted<'a>(qp: QpView<'a>, error: &'a FirstError) -> Observation<'a> {
+pub fn retries_exhausted<'a>(qp: QpView<'a>, error: Option<&'a FirstError>) -> Observation<'a> {
     let predicate = format!("had no answer from {}, and gave up", Destination::of(qp));
     let spent = Timeouts::of(qp).zip(qp.now.requester.retries);
     Observation::new(&RETRIES_EXHAUSTED, qp, predicate)
-        .with(Evidence::FirstError(error))
+        .with(error.map(Evidence::FirstError))
         .with(spent.map(|(timeouts, retries)| Evidence::RetriesSpent(timeouts, retries)))
-        .remedy(REMEDY)
+        .remedy(remedy(qp.port()))
+}
+
+/// Of a port on which it is not known which QP.
+pub fn somewhere_on(port: Subject) -> Observation {
+    Observation::new(&NO_ANSWER, port, "has a QP that gets no answer")
+        .remedy(remedy(port.device.now.device.port(port.id)))
 }

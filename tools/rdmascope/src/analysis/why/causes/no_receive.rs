@@ -4,7 +4,7 @@
 
 use crate::analysis::progress::unpolled;
 use crate::analysis::why::evidence::{Destination, Evidence};
-use crate::analysis::why::{Cause, Observation};
+use crate::analysis::why::{Cause, Observation, Subject};
 use crate::model::QpView;
 
 pub const NO_RECEIVE: Cause = Cause {
@@ -83,6 +83,16 @@ pub fn at_sender(sender: QpView) -> Observation {
     Observation::new(&NO_RECEIVE, sender, predicate)
         .with(naks_received(sender))
         .remedy(format!("in the peer, {REMEDY}"))
+}
+
+/// Of a port on which it is not known which QP. That is the receiver, or else the sender.
+pub fn somewhere_on(port: Subject, is_receiver: bool) -> Observation {
+    match is_receiver {
+        true => Observation::new(&NO_RECEIVE, port, "has a QP that has no receive posted")
+            .remedy(REMEDY),
+        false => Observation::new(&NO_RECEIVE, port, "has a QP that finds no receive posted")
+            .remedy(format!("in the peer, {REMEDY}")),
+    }
 }
 
 pub fn rnr_wait(sender: QpView) -> Observation {

@@ -4,8 +4,9 @@
 
 use crate::analysis::progress::growth;
 use crate::analysis::why::evidence::{percent, Destination, Evidence, OfTraffic};
+use crate::analysis::why::inference::Trouble;
 use crate::analysis::why::symptom::Pace;
-use crate::analysis::why::{Cause, Observation};
+use crate::analysis::why::{Cause, Observation, Subject};
 use crate::model::QpView;
 
 pub const LATE_RECEIVES: Cause = Cause {
@@ -36,6 +37,28 @@ const POST_SOONER: &str =
 const FIND_THE_LOSS: &str =
     "look for drops and errors on the links and switches in that direction \
     (`ip -s link`, `tc -s qdisc`, `ethtool -S`), and check PFC and ECN";
+
+/// Of a port whose counters alone tell.
+pub fn somewhere_on(port: Subject, trouble: Trouble) -> Observation {
+    let (cause, predicate, remedy) = match trouble {
+        Trouble::Refused => (
+            &LATE_RECEIVES,
+            "has QPs whose peers post receives late, or not at all",
+            POST_SOONER,
+        ),
+        Trouble::Refusing => (
+            &LATE_RECEIVES,
+            "has QPs that post receives late, or not at all",
+            POST_SOONER,
+        ),
+        Trouble::Unanswered => (
+            &PACKET_LOSS,
+            "has QPs whose packets are lost, or get no answer",
+            FIND_THE_LOSS,
+        ),
+    };
+    Observation::new(cause, port, predicate).remedy(remedy)
+}
 
 pub fn of<'a>(qp: QpView<'a>, peer: Option<QpView<'a>>, pace: Pace) -> Observation<'a> {
     let (other, interval) = (Destination::of(qp), qp.device.interval());

@@ -26,3 +26,13 @@ pub fn check<'a>(links: &Links<'a>, cq: View<'a, Cq>) -> Answer<'a> {
         && links.users_of(cq).any(|qp| qp.state() != QpState::Err);
     Ok(stuck.then_some(Symptom::Full(cq)))
 }
+
+/// Nothing, if its overruns are counted. A CQ that has no QP has nothing to overrun it.
+pub fn check_condition(cq: View<Cq>) -> Option<Answer> {
+    let is_kernels = cq.object.owner.is_kernel();
+    match (cq.now.overruns, cq.now.has_overrun()) {
+        (Some(_), _) => None,
+        (None, Some(failed)) => Some(Ok(failed.then_some(Symptom::Overrun(cq)))),
+        (None, None) => (cq.object.users > 0 && !is_kernels).then_some(Err(Fact::CqErrors)),
+    }
+}

@@ -2,19 +2,24 @@
 
 //! Whether a device is wholly in view, and its ports are up.
 
+use crate::analysis::why::inference::owners_of_unlisted_queues;
 use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
 use crate::model::{DeviceView, Port, QpState, QpType};
 
 pub fn check_lists<'a>(device: &DeviceView) -> Answer<'a> {
-    match device.snapshot.lists_are_whole() {
+    if !device.lists_are_whole() {
+        return Err(Fact::Objects);
+    }
+    match owners_of_unlisted_queues(device).is_empty() {
         true => CLEAR,
-        false => Err(Fact::Objects),
+        false => Err(Fact::UnlistedQueues),
     }
 }
 
-/// Every device has a port, and a failed query ends the kernel's list of them without an error.
+/// Every device has a port. An older snapshot does not say which could not be queried.
 pub fn check_has_ports<'a>(device: &DeviceView) -> Answer<'a> {
-    match device.now.device.ports.is_empty() {
+    let device = device.now.device;
+    match device.ports.is_empty() || !device.unread_ports.is_empty() {
         true => Err(Fact::PortState),
         false => CLEAR,
     }
@@ -31,6 +36,12 @@ pub fn check_port<'a>(view: &'a DeviceView<'a>, port: &Port) -> Answer<'a> {
                 && (!qp.owner.is_kernel() || qp.qp_type == QpType::Rc)
         })
     };
-    let out = device.failed_gsi(port.number).is_some() || (!port.is_active() && in_use());
+    let before = view
+        .before
+        .as_ref()
+        .and_then(|it| it.device.port(port.number));
+    let unmanaged = port.awaits_manager() && before.is_some_and(Port::awaits_manager);
+    let out =
+        unmanaged || device.failed_gsi(port.number).is_some() || (!port.is_active() && in_use());
     Ok(out.then_some(Symptom::PortOutage(view, port.number)))
 }

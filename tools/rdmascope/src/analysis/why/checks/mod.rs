@@ -6,11 +6,14 @@ mod completions;
 mod device;
 mod drops;
 mod errors;
+mod fabric;
 mod limits;
 mod listeners;
 mod pace;
+mod paths;
 mod peers;
 mod polling;
+mod progress;
 mod receives;
 mod resources;
 mod rings;
@@ -23,7 +26,7 @@ use super::Subject;
 use crate::model::{Cq, Qp, Srq, Window};
 
 /// What is looked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Check {
     Lists,
     Ports,
@@ -41,6 +44,10 @@ pub enum Check {
     Addresses,
     Memory,
     Limits,
+    Progress,
+    Overruns,
+    Links,
+    Paths,
 }
 
 impl Check {
@@ -63,6 +70,10 @@ impl Check {
             Self::Addresses => "addresses",
             Self::Memory => "memory",
             Self::Limits => "limits",
+            Self::Progress => "progress",
+            Self::Overruns => "overruns",
+            Self::Links => "links",
+            Self::Paths => "paths",
         }
     }
 }
@@ -86,6 +97,9 @@ pub fn run<'a>(
         let where_kept = [
             (Check::Drops, drops::check(qp)),
             (Check::Memory, resources::check_memory(qp)),
+            (Check::Progress, progress::check_qp(links, qp)),
+            (Check::Paths, paths::check_gid(qp)),
+            (Check::Paths, paths::check_mtu(links, qp)),
         ];
         for (check, answer) in where_kept {
             if let Some(answer) = answer {
@@ -97,15 +111,24 @@ pub fn run<'a>(
         let whole = Subject::device(view);
         report(Check::Lists, whole, device::check_lists(view));
         report(Check::Ports, whole, device::check_has_ports(view));
+        for answer in fabric::check_pcie(view) {
+            report(Check::Links, whole, answer);
+        }
         for port in &view.now.device.ports {
-            report(
-                Check::Ports,
-                Subject::port(view, port.number),
-                device::check_port(view, port),
-            );
+            let subject = Subject::port(view, port.number);
+            report(Check::Ports, subject, device::check_port(view, port));
+            if let Some(answer) = progress::check_port(links, view, port.number) {
+                report(Check::Progress, subject, answer);
+            }
+            for answer in fabric::check_port(view, port.number) {
+                report(Check::Links, subject, answer);
+            }
         }
         for cq in view.all::<Cq>() {
             report(Check::Completions, cq.into(), completions::check(links, cq));
+            if let Some(answer) = completions::check_condition(cq) {
+                report(Check::Overruns, cq.into(), answer);
+            }
             report(Check::Rings, cq.into(), rings::check_shared(cq));
             report(Check::Polling, cq.into(), polling::check_cq(links, cq));
         }

@@ -14,12 +14,10 @@ pub fn check<'a>(links: &Links<'a>, qp: QpView<'a>) -> Answer<'a> {
         return CLEAR;
     }
     qp.destination().ok_or(Fact::PeerAddress)?;
-    let sends = &qp.now.send_queue;
-    let idle = sends
-        .indexes
-        .and(sends.depth())
-        .ok_or(Fact::QueueContents)?
-        == 0;
+    let idle = match qp.shows_its_queues() {
+        true => qp.now.send_queue.depth().ok_or(Fact::QueueContents)? == 0,
+        false => links.inference.of_qp(qp).is_none(),
+    };
     match links.peers.target_of(qp) {
         // Only within one snapshot: another may be older than the peer, and nothing here is stuck.
         Target::Missing(device)

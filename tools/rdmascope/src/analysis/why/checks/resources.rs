@@ -6,7 +6,8 @@ use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
 use crate::model::QpView;
 
 pub fn check_address(qp: QpView) -> Answer {
-    if !qp.is_connected() {
+    // A QP that sends to a LID has no GID to lose.
+    if !qp.is_connected() || qp.now.path.destination_lid.is_some() {
         return CLEAR;
     }
     qp.now.path.source_index.ok_or(Fact::PeerAddress)?;

@@ -2,6 +2,8 @@
 
 //! The facts that a finding rests on, and the one place where they become sentences.
 
+mod fabric;
+mod inferred;
 mod memory;
 mod owner;
 mod setup;
@@ -17,20 +19,21 @@ use super::Subject;
 use crate::analysis::peers::Address;
 use crate::model::{
     AccessFlags, DeviceView, Fill, FirstError, Port, QpState, QpType, QpView, RefusedAccess,
-    Retries, WorkRequest,
+    Retries, WorkRequest, ENDLESS_RNR_RETRY,
 };
 use crate::text::plural;
+pub use fabric::OfFabric;
+pub use inferred::OfInference;
 pub use memory::{failed_check, missing_flags};
 pub use owner::OfOwner;
 pub use setup::OfSetup;
 pub use traffic::{percent, reason as drop_reason, OfTraffic, GRH_BYTES};
 
-/// The `rnr_retry` that the specification never counts down.
-const ENDLESS_RNR_RETRY: u8 = 7;
-
 /// One thing that was seen.
 #[derive(Clone, Copy)]
 pub enum Evidence<'a> {
+    Fabric(OfFabric<'a>),
+    Inferred(OfInference<'a>),
     Owner(OfOwner<'a>),
     Setup(OfSetup<'a>),
     Traffic(OfTraffic<'a>),
@@ -138,6 +141,7 @@ pub enum Evidence<'a> {
     },
     NoErrorOfItsOwn,
     ErrorUnknown,
+    SendsFailed,
 
     RequestWaiting {
         from: SocketAddr,
@@ -158,19 +162,32 @@ impl<'a> Evidence<'a> {
 
 /// Where a QP sends, if that is known.
 #[derive(Clone, Copy)]
-pub struct Destination(Option<Address>);
+pub enum Destination {
+    Address(Address),
+    Lid { qpn: u32, lid: u16 },
+    Qpn(u32),
+    Unknown,
+}
 
 impl Destination {
     pub fn of(qp: QpView) -> Self {
-        Self(qp.destination())
+        let path = &qp.now.path;
+        match (qp.destination(), path.remote_qpn, path.destination_lid) {
+            (_, Some(qpn), Some(lid)) => Self::Lid { qpn, lid },
+            (Some(address), ..) => Self::Address(address),
+            (None, Some(qpn), None) => Self::Qpn(qpn),
+            (None, None, _) => Self::Unknown,
+        }
     }
 }
 
 impl Display for Destination {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some(address) => address.fmt(f),
-            None => f.write_str("its peer"),
+        match self {
+            Self::Address(address) => address.fmt(f),
+            Self::Lid { qpn, lid } => write!(f, "QP {qpn} at LID {lid}"),
+            Self::Qpn(qpn) => write!(f, "its peer, QP {qpn}"),
+            Self::Unknown => f.write_str("its peer"),
         }
     }
 }
@@ -216,6 +233,13 @@ fn work(request: &WorkRequest) -> String {
     text
 }
 
+fn left(Retries { limit, left }: Retries, kind: &str) -> String {
+    match left {
+        Some(left) => format!("{left} of {limit} {kind} are left"),
+        None => format!("it may have {limit} {kind}"),
+    }
+}
+
 fn first_error(error: &FirstError) -> String {
     let mut text = format!("its first error was {}", error.status);
     text.extend(
@@ -249,6 +273,8 @@ impl Display for Evidence<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let held = |Fill { depth, capacity }| format!("it holds {depth} of {capacity} completions");
         let sentence = match *self {
+            Self::Fabric(evidence) => return evidence.fmt(f),
+            Self::Inferred(evidence) => return evidence.fmt(f),
             Self::Owner(evidence) => return evidence.fmt(f),
             Self::Setup(evidence) => return evidence.fmt(f),
             Self::Traffic(evidence) => return evidence.fmt(f),
@@ -259,7 +285,9 @@ impl Display for Evidence<'_> {
                 "its owner is stopped, by a signal or a debugger (kill -CONT {pid} resumes it)"
             ),
 
-            Self::PortState(Port { state, phys_state, .. }) => {
+            Self::PortState(Port {
+                state, phys_state, ..
+            }) => {
                 format!("its state is {state}, and its physical state {phys_state}")
             }
             Self::LinkDowned(count) => format!("the port's link_downed counter is {count}"),
@@ -267,7 +295,9 @@ impl Display for Evidence<'_> {
                 "{driver} fails every QP when its netdev goes down, and nothing restarts this one"
             ),
 
-            Self::BadHeader { ring } => format!("the header of its {ring} ring has been overwritten"),
+            Self::BadHeader { ring } => {
+                format!("the header of its {ring} ring has been overwritten")
+            }
             Self::BadSlot { ring, slot } => {
                 format!("slot {slot} of its {ring} ring holds no valid work request")
             }
@@ -290,43 +320,66 @@ impl Display for Evidence<'_> {
             Self::PathMtus { own, peer, peers } => {
                 format!("its path MTU is {own}, and that of {peer} is {peers}")
             }
-            Self::PacketSize { sender, path_mtu, bytes } => format!(
-                "{sender} has a path MTU of {path_mtu}, and the request takes packets of {bytes} bytes"
-            ),
+            Self::PacketSize {
+                sender,
+                path_mtu,
+                bytes,
+            } => {
+                format!("{sender} has a path MTU of {path_mtu}, and sends packets of {bytes} bytes")
+            }
             Self::NetdevMtu(device, mtu) => format!("the netdev of {} has MTU {mtu}", device.label),
             Self::Access(flags) => format!("its access flags are {flags}"),
 
             Self::ReceivesPosted(Fill { depth, capacity }) => {
                 format!("{depth} of {capacity} receives are posted")
             }
-            Self::RnrNaksSent { receiver, messages, naks, to } => format!(
+            Self::RnrNaksSent {
+                receiver,
+                messages,
+                naks,
+                to,
+            } => format!(
                 "{receiver} has taken {}, and sent {} to {to}",
                 plural(messages, "message"),
                 plural(naks, "RNR NAK")
             ),
-            Self::RnrNaksReceived(naks, Retries { limit, left }) => {
+            Self::RnrNaksReceived(naks, retries) => {
+                let limit = retries.limit;
                 let outlook = match limit {
                     ENDLESS_RNR_RETRY => format!("rnr_retry is {limit}, so it will wait for ever"),
-                    _ => format!("{left} of {limit} RNR retries are left"),
+                    _ => left(retries, "RNR retries"),
                 };
                 format!("it has had {}; {outlook}", plural(naks, "RNR NAK"))
             }
 
-            Self::Backlog { depth, interval, oldest } => format!(
+            Self::Backlog {
+                depth,
+                interval,
+                oldest,
+            } => format!(
                 "{} outstanding, with no progress in {}{}",
                 plural(depth, "work request"),
                 seconds(interval),
                 oldest.map_or(String::new(), |it| format!("; the oldest is {}", work(it)))
             ),
             Self::Fenced(request) => format!("it is {}", work(request)),
-            Self::AtRest => "the QP is in RTS, with nothing in flight and nothing to wait for".into(),
+            Self::AtRest => {
+                "the QP is in RTS, with nothing in flight and nothing to wait for".into()
+            }
             Self::ZeroLimit { attribute } => format!("its {attribute} is 0"),
 
             Self::SendsTo(destination) => format!("it sends to {destination}"),
             Self::PeerIs(peer) => {
-                format!("its peer is {peer}, of {}", peer.owner_text().unwrap_or_default())
+                format!(
+                    "its peer is {peer}, of {}",
+                    peer.owner_text().unwrap_or_default()
+                )
             }
-            Self::IntendedPeer { peer, address, sends_to } => {
+            Self::IntendedPeer {
+                peer,
+                address,
+                sends_to,
+            } => {
                 format!("its peer, {peer}, is {address} and sends to {sends_to}")
             }
             Self::OfOtherType(qp, qp_type) => format!("{qp} is a {qp_type} QP"),
@@ -338,12 +391,20 @@ impl Display for Evidence<'_> {
                 "its peer is {peer}; that address is on {}, which has no such QP",
                 device.label
             ),
-            Self::TrafficPassed(true) => "that QP did exist: traffic has passed between the two".into(),
+            Self::TrafficPassed(true) => {
+                "that QP did exist: traffic has passed between the two".into()
+            }
             Self::TrafficPassed(false) => {
                 "nothing ever came from that QP, so its number may also be wrong".into()
             }
-            Self::NothingToSend => "it has nothing to send, so no timeout will ever tell its owner".into(),
-            Self::CurrentPsns { sent, peer, expected } => {
+            Self::NothingToSend => {
+                "it has nothing to send, so no timeout will ever tell its owner".into()
+            }
+            Self::CurrentPsns {
+                sent,
+                peer,
+                expected,
+            } => {
                 format!("it sends PSN {sent}, and {peer} expects {expected}")
             }
             Self::StartingPsns { sq_psn, rq_psn } => {
@@ -352,10 +413,18 @@ impl Display for Evidence<'_> {
             Self::AckTimerOff { psn } => {
                 format!("PSN {psn} is unacknowledged, and a timeout of 0 turns the ACK timer off")
             }
-            Self::Retrying { psn, timeouts, retries: Retries { limit, left }, endless_on } => {
+            Self::Retrying {
+                psn,
+                timeouts,
+                retries,
+                endless_on,
+            } => {
+                let limit = retries.limit;
                 let outlook = match endless_on {
-                    Some(driver) => format!("retry_cnt is {limit}, which on {driver} means for ever"),
-                    None => format!("{left} of {limit} retries are left"),
+                    Some(driver) => {
+                        format!("retry_cnt is {limit}, which on {driver} means for ever")
+                    }
+                    None => left(retries, "retries"),
                 };
                 format!("PSN {psn} is unacknowledged after {timeouts}; {outlook}")
             }
@@ -365,13 +434,21 @@ impl Display for Evidence<'_> {
 
             Self::FirstError(error) => first_error(error),
             Self::FailedAt { time_ns } => format!("that was at {}", time(time_ns)),
-            Self::NoErrorOfItsOwn => "it had no error of its own, and now drops every packet".into(),
+            Self::NoErrorOfItsOwn => {
+                "it had no error of its own, and now drops every packet".into()
+            }
+            Self::SendsFailed => {
+                "only an error leads there: of a send or, on iWARP, of the connection".into()
+            }
             Self::ErrorUnknown => {
                 "the driver does not say why; its owner may also have put it there".into()
             }
 
             Self::RequestWaiting { from, interval } => {
-                format!("the request from {from} has waited for at least {}", seconds(interval))
+                format!(
+                    "the request from {from} has waited for at least {}",
+                    seconds(interval)
+                )
             }
         };
         f.write_str(&sentence)

@@ -137,18 +137,16 @@ impl Display for OfTraffic<'_> {
                     "{peer} is ready and still expects PSN {psn}: the requests do not arrive"
                 )
             }
-            Self::GidTable(port, index) => {
-                match port.gids.iter().find(|gid| gid.index == u32::from(index)) {
-                    Some(gid) => {
-                        write!(f, "index {index} now holds {}", gid.address.to_canonical())
-                    }
-                    None => write!(
-                        f,
-                        "the GID table of port {} has no index {index}",
-                        port.number
-                    ),
+            Self::GidTable(port, index) => match port.gid(index) {
+                Some(gid) => {
+                    write!(f, "index {index} now holds {}", gid.address.to_canonical())
                 }
-            }
+                None => write!(
+                    f,
+                    "the GID table of port {} has no index {index}",
+                    port.number
+                ),
+            },
             Self::Dropped(drops, lately, interval) => {
                 let counts = drops.counts.iter();
                 let counts = counts.map(|&(why, count)| format!("{count} {}", reason(why)));

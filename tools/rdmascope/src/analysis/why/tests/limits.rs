@@ -35,7 +35,7 @@ fn a_cgroups_limit_concerns_the_processes_below_it() {
             pid: Some(pid),
             ..OwnerFilter::default()
         };
-        when_with(Quirks::default(), &filter, |s| {
+        when_with(Quirks::NONE, &filter, |s| {
             s.a.process.cgroup = Some("/job/step".into());
             s.b.process.cgroup = Some("/job2".into());
             let devices = vec![CgroupDevice {

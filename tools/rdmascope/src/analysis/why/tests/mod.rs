@@ -3,6 +3,8 @@
 //! Diagnoses from facts alone, of a driver that does not exist and has no record.
 
 mod drops;
+mod fabric;
+mod inferred;
 mod limits;
 mod memory;
 mod pace;
@@ -143,6 +145,12 @@ impl Scene {
         self.a.process.cpu_ms = Some(1000 * self.second);
     }
 
+    /// Makes a counter of the port stand at 1,000, and grow by this much.
+    fn count(&mut self, name: &str, growth: u64) {
+        let counters = &mut self.device.ports[0].counters;
+        counters.insert(name.into(), 1000 + growth * self.second);
+    }
+
     /// Points both ends at another host.
     fn part(&mut self) {
         for end in [&mut self.a, &mut self.b] {
@@ -225,7 +233,7 @@ impl Outcome {
 
 /// `edit` is called for each sample.
 fn when(edit: impl Fn(&mut Scene)) -> Outcome {
-    when_with(Quirks::default(), &OwnerFilter::default(), edit)
+    when_with(Quirks::NONE, &OwnerFilter::default(), edit)
 }
 
 fn when_with(quirks: Quirks, filter: &OwnerFilter, edit: impl Fn(&mut Scene)) -> Outcome {

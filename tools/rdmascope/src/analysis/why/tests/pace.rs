@@ -63,7 +63,7 @@ fn one_lost_packet_or_old_losses_are_no_warning() {
 fn nothing_is_lost_inside_a_device_that_loops_back() {
     let quirks = Quirks {
         loops_back: true,
-        ..Quirks::default()
+        ..Quirks::NONE
     };
     when_with(quirks, &OwnerFilter::default(), |s| resending(s, 300, 0, 9)).healthy();
 }

@@ -141,7 +141,10 @@ fn only_rdma_cm_takes_rnr_retry_from_the_peer() {
     let blames_the_peer = |with_cm: bool, limit| {
         let outcome = when(move |s| {
             s.a.fail(ErrorOrigin::Requester, CompletionStatus::RnrRetryExcErr);
-            s.a.qp.requester.rnr_retries = Some(Retries { limit, left: 0 });
+            s.a.qp.requester.rnr_retries = Some(Retries {
+                limit,
+                left: Some(0),
+            });
             if with_cm {
                 add_id(
                     s,

@@ -34,7 +34,12 @@ fn as_requester<'a>(links: &Links<'a>, qp: QpView<'a>, error: &'a FirstError) ->
         Status::RetryExcErr => {
             let cause = silence(links, qp, error.work.length)
                 .or_else(|| receive::outlasted(links, qp, peer?));
-            return on_the_way(links, qp, no_answer::retries_exhausted(qp, error), cause);
+            return on_the_way(
+                links,
+                qp,
+                no_answer::retries_exhausted(qp, Some(error)),
+                cause,
+            );
         }
         Status::RnrRetryExcErr => {
             let none_given = qp.now.requester.rnr_retries.is_some_and(|it| it.limit == 0);

@@ -4,12 +4,14 @@
 
 mod completions;
 mod connection;
+mod inferred;
 mod port;
 mod receive;
 mod setup;
 
 use super::causes::{
-    self, cannot_send, drops, failed, limits, looks_idle, malformed, no_answer, slow, taken_away,
+    self, cannot_send, drops, fabric, limits, looks_idle, malformed, no_answer, path, slow,
+    taken_away,
 };
 use super::finding::Chain;
 use super::links::Links;
@@ -22,7 +24,16 @@ pub fn explain<'a>(links: &Links<'a>, symptom: Symptom<'a>) -> Option<Chain<'a>>
     Some(match symptom {
         Symptom::PortOutage(device, number) => port::outage(device, number)?,
         Symptom::Failed(qp) => connection::failure(links, qp)?,
-        Symptom::InError(qp) => failed::unexplained(qp).because(port::outage_under(qp)),
+        Symptom::InError(qp) => inferred::failure(links, qp),
+        Symptom::Inferred(qp) => inferred::stall(links, qp)?,
+        Symptom::OnPort(device, port) => inferred::on_port(links, device, port)?,
+        Symptom::OnLink(port, event, count) => fabric::on_link(port, event, count).root(),
+        Symptom::PcieBelowMaximum(device, pcie) => fabric::pcie_slow(device, pcie).root(),
+        Symptom::PcieErrors(device, count) => fabric::pcie_errors(device, count).root(),
+        Symptom::RoceV1(qp, v2) => path::roce_v1(qp, v2).root(),
+        Symptom::SmallMtu(qp, largest) => {
+            path::small_mtu(qp, links.peers.peer_of(qp), largest)?.root()
+        }
         Symptom::Stalled(qp, stall) => stalled(links, qp, stall)?,
         Symptom::Refusing(receiver) => receive::lacking(links, receiver),
         Symptom::PeerMissing(qp, device) => match links.peers.intended_peer_of(qp) {

@@ -7,7 +7,8 @@ use crate::analysis::why::finding::{Chain, Observation};
 use crate::model::{DeviceView, QpView};
 
 pub fn outage<'a>(view: &'a DeviceView<'a>, port: u32) -> Option<Chain<'a>> {
-    let down = device::port_down(view, port).map(Observation::root);
+    let unmanaged = device::unmanaged(view, port).map(Observation::root);
+    let down = device::port_down(view, port).map(|down| down.because(unmanaged));
     match device::gsi_error(view, port) {
         Some(gsi) => Some(gsi.because(down)),
         None => down,

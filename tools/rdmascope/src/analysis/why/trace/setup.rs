@@ -38,7 +38,6 @@ fn server<'a>(links: &Links<'a>, id: &CmId, to: SocketAddr) -> Option<OfSetup<'a
     match links.listener_at(device, id.port_space, to) {
         Some(listener) => Some(OfSetup::Listener(Subject::object(device, listener))),
         None => device
-            .snapshot
             .lists_are_whole()
             .then_some(OfSetup::NoListener(to, device)),
     }

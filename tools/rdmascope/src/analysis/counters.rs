@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a port has counted, for all its QPs together.
+
+use crate::model::{is_named, DeviceView, Port, PortEvent, STANDARD_COUNTERS};
+
+/// One counter of a port.
+#[derive(Clone, Copy)]
+pub struct Count<'a> {
+    /// The driver's name for it.
+    pub name: &'a str,
+    /// Its value, which may be months old.
+    pub total: u64,
+    /// How much of that came between the samples.
+    pub growth: u64,
+}
+
+fn counters(port: &Port) -> impl Iterator<Item = (&String, &u64)> {
+    port.counters.iter().chain(&port.netdev_counters)
+}
+
+/// Of the counters of `event` that both samples have, the one that grew most, or else the highest.
+pub fn of<'a>(device: &DeviceView<'a>, port: u32, event: PortEvent) -> Option<Count<'a>> {
+    let before = device.before.as_ref()?.device.port(port)?;
+    let known = device.quirks.counters.iter().chain(STANDARD_COUNTERS);
+    let patterns = Vec::from_iter(known.filter(|it| it.0 == event).map(|it| it.1));
+    counters(device.now.device.port(port)?)
+        .filter(|(name, _)| patterns.iter().any(|pattern| is_named(pattern, name)))
+        .filter_map(|(name, &total)| {
+            let old = before
+                .counters
+                .get(name)
+                .or(before.netdev_counters.get(name))?;
+            let growth = total.saturating_sub(*old);
+            Some(Count {
+                name,
+                total,
+                growth,
+            })
+        })
+        .max_by_key(|count| (count.growth, count.total))
+}
+
+/// The same, if it grew by `least` or more.
+pub fn grown<'a>(
+    device: &DeviceView<'a>,
+    port: u32,
+    event: PortEvent,
+    least: u64,
+) -> Option<Count<'a>> {
+    of(device, port, event).filter(|count| count.growth >= least)
+}
+
+/// The packets that the busier direction of a port carried between the samples.
+pub fn packets(device: &DeviceView, port: u32) -> Option<u64> {
+    let growth = |event| Some(of(device, port, event)?.growth);
+    growth(PortEvent::PacketSent).max(growth(PortEvent::PacketReceived))
+}
+
+/// Whether `count` grew by 1% or more of the port's packets, or those are not counted.
+pub fn is_frequent(device: &DeviceView, port: u32, count: &Count) -> bool {
+    packets(device, port).is_none_or(|packets| count.growth >= packets / 100)
+}

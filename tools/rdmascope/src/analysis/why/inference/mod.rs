@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Which connections have stopped, where a driver does not show their queues.
+//!
+//! What is left is each QP's PSNs, and counters that a port keeps for all its QPs. So every
+//! conclusion here is only likely.
+
+mod course;
+mod survey;
+
+use std::collections::{HashMap, HashSet};
+
+pub use course::{is_plausible, Course};
+
+use crate::analysis::counters::{self, Count};
+use crate::analysis::peers::{Peers, Place};
+use crate::analysis::progress::lead_over;
+use crate::model::{DeviceView, Owner, PortEvent, Qp, QpFacts, QpState, QpType, QpView, Window};
+use survey::Survey;
+
+/// One retry may be of a packet that has since got through.
+const STOPPED_RETRIES: u64 = 2;
+
+/// The counters of a port that tell of retries.
+#[derive(Clone, Copy)]
+struct Counts<'a> {
+    rnr_naks: Option<Count<'a>>,
+    timeouts: Option<Count<'a>>,
+    no_receives: Option<Count<'a>>,
+}
+
+fn grown(count: Option<Count>, least: u64) -> Option<Count> {
+    count.filter(|count| count.growth >= least)
+}
+
+impl<'a> Counts<'a> {
+    fn of(device: &DeviceView<'a>, port: u32) -> Self {
+        Self {
+            rnr_naks: counters::of(device, port, PortEvent::RnrNak),
+            timeouts: counters::of(device, port, PortEvent::Timeout),
+            no_receives: counters::of(device, port, PortEvent::NoReceive),
+        }
+    }
+
+    fn retrying(&self) -> bool {
+        grown(self.rnr_naks, 1)
+            .or(grown(self.timeouts, 1))
+            .is_some()
+    }
+}
+
+/// What goes on happening.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trouble {
+    /// Senders are told that there is no receive.
+    Refused,
+    /// Receivers say so.
+    Refusing,
+    /// Senders get no answer, or packets are lost.
+    Unanswered,
+}
+
+/// The trouble of one QP.
+#[derive(Clone, Copy)]
+pub struct OfQp<'a> {
+    pub trouble: Trouble,
+    /// The counter of its port that agrees.
+    pub count: Option<Count<'a>>,
+    /// Whether only that counter shows it, and no other QP can have made that grow.
+    pub by_elimination: bool,
+}
+
+/// Trouble on a port that cannot be put down to one QP.
+pub struct OfPort<'a> {
+    pub trouble: Trouble,
+    pub count: Count<'a>,
+    /// The QPs of which one or more have stopped. With none, something on the port still moves.
+    pub suspects: Vec<QpView<'a>>,
+}
+
+#[derive(Default)]
+pub struct Inference<'a> {
+    courses: HashMap<Place, Course>,
+    qps: HashMap<Place, OfQp<'a>>,
+    /// By the position of a device and the number of a port. Has each port that can be judged.
+    ports: HashMap<(usize, u32), Option<OfPort<'a>>>,
+}
+
+/// The owners that have a context on `device` and no QP, where they can make some unlisted.
+pub fn owners_of_unlisted_queues<'a>(device: &DeviceView<'a>) -> Vec<&'a Owner> {
+    if device.quirks.unlisted_queues.is_none() {
+        return Vec::new();
+    }
+    let listed = device.now.device;
+    let mut seen: HashSet<_> = listed.qps.iter().map(|qp| &qp.owner).collect();
+    let owners = listed.contexts.iter().map(|context| &context.owner);
+    owners.filter(|&owner| seen.insert(owner)).collect()
+}
+
+/// Whether some QP of `device` does not show its queues, or there may be QPs that are not listed.
+fn is_needed<'a>(device: &'a DeviceView<'a>) -> bool {
+    !device.quirks.lists_every_qp || device.all::<Qp>().any(|qp| !qp.shows_its_queues())
+}
+
+/// Whether retries may come from a QP that cannot be followed from one sample to the next.
+fn has_strangers<'a>(device: &'a DeviceView<'a>) -> bool {
+    let earlier = device.before.iter().flat_map(|before| &before.device.qps);
+    let mut vanished = earlier.filter(|qp| device.now.device.find::<Qp>(qp.id).is_none());
+    let is_other = |qp: &Qp| matches!(qp.qp_type, QpType::XrcIni | QpType::XrcTgt | QpType::Driver);
+    vanished.any(|qp| qp.qp_type == QpType::Rc)
+        || device.now.device.qps.iter().any(is_other)
+        || !device.lists_are_whole()
+        || !owners_of_unlisted_queues(device).is_empty()
+}
+
+/// Whether the receive queue or the SRQ of `qp` held nothing in either sample.
+fn lacks_receives(qp: QpView) -> Option<bool> {
+    let depths = match qp.srq() {
+        Some(srq) => [srq.earlier?.1, srq.now].map(|it| it.queue.depth()),
+        None => [qp.steady()?, qp.now].map(|it: &QpFacts| it.receive_queue.depth()),
+    };
+    Some(depths[0]? == 0 && depths[1]? == 0)
+}
+
+impl<'a> Inference<'a> {
+    pub fn new(window: &'a Window<'a>, peers: &Peers<'a>) -> Self {
+        let mut this = Self::default();
+        let mut ports = Vec::new();
+        for device in window.devices.iter().filter(|device| is_needed(device)) {
+            let strangers = has_strangers(device);
+            for port in device.now.device.ports.iter().map(|port| port.number) {
+                let on_port = device.all::<Qp>().filter(|qp| qp.object.port == Some(port));
+                let survey = Survey {
+                    device,
+                    port,
+                    strangers,
+                    counts: Counts::of(device, port),
+                    qps: on_port.filter(|qp| !qp.shows_its_queues()).collect(),
+                };
+                this.judge_senders(peers, &survey);
+                ports.push(survey);
+            }
+        }
+        // The RNR NAKs of a receiver whose sender is in view have been accounted for.
+        let refused = this
+            .qps
+            .iter()
+            .filter(|it| it.1.trouble == Trouble::Refused);
+        let receivers = refused.filter_map(|(&(device, qp), _)| {
+            let peer = peers.partner_of(window.devices[device].at(qp))?;
+            Some((peer.device.position, peer.object.port?))
+        });
+        let accounted_for = HashSet::<_>::from_iter(receivers);
+        for survey in &ports {
+            this.judge_port(survey, accounted_for.contains(&survey.key()));
+        }
+        this
+    }
+
+    /// Nothing, unless `qp` is an RC QP that could send, on a port that is in view.
+    pub fn course_of(&self, qp: QpView) -> Option<Course> {
+        self.courses.get(&qp.place()).copied()
+    }
+
+    pub fn of_qp(&self, qp: QpView) -> Option<&OfQp<'a>> {
+        self.qps.get(&qp.place())
+    }
+
+    /// Nothing, if the port counts no retries.
+    pub fn of_port(&self, device: &DeviceView, port: u32) -> Option<Option<&OfPort<'a>>> {
+        Some(self.ports.get(&(device.position, port))?.as_ref())
+    }
+
+    fn judge_senders(&mut self, peers: &Peers<'a>, survey: &Survey<'a>) {
+        let counts = &survey.counts;
+        let can_send = |qp: &QpView| matches!(qp.state(), QpState::Rts | QpState::Sqd);
+        for qp in survey.reliable().filter(can_send) {
+            let course = course::of(peers, qp, counts);
+            self.courses.insert(qp.place(), course);
+            if course == Course::Stuck {
+                let (trouble, count) = match is_refused(peers, qp, counts) {
+                    true => (Trouble::Refused, counts.rnr_naks),
+                    false => (Trouble::Unanswered, counts.timeouts),
+                };
+                self.blame(qp, trouble, grown(count, 1), false);
+            }
+        }
+    }
+
+    fn blame(
+        &mut self,
+        qp: QpView,
+        trouble: Trouble,
+        count: Option<Count<'a>>,
+        by_elimination: bool,
+    ) {
+        let verdict = OfQp {
+            trouble,
+            count,
+            by_elimination,
+        };
+        self.qps.entry(qp.place()).or_insert(verdict);
+    }
+
+    /// Accounts for the growth of a port's counters that no stuck QP explains.
+    fn judge_port(&mut self, survey: &Survey<'a>, refusals_accounted_for: bool) {
+        let Counts {
+            rnr_naks,
+            timeouts,
+            no_receives,
+        } = survey.counts;
+        if rnr_naks.or(timeouts).or(no_receives).is_none() {
+            return;
+        }
+        let explained = survey.reliable().any(|qp| self.of_qp(qp).is_some());
+        let found = match grown(rnr_naks, 1) {
+            _ if explained => None,
+            Some(count) => Some((Trouble::Refused, count)),
+            None => grown(timeouts, 1).map(|count| (Trouble::Unanswered, count)),
+        };
+        let refusing = grown(no_receives, 1).filter(|_| !refusals_accounted_for);
+        let refusing = refusing.filter(|_| !explained || grown(rnr_naks, 1).is_none());
+        let found = found.or(refusing.map(|count| (Trouble::Refusing, count)));
+
+        let mut verdict = None;
+        if let Some((trouble, count)) = found.filter(|it| it.1.growth >= STOPPED_RETRIES) {
+            let (suspects, each) = match trouble {
+                Trouble::Refusing => (survey.stopped_receivers(), false),
+                _ => self.stopped_senders(survey, trouble),
+            };
+            if each || suspects.len() == 1 {
+                for &qp in &suspects {
+                    self.blame(qp, trouble, Some(count), !each);
+                }
+                self.ports.insert(survey.key(), None);
+                return;
+            }
+            verdict = (!suspects.is_empty()).then_some(OfPort {
+                trouble,
+                count,
+                suspects,
+            });
+        }
+        let slow = || survey.slowed_by(found).filter(|_| !explained);
+        self.ports.insert(survey.key(), verdict.or_else(slow));
+    }
+
+    /// The senders that can have made a counter grow, and whether each has a fault to show for it.
+    fn stopped_senders(&self, survey: &Survey<'a>, trouble: Trouble) -> (Vec<QpView<'a>>, bool) {
+        let with = |course| {
+            Vec::from_iter(
+                survey
+                    .reliable()
+                    .filter(|&qp| self.course_of(qp) == Some(course)),
+            )
+        };
+        let has_changed = |qp: QpView| qp.steady().is_none();
+        if survey.strangers
+            || survey.reliable().any(has_changed)
+            || !with(Course::Moving).is_empty()
+        {
+            return (Vec::new(), false);
+        }
+        let misdirected = with(Course::Misdirected);
+        if trouble == Trouble::Unanswered && !misdirected.is_empty() {
+            return (misdirected, true);
+        }
+        // The peer of a settled QP may have executed a request whose reply is lost.
+        let quiet = Some(with(Course::Quiet)).filter(|quiet| !quiet.is_empty());
+        (quiet.unwrap_or_else(|| with(Course::Settled)), false)
+    }
+}
+
+/// Whether a stuck sender waits for a receive, and not for an answer.
+fn is_refused<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> bool {
+    let peer = peers.partner_of(qp);
+    let out_of_step = |peer| lead_over(qp, peer).is_some_and(|lead| !is_plausible(qp, lead));
+    let lacks = peer.and_then(lacks_receives);
+    if course::is_misdirected(peers, qp) || peer.is_some_and(out_of_step) || lacks == Some(false) {
+        return false;
+    }
+    let peer_refuses = peer
+        .and_then(|peer| counters::grown(peer.device, peer.object.port?, PortEvent::NoReceive, 1));
+    let times_out =
+        grown(counts.timeouts, 1).is_some() || course::is_spending(qp, |it| it.requester.retries);
+    grown(counts.rnr_naks, 1).or(peer_refuses).is_some()
+        || course::is_spending(qp, |it| it.requester.rnr_retries)
+        || (lacks == Some(true) && !times_out && qp.now.requester.timeout != Some(0))
+}

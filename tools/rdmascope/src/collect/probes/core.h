@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The parts of the RDMA core's structures that the probes read. Only names and
+ * sizes matter: libbpf takes the offsets from the running kernel's BTF.
+ */
+#ifndef CORE_H
+#define CORE_H
+
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_tracing.h>
+
+#define IB_AH_GRH		1
+#define RDMA_AH_ATTR_TYPE_IB	1
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+enum ib_mtu { IB_MTU_256 = 1 };
+enum rdma_ah_attr_type { RDMA_AH_ATTR_TYPE_UNDEFINED };
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct net_device {
+	unsigned int mtu;
+};
+
+struct rdma_restrack_entry {
+	__u32 id;
+};
+
+struct ib_device {
+	__u32 index;
+};
+
+struct ib_uevent_object {
+	struct list_head event_list;
+	__u32 events_reported;
+};
+
+struct ib_ucq_object;
+
+struct ib_cq {
+	struct ib_ucq_object *uobject;
+	struct rdma_restrack_entry res;
+};
+
+struct ib_srq {
+	struct rdma_restrack_entry res;
+};
+
+union ib_gid {
+	__u8 raw[16];
+};
+
+struct ib_gid_attr {
+	struct net_device *ndev;
+	union ib_gid gid;
+	__u16 index;
+};
+
+struct ib_qp {
+	struct ib_device *device;
+	struct ib_cq *send_cq;
+	struct ib_cq *recv_cq;
+	struct ib_srq *srq;
+	const struct ib_gid_attr *av_sgid_attr;
+	__u32 qp_num;
+	__u32 port;
+};
+
+struct ib_global_route {
+	union ib_gid dgid;
+};
+
+struct ib_ah_attr {
+	__u16 dlid;
+};
+
+struct rdma_ah_attr {
+	struct ib_global_route grh;
+	__u8 ah_flags;
+	enum rdma_ah_attr_type type;
+	struct ib_ah_attr ib;
+};
+
+struct ib_qp_cap {
+	__u32 max_send_wr;
+	__u32 max_recv_wr;
+};
+
+struct ib_qp_attr {
+	enum ib_mtu path_mtu;
+	int qp_access_flags;
+	struct ib_qp_cap cap;
+	struct rdma_ah_attr ah_attr;
+	__u8 max_rd_atomic;
+	__u8 max_dest_rd_atomic;
+	__u8 timeout;
+	__u8 retry_cnt;
+	__u8 rnr_retry;
+};
+
+#pragma clang attribute pop
+
+#endif

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What sysfs tells of a device, its ports and their network devices.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::net::Ipv6Addr;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use super::read_text;
+use crate::model::{Device, Gid, Netdev, Pcie};
+
+pub fn device(device: &Device) -> PathBuf {
+    Path::new("/sys/class/infiniband").join(&device.name)
+}
+
+pub fn port(of: &Device, number: u32) -> PathBuf {
+    device(of).join(format!("ports/{number}"))
+}
+
+fn number<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
+    read_text(path)?.parse().ok()
+}
+
+pub fn netdev(name: String) -> Netdev {
+    let mtu = number(format!("/sys/class/net/{name}/mtu"));
+    Netdev { name, mtu }
+}
+
+/// The counters of faults on its link that every network device has.
+pub fn netdev_counters(name: &str) -> impl Iterator<Item = (String, u64)> + '_ {
+    let files = [("", "carrier_down_count"), ("statistics/", "rx_crc_errors")];
+    files.into_iter().filter_map(move |(dir, file)| {
+        Some((
+            file.into(),
+            number(format!("/sys/class/net/{name}/{dir}{file}"))?,
+        ))
+    })
+}
+
+pub fn gids(port: &Path) -> Vec<Gid> {
+    let mut gids: Vec<_> = files(&port.join("gids"))
+        .filter_map(|(index, text)| {
+            let address: Ipv6Addr = text.parse().ok()?;
+            // An unused entry is zero, after the subnet prefix on InfiniBand.
+            (address.to_bits() as u64 != 0).then_some(Gid {
+                index: index.parse().ok()?,
+                address,
+                gid_type: None,
+                netdev: None,
+            })
+        })
+        .collect();
+    for gid in &mut gids {
+        gid.gid_type = read_text(port.join(format!("gid_attrs/types/{}", gid.index)));
+        gid.netdev = read_text(port.join(format!("gid_attrs/ndevs/{}", gid.index)));
+    }
+    gids.sort_by_key(|gid| gid.index);
+    gids
+}
+
+/// The counters in `dir`. One that the card lacks reads `N/A (no PMA)`, and is left out.
+pub fn counters(dir: &Path) -> BTreeMap<String, u64> {
+    files(dir)
+        // `lifespan` is a setting that lives among the counters.
+        .filter(|(name, _)| name != "lifespan")
+        .filter_map(|(name, text)| Some((name, text.parse().ok()?)))
+        .collect()
+}
+
+/// The link of the PCIe function under `device`. A virtual function has none of its own.
+pub fn pcie(device: &Path) -> Option<Pcie> {
+    let function = fs::canonicalize(device.join("device/physfn"))
+        .or_else(|_| fs::canonicalize(device.join("device")))
+        .ok()?;
+    // 0 and 255 are what a function that has no link, or does not answer, reads as.
+    let width = |file| number(function.join(file)).filter(|lanes| (1..=32).contains(lanes));
+    let speed = |file| {
+        let text = read_text(function.join(file))?;
+        Some((text.split_once(" GT/s")?.0.parse::<f64>().ok()? * 1000.0) as u32)
+    };
+    let errors = ["correctable", "nonfatal", "fatal"].map(|class| {
+        let text = read_text(function.join(format!("aer_dev_{class}")))?;
+        let total = text.lines().find(|line| line.starts_with("TOTAL_"))?;
+        Some((class.into(), total.rsplit(' ').next()?.parse().ok()?))
+    });
+    function.join("max_link_width").exists().then(|| Pcie {
+        address: function
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into(),
+        width: width("current_link_width"),
+        max_width: width("max_link_width"),
+        speed: speed("current_link_speed"),
+        max_speed: speed("max_link_speed"),
+        errors: errors.into_iter().flatten().collect(),
+    })
+}
+
+/// The name and text of each readable file in `dir`.
+fn files(dir: &Path) -> impl Iterator<Item = (String, String)> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter_map(|entry| {
+        Some((
+            entry.file_name().into_string().ok()?,
+            read_text(entry.path())?,
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        root
+    }
+
+    #[test]
+    fn only_numbers_are_counters_with_a_newline_or_without() {
+        let root = tree(&[
+            ("link_downed", "3"),
+            ("symbol_error", "7\n"),
+            ("port_xmit_wait", "N/A (no PMA)\n"),
+            ("lifespan", "10\n"),
+        ]);
+        let expected = [("link_downed".into(), 3), ("symbol_error".into(), 7)];
+        assert_eq!(counters(root.path()), expected.into());
+    }
+
+    #[test]
+    fn a_virtual_function_has_the_link_of_its_physical_one() {
+        let root = tree(&[
+            ("device/max_link_width", "16\n"),
+            ("device/current_link_width", "0\n"),
+            ("device/current_link_speed", "Unknown\n"),
+            ("0000:3b:00.0/max_link_width", "16\n"),
+            ("0000:3b:00.0/current_link_width", "8\n"),
+            ("0000:3b:00.0/max_link_speed", "32.0 GT/s PCIe\n"),
+            ("0000:3b:00.0/current_link_speed", "2.5 GT/s\n"),
+            ("0000:3b:00.0/aer_dev_fatal", "DLP 1\nTOTAL_ERR_FATAL 2\n"),
+        ]);
+        let alone = pcie(root.path()).unwrap();
+        assert_eq!((alone.width, alone.speed), (None, None));
+
+        symlink("../0000:3b:00.0", root.path().join("device/physfn")).unwrap();
+        let expected = Pcie {
+            address: "0000:3b:00.0".into(),
+            width: Some(8),
+            max_width: Some(16),
+            speed: Some(2500),
+            max_speed: Some(32000),
+            errors: [("fatal".into(), 2)].into(),
+        };
+        assert_eq!(pcie(root.path()), Some(expected));
+    }
+}

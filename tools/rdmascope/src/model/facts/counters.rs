@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a port counts, whatever its driver calls it.
+
+/// Something that a port counts for all its QPs together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PortEvent {
+    /// A message came, and no receive was posted.
+    NoReceive,
+    /// An RNR NAK came: the peer had no receive.
+    RnrNak,
+    /// An ACK timer expired.
+    Timeout,
+    /// A QP ran out of `retry_cnt`.
+    GaveUp,
+    /// A QP ran out of `rnr_retry`.
+    GaveUpOnRnr,
+    /// A request was refused for its key, range or access.
+    Refused,
+    /// A request came out of sequence.
+    OutOfSequence,
+    /// A sequence NAK came: the peer missed a request.
+    SequenceNak,
+    /// A packet came with a mark of congestion, or a notice of one.
+    Congestion,
+    /// A tick passed with data to send, and no credit.
+    Starved,
+    /// The far end sent a pause frame.
+    Paused,
+    /// A good frame came, and was discarded.
+    Discard,
+    /// The link went down.
+    LinkDown,
+    /// A symbol or a frame was damaged, or the link had to be retrained.
+    LinkError,
+    /// A packet was sent.
+    PacketSent,
+    /// A packet came.
+    PacketReceived,
+    /// Four bytes were sent.
+    WordSent,
+}
+
+/// The counters that the InfiniBand specification and Linux's network devices name alike for all.
+pub const STANDARD_COUNTERS: &[(PortEvent, &str)] = &[
+    (PortEvent::LinkDown, "link_downed"),
+    (PortEvent::LinkDown, "carrier_down_count"),
+    (PortEvent::LinkError, "symbol_error"),
+    (PortEvent::LinkError, "port_rcv_errors"),
+    (PortEvent::LinkError, "link_error_recovery"),
+    (PortEvent::LinkError, "local_link_integrity_errors"),
+    (PortEvent::LinkError, "rx_crc_errors"),
+    (PortEvent::Starved, "port_xmit_wait"),
+    (PortEvent::PacketSent, "port_xmit_packets"),
+    (PortEvent::PacketReceived, "port_rcv_packets"),
+    (PortEvent::WordSent, "port_xmit_data"),
+];
+
+/// Whether a counter's `name` is one that `pattern` stands for.
+pub fn is_named(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == name,
+    }
+}
