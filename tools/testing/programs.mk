@@ -4,7 +4,8 @@
 # one directory under samples/.
 #
 # O: where objects go. DESTDIR: the root to install into. UAPI: the patched
-# kernel's headers; without them, only what runs on a stock kernel is built.
+# kernel's headers; without them, only what runs on a stock kernel is built. CARDS:
+# what vm/card-headers has taken from its source.
 
 PREFIX := /usr/local
 BINDIR := $(PREFIX)/bin
@@ -43,6 +44,7 @@ install-library: $(library)
 	sed 's,@PREFIX@,$(PREFIX),; s,@LIBDIR@,$(LIBDIR),' lib/librdma-pd-share.pc.in \
 		>$(DESTDIR)$(LIBDIR)/pkgconfig/librdma-pd-share.pc
 
+$(O)/tools/testing/selftests/card_context.o: CFLAGS += -isystem $(CARDS) -Wno-sign-compare
 $(O)/samples/mpi_sum.o: CFLAGS += $(shell pkg-config --cflags mpich)
 $(O)/samples/mpi_sum: LDLIBS += $(shell pkg-config --libs mpich)
 

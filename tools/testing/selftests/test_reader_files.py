@@ -31,7 +31,8 @@ class Snapshots(Case):
     def test_a_snapshot_gives_the_answers_that_the_machine_gave(self):
         self.work.order("pair")
         self.work.order("srq", 2)
-        self.work.order("import", 4 * KIB)
+        if not guest.DEBIAN:
+            self.work.order("import", 4 * KIB)
         commands = [["tree"], ["ctx"], ["pd"], ["qp"], ["cq"], ["srq"], ["mr", "--json"]]
         live = [text(*command) for command in commands]
         owners = data()["owners"]
@@ -45,7 +46,9 @@ class Snapshots(Case):
         path = self.snapshot("host.json.gz")
         self.assertEqual(path.stat().st_mode & 0o777, 0o600)
         saved = json.loads(gzip.decompress(path.read_bytes()))
-        self.assertEqual(saved["omitted"], [])
+        lacking = {"details", "raw", "rds", "sharers"} if guest.DEBIAN else set()
+        self.assertEqual({it["topic"] for it in saved["omitted"]} - {"rings"}, lacking)
+        self.assertEqual(bool(saved["omitted"]), bool(lacking))
         self.assertLess(saved["earlier"]["monotonic_ns"], saved["sample"]["monotonic_ns"])
         for sample in (saved["earlier"], saved["sample"]):
             [device] = sample["devices"]
@@ -53,7 +56,10 @@ class Snapshots(Case):
             self.assertEqual(port["netdev"], {"name": "dummy0", "mtu": 1500})
             self.assertIn("::ffff:192.0.2.2", [gid["address"] for gid in port["gids"]])
             self.assertIn("sent_pkts", port["counters"])
-            self.assertTrue(all("raw" in queue for queue in device["qps"] + device["cqs"]))
+            if guest.DEBIAN:
+                self.assertTrue(all("queried" in qp for qp in device["qps"]))
+            else:
+                self.assertTrue(all("raw" in queue for queue in device["qps"] + device["cqs"]))
 
     def test_a_snapshot_taken_without_root_remembers_what_it_lacks(self):
         path = self.directory / "nobody.json"
@@ -109,7 +115,11 @@ class Metrics(Case):
         name = f"name={json.dumps(reader.HOSTILE_NAME_SHOWN)}"
         self.assertEqual(self.values(metrics, "owner_registered_bytes", name), [MIB])
         self.assertEqual(self.values(metrics, "owner_pinned_bytes", name), [MIB])
-        self.assertEqual(self.values(metrics, "queue_entries", 'queue="send"'), [4])
+        sends = self.values(metrics, "queue_entries", 'queue="send"')
+        self.assertEqual(sends, [] if guest.DEBIAN else [4])
+        for unknown in ("shared_pds{", 'findings{cause="cq-full"}'):
+            self.assertEqual(unknown in metrics, not guest.DEBIAN, unknown)
+        self.assertEqual(self.values(metrics, "findings", "wrong-qpn"), [0])
         self.assertEqual(sum(self.values(metrics, "findings")), 1)
         self.assertEqual(self.values(metrics, "cgroup_limit"), [9])
         self.assertEqual(self.values(metrics, "cgroup_used", "hca_object"), [4])

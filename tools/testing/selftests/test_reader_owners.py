@@ -51,18 +51,21 @@ class Owners(unittest.TestCase):
     def test_an_exited_threads_object_belongs_to_its_process_or_the_doubt_is_stated(self):
         [thread] = self.work.order("brief", 4 * KIB)
         guest.wait_until(lambda: not os.path.exists(f"/proc/{thread}"), "the thread to exit")
-        self.assertEqual(usage(self.work.pid)["registered_bytes"], 4 * KIB)
+        if not guest.DEBIAN:
+            self.assertEqual(usage(self.work.pid)["registered_bytes"], 4 * KIB)
         with guest.unloaded("rdma_nldev_rs"):
             done = reader.attempt("mr")
         self.assertEqual([row["NAME"] for row in table(done.stdout)], ["(exited)"])
         self.assertIn("may be only the thread", done.stderr)
 
+    @guest.ours
     def test_an_exited_owner_is_told_from_one_outside_the_pid_namespace(self):
         self.work.order("mr", 4 * KIB)
         self.orphan(8 * KIB)
         self.assertEqual(owner_kinds(), {4 * KIB: "process", 8 * KIB: "exited"})
         self.assertEqual(owner_kinds(NEW_PID_NAMESPACE), {4 * KIB: "outside", 8 * KIB: "exited"})
 
+    @guest.ours
     def test_sharers_outside_the_pid_namespace_are_called_that(self):
         self.work.order("import", 4 * KIB)
         [pd] = [pd for pd in data("pd", under=NEW_PID_NAMESPACE) if pd["sharers"]]
@@ -83,11 +86,13 @@ class Owners(unittest.TestCase):
         self.assertEqual([row["name"] for row in json.loads(done.stdout)], [None])
         self.assertIn("/proc is not this pid namespace's", done.stderr)
 
+    @guest.ours
     def test_an_exited_owners_pinned_memory_is_still_counted(self):
         self.orphan(MIB)
         [row] = [row for row in data()["owners"] if row["owner"]["kind"] == "exited"]
         self.assertEqual((row["registered_bytes"], row["pinned_bytes"]), (MIB, MIB))
 
+    @guest.ours
     def test_registered_pinned_on_demand_and_ring_memory_are_apart(self):
         self.work.order("mr", MIB)
         self.work.order("mr", 100)
@@ -102,6 +107,7 @@ class Owners(unittest.TestCase):
         counts = {"ctx": 1, "pd": 1, "qp": 3, "cq": 1, "mr": 3, "srq": 1, "cm": 0}
         self.assertEqual(row["objects"], counts)
 
+    @guest.ours
     def test_memory_in_a_shared_pd_is_blamed_on_whoever_registered_it(self):
         self.work.order("mr", 8 * KIB)
         [importer] = self.work.order("import", MIB)

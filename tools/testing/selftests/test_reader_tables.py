@@ -10,6 +10,11 @@ from lib import guest, ktap, reader
 from lib.reader import KIB, MIB, data, table, text
 
 
+def depths(*entries):
+    """A stock kernel tells only the size of a queue."""
+    return [f"{'?' if guest.DEBIAN else count}/15" for count in entries]
+
+
 class Tables(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -19,7 +24,8 @@ class Tables(unittest.TestCase):
         [cls.on_srq] = cls.alpha.order("srq", 5)
         cls.beta = cls.enterClassContext(reader.workload("beta"))
         cls.beta.order("mr", 64 * KIB)
-        [cls.importer] = cls.beta.order("import", 128 * KIB)
+        if not guest.DEBIAN:
+            [cls.importer] = cls.beta.order("import", 128 * KIB)
 
     def test_every_kind_lists_the_objects_that_stock_rdma_lists(self):
         names = {"ctx": "ctxn", "pd": "pdn", "qp": "lqpn", "cq": "cqn", "mr": "mrn", "srq": "srqn"}
@@ -40,20 +46,23 @@ class Tables(unittest.TestCase):
 
     def test_a_qps_row_has_its_depth_and_its_peer(self):
         [row] = table(text("qp", hex(self.sender)))
-        self.assertEqual((row["STATE"], row["SEND"], row["RECEIVE"]), ("RTS", "3/15", "0/15"))
+        self.assertEqual((row["STATE"], row["SEND"], row["RECEIVE"]), ("RTS", *depths(3, 0)))
         self.assertEqual(row["PEER"], f"{self.receiver}@192.0.2.1")
         self.assertEqual(row["PEER-PID"], str(self.alpha.pid))
 
     def test_an_srq_has_its_depth_and_its_qps(self):
         [row] = table(text("srq"))
-        self.assertEqual((row["DEPTH"], row["QPS"], row["QPNS"]), ("5/15", "1", str(self.on_srq)))
+        self.assertEqual(row["DEPTH"], "-" if guest.DEBIAN else "5/15")
+        self.assertEqual((row["QPS"], row["QPNS"]), ("1", str(self.on_srq)))
 
+    @guest.ours
     def test_a_shared_pd_is_listed_for_each_sharer(self):
         [pd] = data("pd", "--pid", self.importer)
         sharers = [sharer["owner"]["pid"] for sharer in pd["sharers"]]
         self.assertEqual(sharers, [self.beta.pid, self.importer])
         self.assertIn("is shared by 2 contexts", text("pd", pd["id"]))
 
+    @guest.ours
     def test_the_pd_filter_applies_to_every_kind(self):
         [alpha] = data("pd", "--pid", self.alpha.pid)
         [beta] = data("pd", "--pid", self.beta.pid)
@@ -67,6 +76,7 @@ class Tables(unittest.TestCase):
         for kind, count in {"qp": 3, "cq": 1, "srq": 1, "pd": 1}.items():
             self.assertEqual(owners(kind, alpha), [self.alpha.pid] * count, kind)
 
+    @guest.ours
     def test_the_tree_puts_a_shared_pds_mrs_under_those_who_made_them(self):
         roots = {root["owner"].get("pid"): root for root in data("tree")}
         for pid, length in {self.beta.pid: 64 * KIB, self.importer: 128 * KIB}.items():
@@ -84,9 +94,11 @@ class Tables(unittest.TestCase):
 
         done = reader.attempt("qp", self.sender, under=reader.AS_NOBODY)
         [row] = table(done.stdout)
-        self.assertEqual((row["SEND"], row["PEER"]), ("3/15", f"{self.receiver}@192.0.2.1"))
+        seen = ("-", str(self.receiver)) if guest.DEBIAN else ("3/15", f"{self.receiver}@192.0.2.1")
+        self.assertEqual((row["SEND"], row["PEER"]), seen)
         self.assertIn("raw records are left out: they need CAP_NET_ADMIN", done.stderr)
 
+    @guest.ours
     def test_root_with_every_module_misses_nothing(self):
         for command in ([], ["qp"], ["mr"], ["pd"]):
             done = reader.attempt(*command)
@@ -99,20 +111,23 @@ class Tables(unittest.TestCase):
         self.assertEqual({row["length"]: row["lkey"] for row in rows}, self.lkeys)
         [row] = table(overview.stdout.split("\n\n")[2])
         self.assertEqual((row["QP"], row["MR"], row["RINGS"]), ("3", "3", "-"))
-        self.assertRegex(overview.stderr, "(?s)load rdma_nldev_rs.*load rdma_rxe_info")
+        verb = "takes" if guest.DEBIAN else "load"
+        self.assertRegex(overview.stderr, f"(?s){verb} rdma_nldev_rs.*{verb} rdma_rxe_info")
 
     def test_raw_records_reach_their_objects_when_c_serves_them(self):
         with guest.unloaded("rdma_nldev_rs"):
             [row] = data("qp", self.sender)
         self.assertEqual(row["peer"]["address"], "192.0.2.1")
 
+    @guest.ours
     def test_another_drivers_device_is_listed_and_can_be_chosen(self):
         with guest.link("other", "siw"), guest.holding("other", qp=2) as pid:
             [device] = data("--device", "other")["devices"]
             done = reader.attempt("qp", "--device", "other")
+            raw = reader.attempt("raw", "qp", "--device", "other")
         self.assertEqual((device["driver"], device["objects"]["qp"]), ("siw", 2))
         self.assertEqual([row["PID"] for row in table(done.stdout)], [str(pid)] * 2)
-        self.assertIn("its driver has none", done.stderr)
+        self.assertIn("its driver has none", raw.stderr)
 
     def test_a_mistake_gets_one_line_with_the_cause_and_the_remedy(self):
         for args, line in {

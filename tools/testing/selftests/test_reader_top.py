@@ -46,6 +46,7 @@ class Terminal(unittest.TestCase):
         self.expect("^ended 0, restored$")
         self.assertEqual(self.tmux("display", "-p", "#{alternate_on} #{cursor_flag}"), "0 1\n")
 
+    @guest.ours
     def test_top_shows_a_backlog_that_does_not_move_and_a_count_that_grows(self):
         work = self.enterContext(reader.workload(reader.HOSTILE_NAME))
         sender, _ = work.order("pair", 7)

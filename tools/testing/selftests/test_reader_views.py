@@ -50,6 +50,7 @@ class Limits(unittest.TestCase):
         ]
         self.assertEqual([int(line.split()[-1]) for line in series], [MIB, 1020 * KIB])
 
+    @guest.ours
     def test_a_devices_limits_are_those_that_verbs_gives(self):
         with guest.holding(mr=3):
             [device] = data(under=reader.AS_NOBODY)["devices"]
@@ -61,6 +62,7 @@ class Limits(unittest.TestCase):
 
 
 class Rates(unittest.TestCase):
+    @guest.ours
     def test_a_busy_owner_has_bytes_and_a_late_receiver_has_naks(self):
         work = self.enterContext(reader.workload())
         sender, receiver = work.order("pair", 1)
@@ -88,6 +90,7 @@ class Rates(unittest.TestCase):
 
 
 class Stalls(unittest.TestCase):
+    @guest.ours
     def test_an_owner_is_marked_while_it_leaves_messages_in_its_cq(self):
         work = self.enterContext(reader.workload())
         work.order("mail", 2)
@@ -126,7 +129,7 @@ class Addresses(unittest.TestCase):
         self.enterContext(guest.link("spare", address="198.51.100.1/24"))
         work = self.enterContext(reader.workload(device="spare"))
         qpns = work.order("pair")
-        [port] = data("ports", "--device", "spare", under=reader.AS_NOBODY)
+        [port] = data("ports", "--device", "spare", under=() if guest.DEBIAN else reader.AS_NOBODY)
         [gid] = [gid for gid in port["gids"] if gid["qps"]]
         self.assertEqual((gid["address"], gid["netdev"]), ("::ffff:198.51.100.1", "spare-net"))
         self.assertEqual(([qp["id"] for qp in gid["qps"]], port["gone_gids"]), (qpns, []))

@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lib import guest, ktap, programs, why
 
-# For each of the five programs.
-RUNS = 20
+# For each of the five programs. The debug kernel takes ten times as long over each.
+RUNS = 2 if guest.DEBUG else 20
+MOST_JOBS = 20
 # One watcher for each. They overlap, so that no stage of a job falls between two runs.
 INTERVALS = ("200ms", "1s", "1s")
 
@@ -43,7 +44,8 @@ class Healthy(unittest.TestCase):
         """Runs whole jobs until enough runs of `why` have seen their QPs."""
         idle = why.why()["examined_qps"]
         missing = RUNS
-        for _ in range(RUNS):
+        rounds //= 10 if guest.DEBUG else 1
+        for _ in range(MOST_JOBS):
             with watching() as diagnoses, programs.running(program, rounds) as job:
                 job.finish()
             for diagnosis in diagnoses:
@@ -83,7 +85,7 @@ class Stuck(unittest.TestCase):
             diagnosis = why.why("--interval", "1s")
             return diagnosis["findings"] + diagnosis["warnings"]
 
-        named = guest.wait_until(roots, "a finding or a warning", seconds=60)
+        named = guest.wait_until(roots, "a finding or a warning")
         self.assertEqual({root["subject"]["owner"]["pid"] for root in named}, {pid}, named)
         self.assertEqual({root["subject"]["process"]["pid"] for root in named}, {pid}, named)
         self.assertLessEqual({root["cause"] for root in named}, causes, named)

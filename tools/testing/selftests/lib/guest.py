@@ -6,6 +6,7 @@ import ctypes
 import errno
 import os
 import pickle
+import re
 import subprocess
 import time
 import traceback
@@ -15,6 +16,15 @@ from pathlib import Path
 DEVICE = "rxe0"
 MODULES = ("rdma_nldev_rs", "rdma_rxe_info", "rds_mr_info")
 NOBODY = 65534
+DEBUG = os.path.exists("/sys/kernel/debug/kmemleak")
+# Debian's series, as "6.12", or None on the kernel that has our patches and modules.
+DEBIAN = (re.findall(r"^\d+\.\d+(?=.*\d-amd64$)", os.uname().release) or [None])[0]
+
+
+def ours[T](test: T) -> T:
+    """Marks a test, or a class of them, as one that is not for Debian's kernels."""
+    setattr(test, "needs_our_kernel", True)  # noqa: B010 - T has no such attribute
+    return test
 
 
 def run(*command: str | int) -> str:
@@ -69,7 +79,10 @@ def leaked_memory() -> str:
 
 @contextlib.contextmanager
 def unloaded(*modules: str) -> Iterator[None]:
-    """Runs the block without those modules."""
+    """Runs the block without those modules, which Debian's kernels never have."""
+    if DEBIAN:
+        yield
+        return
     run("rmmod", *modules)
     try:
         yield

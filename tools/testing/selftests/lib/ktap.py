@@ -4,10 +4,11 @@
 import sys
 import time
 import unittest
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from lib import rds
+from lib import guest, rds
 
 KUNIT_FILTER = Path("/sys/module/kunit/parameters/filter_glob")
 
@@ -47,6 +48,16 @@ class _Result(unittest.TestResult):
         print(f"{'not ok' if problems else 'ok'} {self.count} {name}", flush=True)
 
 
+def _for_this_kernel(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for test in suite:
+        if isinstance(test, unittest.TestSuite):
+            yield from _for_this_kernel(test)
+        else:
+            marked = test, getattr(test, test.id().rsplit(".", 1)[1])
+            if not (guest.DEBIAN and any(hasattr(it, "needs_our_kernel") for it in marked)):
+                yield test
+
+
 def main() -> NoReturn:
     """Runs the tests of __main__, or those whose names contain an argument."""
     # RDS keeps the QPs and MRs of an earlier file's connections until it is unloaded.
@@ -57,6 +68,7 @@ def main() -> NoReturn:
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{word}*" for word in sys.argv[1:]] or None
     suite = loader.loadTestsFromModule(sys.modules["__main__"])
+    suite = unittest.TestSuite(_for_this_kernel(suite))
     result = _Result()
     print("KTAP version 1", flush=True)
     suite.run(result)

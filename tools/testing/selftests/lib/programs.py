@@ -124,11 +124,22 @@ def fi_rxm(job: Job, rounds: int) -> None:
     _fi_pingpong(job, rounds, "verbs;ofi_rxm", "rdm")
 
 
-def rping(job: Job, rounds: int) -> None:
+def rping(job: Job, rounds: int, address: str = ADDRESS) -> None:
     """librdmacm's ping-pong, which sleeps on its CQ."""
     port = next(_ports)
-    both: list[str | int] = ["rping", "-a", ADDRESS, "-p", port, "-V", "-C", rounds]
+    both: list[str | int] = ["rping", "-a", address, "-p", port, "-V", "-C", rounds]
     _pair(job, port, [*both, "-s"], [*both, "-c"])
+
+
+def perftest(program: str, *options: str, address: str = ADDRESS) -> Program:
+    """One of perftest's programs, on two QPs. Its rounds are seconds."""
+
+    def start(job: Job, rounds: int) -> None:
+        port = next(_ports)
+        both: list[str | int] = [program, *options, "-F", "-q", 2, "-p", port, "-D", rounds]
+        _pair(job, port, both, [*both, address])
+
+    return start
 
 
 def mpi_sum(job: Job, rounds: int) -> None:

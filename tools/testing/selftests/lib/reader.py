@@ -89,6 +89,9 @@ def cgroup(path: str, limits: str | None = None) -> Iterator[Sequence[str]]:
     finally:
         events = directory / "cgroup.events"
         guest.wait_until(lambda: "populated 0" in events.read_text(), "the cgroup to empty")
+        if limits:
+            # Linux 6.12 frees a cgroup that has a limit and leaves it on the device's list.
+            (directory / "rdma.max").write_text(f"{guest.DEVICE} hca_handle=max hca_object=max")
         directory.rmdir()
 
 

@@ -60,7 +60,7 @@ def why(*arguments: str, under: Sequence[str] = ()) -> Json:
 
 def findings(under: Sequence[str] = ()) -> list[Json]:
     """Returns the first findings to be reported. On a slow machine a stall is busy at first."""
-    return wait_until(lambda: list(why(under=under)["findings"]), "a finding", seconds=20)
+    return wait_until(lambda: list(why(under=under)["findings"]), "a finding")
 
 
 def chain(finding: Json) -> list[str]:

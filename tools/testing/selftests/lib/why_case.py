@@ -98,7 +98,7 @@ class Case(rxe_case.Case):
             return found == [causes.split()] and last["verdict"] == kind
 
         try:
-            guest.wait_until(alone, seconds=30)
+            guest.wait_until(alone)
         except AssertionError:
             self.fail(f"{kind} are not just {causes}: {last}")
         report: why.Json = last[kind][0]
