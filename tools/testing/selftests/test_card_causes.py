@@ -100,6 +100,21 @@ class Causes(unittest.TestCase):
             self.assertEqual(diagnosis["verdict"], "incomplete")
             self.assertNotIn("rxe", str(diagnosis))
 
+    def test_a_cause_that_could_not_be_looked_for_has_no_count(self):
+        with staged("mlx5", (A, B), {}):
+            root, user = (
+                reader.text("-d", NAME, "metrics", "--why", under=it)
+                for it in ((), reader.AS_NOBODY)
+            )
+        for cause, expected in {
+            "no-receive": (True, True),
+            "wrong-gid": (True, False),
+            "small-mtu": (True, False),
+            "cq-overrun": (True, False),
+            "cq-full": (False, False),
+        }.items():
+            self.assertEqual(tuple(f'"{cause}"}} 0' in it for it in (root, user)), expected, cause)
+
     def test_ends_on_infiniband_are_paired_by_their_lids(self):
         with on_infiniband("mlx5", lid=3) as near, on_infiniband("mlx5", "far", lid=4) as far:
             cards.add(near, "mlx5", End(5, 5, dgid="::", dlid=4).sending())

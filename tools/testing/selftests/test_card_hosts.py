@@ -60,7 +60,7 @@ class Failures(unittest.TestCase):
 
     def test_an_rss_qp_is_passed_over_however_far_apart_the_others_are(self):
         card = self.enterContext(sim.plain(NAME, driver="mlx5"))
-        card.set("qp", 5, port=0, type="raw_packet", query_error=errno.EOPNOTSUPP)
+        card.set("qp", 5, port=0, type="raw_packet", query_error=errno.ENOSYS)
         card.set("qp", 900000, state="rts")
         for _ in self.each_kernel():
             self.assertEqual([row["id"] for row in data("-d", NAME, "qp")], [900000])

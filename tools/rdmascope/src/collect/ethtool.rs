@@ -12,6 +12,7 @@ use rustix::net::{socket, AddressFamily, SocketType};
 
 const GSTRINGS: u32 = 0x1b;
 const GSTATS: u32 = 0x1d;
+const GSSET_INFO: u32 = 0x37;
 const SS_STATS: u32 = 1;
 const NAME_BYTES: usize = 32;
 /// Room for 131,071 names, and a multiple of any page size. Only what is written is ever backed.
@@ -39,11 +40,10 @@ impl Fenced {
         unsafe { slice::from_raw_parts_mut(self.0.cast(), ROOM) }
     }
 
-    /// Sends `header`, which is followed by a count, and gives the entries of `size` bytes after it.
-    fn ask(&mut self, via: &OwnedFd, name: &str, header: &[u32], size: usize) -> io::Result<&[u8]> {
-        let start = 4 * (header.len() + 1);
-        let words = header.iter().chain(&[0]).flat_map(|it| it.to_ne_bytes());
-        self.bytes()[..start].copy_from_slice(&Vec::from_iter(words));
+    /// Sends a command of these `words`, and leaves the answer in their place.
+    fn send(&mut self, via: &OwnedFd, name: &str, words: &[u32]) -> io::Result<&[u8]> {
+        let command = Vec::from_iter(words.iter().flat_map(|it| it.to_ne_bytes()));
+        self.bytes()[..command.len()].copy_from_slice(&command);
 
         // SAFETY: An `ifreq` is integers and a raw pointer, for which zeros are valid.
         let mut request: libc::ifreq = unsafe { mem::zeroed() };
@@ -59,7 +59,18 @@ impl Fenced {
         if unsafe { libc::ioctl(via.as_raw_fd(), libc::SIOCETHTOOL as _, &mut request) } < 0 {
             return Err(io::Error::last_os_error());
         }
-        let (header, entries) = self.bytes().split_at(start);
+        Ok(self.bytes())
+    }
+
+    /// Sends a `header` that ends in a count, and gives that many entries of `size` bytes.
+    fn list(
+        &mut self,
+        via: &OwnedFd,
+        name: &str,
+        header: &[u32],
+        size: usize,
+    ) -> io::Result<&[u8]> {
+        let (header, entries) = self.send(via, name, header)?.split_at(4 * header.len());
         let count = header.last_chunk().map_or(0, |&it| u32::from_ne_bytes(it));
         let entries = entries.get(..(count as usize).saturating_mul(size));
         entries.ok_or(io::ErrorKind::InvalidData.into())
@@ -73,12 +84,19 @@ impl Drop for Fenced {
     }
 }
 
-/// Those statistics of `netdev` whose name is `wanted`. A device that has none gives `EOPNOTSUPP`.
+/// Those statistics of `netdev` whose name is `wanted`.
 pub fn statistics(netdev: &str, wanted: fn(&str) -> bool) -> io::Result<Vec<(String, u64)>> {
     let via = socket(AddressFamily::UNIX, SocketType::DGRAM, None)?;
     let (mut names, mut values) = (Fenced::new()?, Fenced::new()?);
-    let names = names.ask(&via, netdev, &[GSTRINGS, SS_STATS], NAME_BYTES)?;
-    let values = values.ask(&via, netdev, &[GSTATS], 8)?;
+    // The kernel logs a warning if it is asked for the statistics of a device that counts 0.
+    let mut query = [GSSET_INFO, 0, 0, 0, 0];
+    // The low half of a mask of 64 bits.
+    query[2 + usize::from(cfg!(target_endian = "big"))] = 1 << SS_STATS;
+    if names.send(&via, netdev, &query)?[16..20] == [0; 4] {
+        return Ok(Vec::new());
+    }
+    let names = names.list(&via, netdev, &[GSTRINGS, SS_STATS, 0], NAME_BYTES)?;
+    let values = values.list(&via, netdev, &[GSTATS, 0], 8)?;
     if names.len() / NAME_BYTES != values.len() / 8 {
         return Err(io::Error::other(
             "their number changed while they were read",

@@ -123,11 +123,11 @@ pub fn snapshot(request: &Request) -> Result<Snapshot> {
     collector.note_namespaces();
     let mut earlier = None;
     if let Some(interval) = request.interval {
-        earlier = Some(collector.sample()?);
+        earlier = Some(collector.sample(true)?);
         // Counted from the end, so that even the last queue read has the whole interval to move.
         thread::sleep(interval);
     }
-    let mut sample = collector.sample()?;
+    let mut sample = collector.sample(false)?;
     if request.rings {
         sample
             .devices
@@ -152,7 +152,7 @@ struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    fn sample(&mut self) -> Result<Sample> {
+    fn sample(&mut self, is_earlier: bool) -> Result<Sample> {
         let mut sample = Sample {
             time_ns: now(ClockId::Realtime),
             monotonic_ns: now(ClockId::Monotonic),
@@ -168,7 +168,7 @@ impl Collector<'_> {
         sample.keep_devices(|name| !self.request.excluded.iter().any(|it| it.matches(name)));
         for mut device in std::mem::take(&mut sample.devices) {
             let last_port = last_ports[&device.index];
-            match self.fill(&mut device, last_port) {
+            match self.fill(&mut device, last_port, is_earlier) {
                 Err(_) if self.has_gone(&device) => continue,
                 Err(error) => self.give_up_on(&mut device, &error),
                 Ok(()) => {}
@@ -190,15 +190,22 @@ impl Collector<'_> {
     }
 
     /// Fails only if `device` has gone, or the kernel's answers make no sense.
-    fn fill(&mut self, device: &mut Device, last_port: u32) -> Result<()> {
+    fn fill(&mut self, device: &mut Device, last_port: u32, is_earlier: bool) -> Result<()> {
         device.driver = self.driver(device);
         // A switch has the one port 0.
         let numbers = last_port.min(1)..=last_port;
-        self.ports(device, numbers.clone())?;
+        // Whatever the counters gain between two samples, they gain while the PSNs are watched.
+        if !is_earlier {
+            self.ports(device, numbers.clone())?;
+        }
         if self.request.limits {
             self.limits(device)?;
         }
-        self.objects(device, numbers)
+        self.objects(device, numbers.clone())?;
+        if is_earlier {
+            self.ports(device, numbers)?;
+        }
+        Ok(())
     }
 
     fn give_up_on(&mut self, device: &mut Device, error: &Error) {

@@ -44,7 +44,7 @@ impl Collector<'_> {
         let total = self.summary(device)?.get(T::KIND.name()).map(|it| it.used);
         let lacks_query = T::KIND == ObjectKind::Qp && drivers::quirks(device).lacks_query;
         let mut broken = Vec::new();
-        let is_unsupported = error.errno() == Some(libc::EOPNOTSUPP);
+        let is_unsupported = matches!(error.errno(), Some(libc::EOPNOTSUPP | libc::ENOSYS));
         let dump_ports = T::KIND == ObjectKind::Qp && is_unsupported;
         let is_done = lacks_query || (dump_ports && self.by_port(device, ports.clone(), objects));
         if !is_done {

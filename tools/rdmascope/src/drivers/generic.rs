@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::Driver;
 use crate::model::{
     gid_of, AccessFlags, CqCondition, Device, DeviceFacts, DeviceView, Path, Port, Qp, QpFacts,
-    QpState, QpType, Queried, Quirks, Retries,
+    QpState, QpType, Queried, Quirks, Reading, Retries,
 };
 
 /// A driver of which nothing more is known.
@@ -84,10 +84,16 @@ pub fn join(device: &Device, quirks: &Quirks, facts: &mut DeviceFacts) {
         }
     }
     for (cq, facts) in device.cqs.iter().zip(&mut facts.cqs) {
-        facts.condition = facts.condition.max(cq.raised_error.map(|yes| match yes {
-            true => CqCondition::RaisedError,
-            false => CqCondition::Sound,
-        }));
+        // The kernel's word outweighs indexes that may lag.
+        let stands = |it: &CqCondition| *it != CqCondition::Lapped || cq.raised_error.is_none();
+        facts.condition =
+            facts
+                .condition
+                .filter(stands)
+                .max(cq.raised_error.map(|yes| match yes {
+                    true => CqCondition::RaisedError,
+                    false => CqCondition::Sound,
+                }));
     }
 }
 
@@ -137,25 +143,42 @@ fn add_port(port: Option<&Port>, quirks: &Quirks, path: &mut Path) {
 }
 
 /// Gives each QP that sends to a LID the first GID of its own port, and of the one with that LID.
+///
+/// Each subnet counts its LIDs from 1, so a port of another device must have a QP that answers.
 pub fn resolve_lids(devices: &mut [DeviceView]) {
     let first_gid = |port: &Port| Some(port.gid(0)?.address);
-    let mut by_lid = HashMap::new();
-    for port in devices.iter().flat_map(|view| &view.now.device.ports) {
-        if let Some(lid) = port.lid {
-            let entry = by_lid.entry(lid).and_modify(|only| *only = None);
-            entry.or_insert(first_gid(port));
+    // By the LID and QPN of a QP, and of its peer.
+    let mut gids = HashMap::new();
+    for Reading { device, facts } in devices.iter().map(|view| &view.now) {
+        for (qp, facts) in device.qps.iter().zip(&facts.qps) {
+            let port = qp.port.and_then(|number| device.port(number));
+            if let Some((port, route)) = port.and_then(|port| Some((port, route(port, qp, facts)?)))
+            {
+                let entry = gids.entry(route).and_modify(|only| *only = None);
+                entry.or_insert(first_gid(port));
+            }
         }
     }
     let readings = devices
         .iter_mut()
         .flat_map(|view| view.before.iter_mut().chain([&mut view.now]));
-    for reading in readings.filter(|_| !by_lid.is_empty()) {
-        for (qp, facts) in reading.device.qps.iter().zip(&mut reading.facts.qps) {
-            if let Some(lid) = facts.path.destination_lid {
-                let port = qp.port.and_then(|number| reading.device.port(number));
-                facts.path.source = port.and_then(first_gid);
-                facts.path.destination = by_lid.get(&lid.into()).copied().flatten();
+    for Reading { device, facts } in readings.filter(|_| !gids.is_empty()) {
+        for (qp, facts) in device.qps.iter().zip(&mut facts.qps) {
+            let port = qp.port.and_then(|number| device.port(number));
+            if let Some((port, [own, peer])) =
+                port.and_then(|port| Some((port, route(port, qp, facts)?)))
+            {
+                facts.path.source = first_gid(port);
+                facts.path.destination = match own.0 == peer.0 {
+                    true => first_gid(port),
+                    false => gids.get(&[peer, own]).copied().flatten(),
+                };
             }
         }
     }
+}
+
+fn route(port: &Port, qp: &Qp, facts: &QpFacts) -> Option<[(u32, u32); 2]> {
+    let peer = (facts.path.destination_lid?.into(), facts.path.remote_qpn?);
+    Some([(port.lid?, qp.id), peer])
 }

@@ -48,7 +48,7 @@ pub(super) fn gather<'a: 'f, 'f>(
         notes.extend(owners.map(|owner| {
             let owner = device.snapshot.sample.describe(owner);
             format!(
-                "{label}: {owner} has a context and no listed QP; queues that are made through \
+                "{label}: {owner} has a context and no listed connection; queues that are made through \
                  {interface}, as UCX's are, cannot be listed"
             )
         }));
@@ -115,7 +115,7 @@ fn omissions(snapshots: &[Snapshot]) -> Vec<String> {
         for omission in &snapshot.omitted {
             if matches!(
                 omission.topic,
-                Topic::Objects | Topic::Raw | Topic::Devices | Topic::Probes
+                Topic::Objects | Topic::Raw | Topic::Ports | Topic::Devices | Topic::Probes
             ) {
                 notes.push(match snapshots.len() {
                     1 => omission.message.clone(),

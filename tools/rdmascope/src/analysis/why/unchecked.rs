@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use super::checks::Check;
 use super::{causes, Cause, Subject, SubjectKind};
-use crate::model::ObjectKind;
+use crate::model::{ObjectKind, Qp};
 
 /// For each check that was asked, whether it saw any one object.
 #[derive(Default)]
@@ -30,6 +30,7 @@ fn checks_for(cause: &Cause) -> &'static [Check] {
         ("mismatch", _) => &[Check::Addresses],
         ("no-receive" | "no-answer" | "slow", _) => &[Check::Sends, Check::Progress],
         ("drops", _) => &[Check::Drops],
+        ("fabric", _) => &[Check::Links],
         ("path", _) => &[Check::Paths],
         _ => &[],
     }
@@ -37,19 +38,33 @@ fn checks_for(cause: &Cause) -> &'static [Check] {
 
 impl Sight {
     pub fn count(&mut self, check: Check, subject: &Subject, saw: bool) {
-        // Most checks pass the QPs that manage a port without a look, and polling is of CQs.
+        // Most checks pass a QP that has no connection without a look, and polling is of CQs.
         let is_qp = subject.kind == SubjectKind::Object(ObjectKind::Qp);
-        if !(saw && is_qp && (subject.id <= 1 || check == Check::Polling)) {
+        let is_connected = || {
+            subject
+                .device
+                .find::<Qp>(subject.id)
+                .is_some_and(|qp| qp.is_connected())
+        };
+        let is_moot = || match check {
+            Check::Errors | Check::Drops | Check::Rings => false,
+            Check::Polling => true,
+            _ => !is_connected(),
+        };
+        if !(saw && is_qp && is_moot()) {
             *self.0.entry(check).or_default() |= saw;
         }
     }
 
     pub fn unchecked(&self) -> Vec<&'static Cause> {
+        // Some checks are not even asked without their facts. A host that shows its queues has those.
+        let hides_queues = self.0.get(&Check::Sends) == Some(&false);
         let was_blind = |cause: &&Cause| {
-            let sights = checks_for(cause)
-                .iter()
-                .filter_map(|check| self.0.get(check));
-            sights.max() == Some(&false)
+            let checks = checks_for(cause);
+            match checks.iter().filter_map(|check| self.0.get(check)).max() {
+                Some(saw) => !saw,
+                None => hides_queues && !checks.is_empty(),
+            }
         };
         causes::all().filter(was_blind).collect()
     }

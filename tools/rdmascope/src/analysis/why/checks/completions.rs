@@ -5,7 +5,7 @@
 use crate::analysis::progress::stays_full;
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::{Answer, Fact, Symptom};
-use crate::model::{Cq, QpState, View};
+use crate::model::{Cq, CqCondition, QpState, SharedQueueFacts, View};
 
 pub fn check<'a>(links: &Links<'a>, cq: View<'a, Cq>) -> Answer<'a> {
     if cq
@@ -30,6 +30,11 @@ pub fn check<'a>(links: &Links<'a>, cq: View<'a, Cq>) -> Answer<'a> {
 /// Nothing, if its overruns are counted. A CQ that has no QP has nothing to overrun it.
 pub fn check_condition(cq: View<Cq>) -> Option<Answer> {
     let is_kernels = cq.object.owner.is_kernel();
+    let lapped = |facts: &SharedQueueFacts| facts.condition == Some(CqCondition::Lapped);
+    if lapped(cq.now) && !cq.earlier.is_some_and(|(_, before)| lapped(before)) {
+        // The card may only have yet to hear of what was polled.
+        return Some(Err(Fact::QueueContents));
+    }
     match (cq.now.overruns, cq.now.has_overrun()) {
         (Some(_), _) => None,
         (None, Some(failed)) => Some(Ok(failed.then_some(Symptom::Overrun(cq)))),

@@ -62,7 +62,13 @@ fn known<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> Option<Cours
     if before.unacked_psn != now.unacked_psn {
         return None;
     }
-    let peer = peers.partner_of(qp);
+    // A retry moves it back, and no more than that.
+    let has_advanced = lead(now.next_psn?, first) > 0;
+    let is_anchor = |peer: &QpView| {
+        let is_sure = qp.device.quirks.loops_back || peers.peer_of(qp).is_some();
+        !has_advanced || (is_sure && peer.device.was_read_with(qp.device))
+    };
+    let peer = peers.partner_of(qp).filter(is_anchor);
     let mut gap = None;
     if let Some((peer, earlier)) = peer.and_then(|peer| Some((peer, peer.steady()?))) {
         if earlier.responder.expected_psn != peer.now.responder.expected_psn {
@@ -82,8 +88,7 @@ fn known<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> Option<Cours
             return Some(Course::Stuck);
         }
     }
-    // A retry moves it back, and no more than that.
-    if lead(now.next_psn?, first) > 0 {
+    if has_advanced {
         return None;
     }
     Some(match gap {

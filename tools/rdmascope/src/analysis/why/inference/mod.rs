@@ -20,6 +20,8 @@ use survey::Survey;
 
 /// One retry may be of a packet that has since got through.
 const STOPPED_RETRIES: u64 = 2;
+/// More than a sender is taken to send again at one retry.
+const PACKETS_PER_RETRY: u64 = 4096;
 
 /// The counters of a port that tell of retries.
 #[derive(Clone, Copy)]
@@ -84,15 +86,19 @@ pub struct Inference<'a> {
     qps: HashMap<Place, OfQp<'a>>,
     /// By the position of a device and the number of a port. Has each port that can be judged.
     ports: HashMap<(usize, u32), Option<OfPort<'a>>>,
+    /// Likewise, how many RC QPs are in ERR.
+    failed: HashMap<(usize, u32), u64>,
 }
 
-/// The owners that have a context on `device` and no QP, where they can make some unlisted.
+/// The owners that have a context on `device` and no connection, where they can make some unlisted.
 pub fn owners_of_unlisted_queues<'a>(device: &DeviceView<'a>) -> Vec<&'a Owner> {
     if device.quirks.unlisted_queues.is_none() {
         return Vec::new();
     }
     let listed = device.now.device;
-    let mut seen: HashSet<_> = listed.qps.iter().map(|qp| &qp.owner).collect();
+    // UCX makes its datagram QP with the verbs.
+    let others = listed.qps.iter().filter(|qp| qp.qp_type != QpType::Ud);
+    let mut seen: HashSet<_> = others.map(|qp| &qp.owner).collect();
     let owners = listed.contexts.iter().map(|context| &context.owner);
     owners.filter(|&owner| seen.insert(owner)).collect()
 }
@@ -106,11 +112,24 @@ fn is_needed<'a>(device: &'a DeviceView<'a>) -> bool {
 fn has_strangers<'a>(device: &'a DeviceView<'a>) -> bool {
     let earlier = device.before.iter().flat_map(|before| &before.device.qps);
     let mut vanished = earlier.filter(|qp| device.now.device.find::<Qp>(qp.id).is_none());
-    let is_other = |qp: &Qp| matches!(qp.qp_type, QpType::XrcIni | QpType::XrcTgt | QpType::Driver);
+    // A driver's own QPs, such as one that registers memory, send nothing.
+    let is_other = |qp: &Qp| {
+        matches!(qp.qp_type, QpType::XrcIni | QpType::XrcTgt | QpType::Driver)
+            && !qp.owner.is_kernel()
+    };
     vanished.any(|qp| qp.qp_type == QpType::Rc)
         || device.now.device.qps.iter().any(is_other)
         || !device.lists_are_whole()
         || !owners_of_unlisted_queues(device).is_empty()
+}
+
+/// Whether far more packets pass than its retries would send again, where a program that has
+/// listed QPs can have others too.
+fn carries_hidden_traffic(device: &DeviceView, port: u32, counts: &Counts) -> bool {
+    let all = [counts.rnr_naks, counts.timeouts, counts.no_receives];
+    let retries = all.iter().flatten().map(|count| count.growth).max();
+    let explained = retries.unwrap_or(0).saturating_mul(PACKETS_PER_RETRY);
+    device.quirks.unlisted_queues.is_some() && counters::packets(device, port) > Some(explained)
 }
 
 /// Whether the receive queue or the SRQ of `qp` held nothing in either sample.
@@ -130,14 +149,17 @@ impl<'a> Inference<'a> {
             let strangers = has_strangers(device);
             for port in device.now.device.ports.iter().map(|port| port.number) {
                 let on_port = device.all::<Qp>().filter(|qp| qp.object.port == Some(port));
+                let counts = Counts::of(device, port);
                 let survey = Survey {
                     device,
                     port,
-                    strangers,
-                    counts: Counts::of(device, port),
+                    strangers: strangers || carries_hidden_traffic(device, port, &counts),
+                    counts,
                     qps: on_port.filter(|qp| !qp.shows_its_queues()).collect(),
                 };
                 this.judge_senders(peers, &survey);
+                let failed = survey.reliable().filter(|qp| qp.state() == QpState::Err);
+                this.failed.insert(survey.key(), failed.count() as u64);
                 ports.push(survey);
             }
         }
@@ -166,6 +188,12 @@ impl<'a> Inference<'a> {
         self.qps.get(&qp.place())
     }
 
+    pub fn failed_on(&self, device: &DeviceView, port: u32) -> u64 {
+        self.failed
+            .get(&(device.position, port))
+            .map_or(0, |&count| count)
+    }
+
     /// Nothing, if the port counts no retries.
     pub fn of_port(&self, device: &DeviceView, port: u32) -> Option<Option<&OfPort<'a>>> {
         Some(self.ports.get(&(device.position, port))?.as_ref())
@@ -174,8 +202,17 @@ impl<'a> Inference<'a> {
     fn judge_senders(&mut self, peers: &Peers<'a>, survey: &Survey<'a>) {
         let counts = &survey.counts;
         let can_send = |qp: &QpView| matches!(qp.state(), QpState::Rts | QpState::Sqd);
-        for qp in survey.reliable().filter(can_send) {
-            let course = course::of(peers, qp, counts);
+        let senders = survey.reliable().filter(can_send);
+        let courses = Vec::from_iter(senders.map(|qp| (qp, course::of(peers, qp, counts))));
+        let is_busy = survey.strangers || courses.iter().any(|it| it.1 == Course::Moving);
+        let retries =
+            grown(counts.rnr_naks, STOPPED_RETRIES).or(grown(counts.timeouts, STOPPED_RETRIES));
+        let trusts_numbers = survey.device.quirks.loops_back || (retries.is_some() && !is_busy);
+        for (qp, mut course) in courses {
+            // The retries that speak for a pair may be those of any QP that moves.
+            if course == Course::Stuck && !trusts_numbers && peers.presumed_peer_of(qp).is_some() {
+                course = Course::Quiet;
+            }
             self.courses.insert(qp.place(), course);
             if course == Course::Stuck {
                 let (trouble, count) = match is_refused(peers, qp, counts) {

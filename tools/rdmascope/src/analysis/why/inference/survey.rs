@@ -46,7 +46,7 @@ impl<'a> Survey<'a> {
         match connected().any(may_move) {
             true => Vec::new(),
             false => connected()
-                .filter(|&qp| lacks_receives(qp).unwrap_or(is_alone))
+                .filter(|&qp| is_alone && lacks_receives(qp) != Some(false))
                 .collect(),
         }
     }

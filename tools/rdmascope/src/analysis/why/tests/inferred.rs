@@ -5,6 +5,7 @@
 use super::*;
 
 const CARD: Quirks = Quirks {
+    unlisted_queues: Some("a side door"),
     counters: &[
         (PortEvent::RnrNak, "naks"),
         (PortEvent::NoReceive, "refusals"),
@@ -87,11 +88,18 @@ fn a_wrong_psn_in_a_direction_that_is_not_used_stops_nothing() {
 #[test]
 fn mirrored_numbers_alone_may_be_those_of_two_connections_to_another_host() {
     on_a_card(false, |s| ahead(s, 3)).is(&[]);
-    let counted = on_a_card(false, |s| {
-        ahead(s, 3);
-        s.count("timeouts", 1);
-    });
-    counted.is(&["no-answer? 5"]).says("no address was in view");
+    let counted = |growth, busy| {
+        on_a_card(false, move |s| {
+            ahead(s, 3);
+            s.count("timeouts", growth);
+            s.b.qp.requester.next_psn = Some(100 + busy * s.second as u32);
+        })
+    };
+    counted(2, 0)
+        .is(&["no-answer? 5"])
+        .says("no address was in view");
+    counted(1, 0).is(&[]);
+    counted(2, 50).is(&[]);
 }
 
 #[test]
@@ -126,15 +134,17 @@ fn a_count_of_missing_receives_may_be_of_datagrams() {
 
 #[test]
 fn a_failed_qp_has_given_up_only_if_no_other_failure_was_ever_counted() {
-    let with = |counters: &'static [&str]| {
+    let with = |counters: &'static [(&str, u64)]| {
         on_a_card(true, move |s| {
             s.part();
             s.a.qp.state = Some(QpState::Err);
-            counters.iter().for_each(|name| s.count(name, 0));
+            let totals = counters.iter().map(|&(name, total)| (name.into(), total));
+            s.device.ports[0].counters.extend(totals);
         })
     };
-    with(&["gave_up"]).is(&["retries-exhausted? 5"]);
-    with(&["gave_up", "denied"]).is(&["qp-error? 5"]);
+    with(&[("gave_up", 1)]).is(&["retries-exhausted? 5"]);
+    with(&[("gave_up", 2)]).is(&["qp-error? 5"]);
+    with(&[("gave_up", 1), ("denied", 1)]).is(&["qp-error? 5"]);
     with(&[]).is(&["qp-error? 5"]);
 }
 
@@ -148,4 +158,44 @@ fn two_ends_in_err_were_closed_if_nothing_was_left_between_them() {
     };
     with(0).is(&[]).says("2 QPs in ERR");
     with(1).is(&["qp-error? 6 > qp-error? 5"]);
+}
+
+#[test]
+fn retries_among_far_more_packets_are_those_of_queues_that_are_not_listed() {
+    let with = |packets| {
+        on_a_card(true, move |s| {
+            s.part();
+            s.count("naks", 2);
+            s.count("port_xmit_packets", packets);
+        })
+    };
+    with(500).is(&["no-receive? 1"]);
+    with(5_000_000).is(&[]);
+}
+
+#[test]
+fn only_a_programs_private_qp_can_be_the_one_that_retries() {
+    let with = |owner: Owner| {
+        on_a_card(true, move |s| {
+            s.part();
+            s.count("timeouts", 5);
+            (s.device.qps[1].qp_type, s.device.qps[1].owner) = (QpType::Driver, owner.clone());
+        })
+    };
+    with(Owner::Kernel {
+        module: "card".into(),
+    })
+    .is(&["no-answer? 5"]);
+    with(Owner::Process { pid: 6 }).is(&["!packet-loss? 1"]);
+}
+
+#[test]
+fn a_cq_whose_indexes_are_too_far_apart_has_overrun_only_if_they_stay_so() {
+    let from = |second| {
+        on_a_card(true, move |s| {
+            s.a.cq.condition = (s.second >= second).then_some(CqCondition::Lapped)
+        })
+    };
+    from(0).is(&["cq-overrun? 5"]);
+    from(1).is(&[]);
 }

@@ -201,11 +201,16 @@ fn gave_up<'a>(links: &Links<'a>, qp: QpView<'a>, cause: Option<Chain<'a>>) -> O
             .with(Evidence::Inferred(OfInference::Ever(count)))
             .with(limits.map(Evidence::Inferred))
     };
+    // With no peer to agree, a count that older failures have added to proves nothing of this one.
+    let fits = |count: Count| {
+        let is_recent = count.total <= links.inference.failed_on(qp.device, port);
+        qp.object.qp_type == QpType::Rc && (is_recent || peer.is_some() || cause.is_some())
+    };
     match (timed_out, refused, denied) {
-        (Some(count), None, None) if qp.object.qp_type == QpType::Rc => {
+        (Some(count), None, None) if fits(count) => {
             Some(with_limits(no_answer::retries_exhausted(qp, None), count).because(cause))
         }
-        (None, Some(count), None) if qp.object.qp_type == QpType::Rc => {
+        (None, Some(count), None) if fits(count) => {
             let lack = peer.map_or_else(|| no_receive::at_sender(qp), no_receive::at_receiver);
             let lack = lack.with(Evidence::Inferred(OfInference::Ever(count)));
             Some(with_limits(failed::unexplained(qp), count).because(Some(lack.root())))
