@@ -10,7 +10,7 @@ use std::path::Path;
 use super::netlink::{Fields, Query};
 use super::uapi::{self, attr, cmd};
 use super::{sysfs, Collector};
-use crate::drivers::rxe;
+use crate::drivers::{self, rxe};
 use crate::model::{Device, Port, Topic};
 use crate::Result;
 
@@ -116,9 +116,6 @@ impl Collector<'_> {
         }
         let mut ports = std::mem::take(&mut device.ports);
         for port in &mut ports {
-            if request.port_tables {
-                port.gids = sysfs::gids(&sysfs::port(device, port.number));
-            }
             if counters {
                 port.counters = self.port_counters(device, port.number);
             }
@@ -139,6 +136,26 @@ impl Collector<'_> {
             device.pcie = sysfs::pcie(&sysfs::device(device));
         }
         Ok(())
+    }
+
+    /// Comes after the objects, whose GIDs a diagnosis must not miss.
+    pub(super) fn gids(&self, device: &mut Device) {
+        let request = self.request;
+        if !(request.port_tables || request.gids_in_use) {
+            return;
+        }
+        let (driver, quirks) = (drivers::of(device), drivers::quirks(device));
+        let index = |qp| {
+            drivers::qp_facts(driver, &quirks, qp, request.basis)
+                .path
+                .source_index
+        };
+        let in_use = || device.qps.iter().filter_map(index).map(u32::from).collect();
+        let need = (!request.port_tables).then(in_use);
+        for position in 0..device.ports.len() {
+            let dir = sysfs::port(device, device.ports[position].number);
+            device.ports[position].gids = sysfs::gids(&dir, need.as_ref());
+        }
     }
 
     fn port(&mut self, device: &Device, number: u32) -> Result<Option<Port>> {

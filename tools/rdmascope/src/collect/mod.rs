@@ -61,6 +61,8 @@ pub struct Request {
     pub port_tables: bool,
     /// Whether to read the counters even without `port_tables`.
     pub port_counters: bool,
+    /// Whether to read, even without `port_tables`, the GIDs of QPs and the start of each table.
+    pub gids_in_use: bool,
     /// Whether to read each device's PCIe link, and its netdevs' counters.
     pub links: bool,
     /// Whether to read each device's limits, for which the kernel counts all its objects.
@@ -92,7 +94,8 @@ impl Request {
             facts: vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq],
             basis: Basis::Records,
             probe: true,
-            port_tables: true,
+            port_counters: true,
+            gids_in_use: true,
             links: true,
             limits: true,
             interval: Some(interval),
@@ -104,6 +107,7 @@ impl Request {
     pub fn everything(interval: Duration) -> Self {
         Self {
             raw: ObjectKind::ALL.to_vec(),
+            port_tables: true,
             rings: true,
             rds: true,
             ..Self::of(&ObjectKind::ALL).with_diagnosis(interval)
@@ -205,6 +209,7 @@ impl Collector<'_> {
         if is_earlier {
             self.ports(device, numbers)?;
         }
+        self.gids(device);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 //! What sysfs tells of a device, its ports and their network devices.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::net::Ipv6Addr;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,9 @@ use std::str::FromStr;
 
 use super::read_text;
 use crate::model::{Device, Gid, Netdev, Pcie};
+
+/// The kernel gives a new GID the lowest free index, so only many removals leave a gap as long.
+const LONG_GAP: u32 = 16;
 
 pub fn device(device: &Device) -> PathBuf {
     Path::new("/sys/class/infiniband").join(&device.name)
@@ -39,24 +42,41 @@ pub fn netdev_counters(name: &str) -> impl Iterator<Item = (String, u64)> + '_ {
     })
 }
 
-pub fn gids(port: &Path) -> Vec<Gid> {
-    let mut gids: Vec<_> = files(&port.join("gids"))
-        .filter_map(|(index, text)| {
-            let address: Ipv6Addr = text.parse().ok()?;
-            // An unused entry is zero, after the subnet prefix on InfiniBand.
-            (address.to_bits() as u64 != 0).then_some(Gid {
-                index: index.parse().ok()?,
+/// The entries of a port's table that are in use. Given the indexes that QPs `need`, it reads
+/// those, and the others only up to a long gap: a table has up to 1,024 files, nearly all unused.
+pub fn gids(port: &Path, need: Option<&BTreeSet<u32>>) -> Vec<Gid> {
+    let mut gids = Vec::new();
+    let mut last = 0;
+    for index in 0.. {
+        if need.is_some_and(|need| index > last + LONG_GAP && !need.contains(&index)) {
+            match need.and_then(BTreeSet::last) > Some(&index) {
+                true => continue,
+                false => break,
+            }
+        }
+        let path = port.join(format!("gids/{index}"));
+        let Some(text) = read_text(&path) else {
+            // An older kernel fails the read of an unused entry.
+            match path.exists() {
+                true => continue,
+                false => break,
+            }
+        };
+        // An unused entry is zero, after the subnet prefix on InfiniBand.
+        if let Some(address) = text
+            .parse()
+            .ok()
+            .filter(|it: &Ipv6Addr| it.to_bits() as u64 != 0)
+        {
+            last = index;
+            gids.push(Gid {
+                index,
                 address,
-                gid_type: None,
-                netdev: None,
-            })
-        })
-        .collect();
-    for gid in &mut gids {
-        gid.gid_type = read_text(port.join(format!("gid_attrs/types/{}", gid.index)));
-        gid.netdev = read_text(port.join(format!("gid_attrs/ndevs/{}", gid.index)));
+                gid_type: read_text(port.join(format!("gid_attrs/types/{index}"))),
+                netdev: read_text(port.join(format!("gid_attrs/ndevs/{index}"))),
+            });
+        }
     }
-    gids.sort_by_key(|gid| gid.index);
     gids
 }
 
@@ -136,6 +156,21 @@ mod tests {
         ]);
         let expected = [("link_downed".into(), 3), ("symbol_error".into(), 7)];
         assert_eq!(counters(root.path()), expected.into());
+    }
+
+    #[test]
+    fn a_gid_beyond_a_long_gap_is_read_for_the_whole_table_or_for_a_qp() {
+        let address = |index| match index {
+            1 | 17 | 60 | 90 => format!("fe80::{index}"),
+            _ => "fe80::".into(),
+        };
+        let files = Vec::from_iter((0..100).map(|it| (format!("gids/{it}"), address(it))));
+        let root = tree(&Vec::from_iter(files.iter().map(|it| (&*it.0, &*it.1))));
+        let read = |need| Vec::from_iter(gids(root.path(), need).iter().map(|gid| gid.index));
+        let (none, some) = ([].into(), [50, 90, 200].into());
+        assert_eq!(read(None), [1, 17, 60, 90]);
+        assert_eq!(read(Some(&none)), [1, 17]);
+        assert_eq!(read(Some(&some)), [1, 17, 90]);
     }
 
     #[test]

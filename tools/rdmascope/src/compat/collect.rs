@@ -34,7 +34,7 @@ mirror! {
         pub pd: Option<u32>,
         /// Take two samples, this far apart.
         pub interval: Option<Duration>,
-    } + excluded, ports, port_counters, links, limits, facts, basis, probe
+    } + excluded, ports, port_counters, gids_in_use, links, limits, facts, basis, probe
 }
 
 impl Request {

@@ -52,7 +52,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let mut request = Request {
-        port_tables: true,
+        port_counters: true,
         limits: true,
         rds: true,
         ..Request::of(&ObjectKind::ALL)
