@@ -104,6 +104,9 @@ class OneDevice(why_case.Case):
 class TwoDevices(why_case.Case):
     def setUp(self):
         self.enterContext(why_case.wire())
+        # Installing a qdisc drops a packet in a way that fails its QP, and changing one does not.
+        for side in "near", "far":
+            self.lose(side, "0%")
         self.open("near")
         self.far = self.on("far")
         guest.wait_until(lambda: self.has_gid(mapped(NEAR)) and self.far.has_gid(mapped(FAR)))
