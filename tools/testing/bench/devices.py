@@ -7,7 +7,7 @@ import functools
 from lib import bench, cards, reader, sim
 
 FEW, MANY, QPS = 32, 256, 4
-COMMANDS = (("metrics",), ("qp",), ("why", "--interval", "1ms"))
+COMMANDS = (("metrics",), ("qp",), ("why", "--interval", "10ms"))
 
 
 def measure() -> list[float]:
