@@ -77,6 +77,11 @@ class Snapshots(Case):
         self.assertEqual(done.stderr, f"rdmascope: cannot write {path}: No space left on device\n")
         self.assertEqual([file.read_text() for file in self.directory.iterdir()], ["old"])
 
+    def test_a_snapshot_does_not_differ_from_a_machine_where_nothing_has_happened(self):
+        self.work.order("pair")
+        done = reader.attempt("diff", self.snapshot("before.json"))
+        self.assertEqual((done.returncode, done.stdout), (0, ""))
+
     def test_diff_shows_what_was_made_and_what_went(self):
         with reader.workload("leaver") as leaver:
             before = self.snapshot("before.json")
