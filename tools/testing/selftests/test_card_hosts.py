@@ -45,7 +45,7 @@ class Failures(unittest.TestCase):
 
     def test_one_qp_that_cannot_be_queried_hides_no_other(self):
         card = self.enterContext(sim.plain(NAME, driver="mlx5", ports=2))
-        good = [10, 11, 13, 700, 4000]
+        good = [10, 11, 13, 300, 700]
         for qpn in good:
             card.set("qp", qpn, state="rts", port=1 + qpn % 2)
         card.set("qp", 99, type="gsi", number=1, port=2)
