@@ -3,11 +3,10 @@
 
 import contextlib
 import itertools
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from lib import guest, sim_profiles
+from lib import guest, sim_profiles, why_case
 from lib.sim import Card
 from lib.sim_raw import RTS
 
@@ -119,18 +118,12 @@ def on_roce(name: str, driver: str, *ends: End) -> Iterator[Card]:
 @contextlib.contextmanager
 def counting(card: Card, **steps: int) -> Iterator[None]:
     """Makes those counters of port 1 grow by their step, twenty times a second."""
-    done = threading.Event()
+    ticks = itertools.count(1)
 
     def count() -> None:
-        for tick in itertools.count(1):
-            card.write("counters", port=1, **{name: tick * step for name, step in steps.items()})
-            if done.wait(0.05):
-                return
+        tick = next(ticks)
+        card.write("counters", port=1, **{name: tick * step for name, step in steps.items()})
 
-    thread = threading.Thread(target=count)
-    thread.start()
-    try:
+    count()
+    with why_case.repeating(count, 0.05):
         yield
-    finally:
-        done.set()
-        thread.join()
