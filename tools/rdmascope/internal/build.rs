@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 const SOURCES: &str = "../src/collect/probes";
-const PROGRAMS: [&str; 1] = ["query"];
+const PROGRAMS: [&str; 2] = ["query", "recorder"];
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -23,7 +23,9 @@ fn main() {
     };
     // Debian keeps <asm/types.h> apart. Any machine's will do for the types that are used.
     let multiarch = format!("/usr/include/{}-linux-gnu", env::consts::ARCH);
-    println!("cargo::rerun-if-changed={SOURCES}/core.h");
+    for header in ["core.h", "recorder.h"] {
+        println!("cargo::rerun-if-changed={SOURCES}/{header}");
+    }
     for program in PROGRAMS {
         let source = format!("{SOURCES}/{program}.bpf.c");
         println!("cargo::rerun-if-changed={source}");

@@ -3,6 +3,7 @@
 //! Turning values, and text that others chose, into text that is safe to show.
 
 use std::borrow::Cow;
+use std::time::{Duration, SystemTime};
 
 /// Whether a terminal would act on `c`, or reorder or hide text because of it.
 pub fn is_active(c: char) -> bool {
@@ -50,6 +51,24 @@ pub fn size(bytes: u64) -> String {
         value /= 1024.0;
     }
     format!("{value:.1}EiB")
+}
+
+/// Nanoseconds since 1970, as `2026-01-31T12:00:00.000Z`.
+pub fn time(time_ns: u64) -> String {
+    let time = SystemTime::UNIX_EPOCH + Duration::from_nanos(time_ns);
+    humantime::format_rfc3339_millis(time).to_string()
+}
+
+/// A length of time in its largest unit, as `40ms`, `3.2s` or `5h`.
+pub fn span(ns: u64) -> String {
+    match ns / 1_000_000_000 {
+        0 => format!("{}ms", ns / 1_000_000),
+        1..10 => format!("{:.1}s", ns as f64 / 1e9),
+        seconds @ 10..120 => format!("{seconds}s"),
+        seconds @ 120..7200 => format!("{}m", seconds / 60),
+        seconds @ 7200..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
 }
 
 /// A count with its noun, as `1 QP` or `2 QPs`.

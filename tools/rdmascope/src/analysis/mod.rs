@@ -10,6 +10,7 @@ pub mod handshake;
 mod leaks;
 pub mod lengths;
 pub mod limits;
+pub mod past;
 pub mod peers;
 pub mod polling;
 pub mod progress;

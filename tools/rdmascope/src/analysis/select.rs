@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{DeviceView, Object, ObjectKind, Owner, Qp, Sample, SocketMrs};
+use crate::model::{DeviceView, Incident, Object, ObjectKind, Owner, Process, Qp, Sample, SocketMrs};
 
 /// The bytes that the kernel keeps of a process's name.
 const NAME_BYTES: usize = 15;
@@ -28,15 +28,27 @@ impl OwnerFilter {
 
     /// Whether `owner`, which is from `sample`, meets the conditions.
     pub fn matches(&self, sample: &Sample, owner: &Owner) -> bool {
+        self.accepts(owner, sample.process(owner))
+    }
+
+    /// Whether a subject of `incident` is a chosen owner's, or it has no subject that is anyone's.
+    pub fn concerns(&self, incident: &Incident) -> bool {
+        let subjects = incident.statements().map(|it| &it.subject);
+        let mut owned = subjects.filter_map(|it| Some((it.owner.as_ref()?, it.process.as_ref()))).peekable();
+        owned.peek().is_none() || owned.any(|(owner, process)| self.accepts(owner, process))
+    }
+
+    /// The same as [`OwnerFilter::matches`], given the `process` behind `owner`.
+    pub fn accepts(&self, owner: &Owner, process: Option<&Process>) -> bool {
         let named = |wanted: &String| match owner {
             Owner::Kernel { module } => module.contains(wanted),
-            _ => sample.process(owner).is_some_and(|process| {
+            _ => process.is_some_and(|process| {
                 let kept = &wanted.as_bytes()[..wanted.len().min(NAME_BYTES)];
                 process.name.contains(wanted) || process.name == String::from_utf8_lossy(kept)
             }),
         };
         let within = |wanted: &String| {
-            let process = sample.process(owner).into_iter();
+            let process = process.into_iter();
             let mut cgroups = process.flat_map(|it| it.cgroup.iter().chain(&it.rdma_cgroup));
             cgroups.any(|cgroup| cgroup_matches(cgroup, wanted))
         };
@@ -122,7 +134,6 @@ pub fn related_to_pd<'a, T: Object>(view: &'a DeviceView<'a>, pd: u32) -> BTreeS
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Process;
 
     #[test]
     fn a_cgroup_path_matches_whole_components() {

@@ -6,7 +6,9 @@
 //! its `Source`, has the analysis work on that, and prints through [`print::Output`].
 
 mod diff;
+mod events;
 mod generate;
+mod history;
 mod list;
 pub mod metrics;
 mod overview;
@@ -16,6 +18,9 @@ pub mod print;
 mod program;
 mod raw;
 mod rds;
+mod record;
+mod recorder;
+mod run;
 mod snapshot;
 mod source;
 pub mod top;

@@ -19,6 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   rdmascope                          devices, and what each process holds
   rdmascope why                      which queues are stuck, and the cause
+  sudo rdmascope run -- ./job        why a job fails, even if it exits at once
   rdmascope qp --name ib_write_bw    one program's QPs and their peers
   rdmascope snapshot node1.json.gz   save everything,
   rdmascope --from node1.json.gz mr  and read it on any machine
@@ -128,6 +129,9 @@ Examples:
     Raw(super::raw::Args),
     Wqe(super::wqe::Args),
     Why(super::why::Args),
+    Run(super::run::Args),
+    Record(super::record::Args),
+    Events(super::events::Args),
     Top(super::top::Args),
     Snapshot(super::snapshot::Args),
     Diff(super::diff::Args),
@@ -162,6 +166,9 @@ fn run(cli: Cli, out: &mut Output) -> Result<ExitCode> {
         Command::Raw(args) => super::raw::run(&args, source, out),
         Command::Wqe(args) => super::wqe::run(&args, source, out),
         Command::Why(args) => super::why::run(&args, source, out),
+        Command::Run(args) => super::run::run(&args, source, out),
+        Command::Record(args) => super::record::run(&args, source, out),
+        Command::Events(args) => super::events::run(&args, source, out),
         Command::Top(args) => super::top::run(&args, source, out),
         Command::Snapshot(args) => super::snapshot::run(&args, source, out),
         Command::Diff(args) => super::diff::run(&args, source, out),

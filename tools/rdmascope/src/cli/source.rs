@@ -12,6 +12,7 @@ use crate::model::{Snapshot, Topic};
 use crate::{store, Error, Result};
 
 /// The options `--from`, `--device` and `--exclude-device`.
+#[derive(Clone)]
 pub struct Source {
     /// The snapshots to read; none for this machine.
     pub files: Vec<PathBuf>,
@@ -69,6 +70,11 @@ impl Source {
     /// Whether the device called `name` is to be left alone.
     pub fn excludes(&self, name: &str) -> bool {
         self.excluded.iter().any(|pattern| pattern.matches(name))
+    }
+
+    /// Whether the device called `name` is to be looked at.
+    pub fn includes(&self, name: &str) -> bool {
+        self.device.as_deref().is_none_or(|only| only == name) && !self.excludes(name)
     }
 
     /// One snapshot that has at least one device. A file gives all it has, whatever `request` says.

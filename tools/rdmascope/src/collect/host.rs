@@ -20,6 +20,7 @@ const INITIAL_USER_NAMESPACE: u64 = 0xefff_fffd;
 /// `PID_NS_INIT_INO`.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
+/// This machine.
 pub fn read() -> Host {
     let uname = rustix::system::uname();
     let kernel = uname.release().to_string_lossy().into_owned();

@@ -2,6 +2,7 @@
 
 //! Reading the running kernel: netlink for objects, sysfs for ports, `/proc` for owners.
 
+pub mod caller;
 mod cgroups;
 mod counters;
 mod devices;
@@ -31,11 +32,12 @@ use glob::Pattern;
 use rustix::time::{clock_gettime, ClockId};
 
 use crate::drivers::Basis;
-use crate::model::{Device, Host, ObjectKind, Omission, Rds, Sample, Snapshot, Topic};
+use crate::model::{Device, Host, Moment, ObjectKind, Omission, Rds, Sample, Snapshot, Topic};
 use crate::{Error, Result};
-pub use host::MODULES;
+pub use host::{read as this_host, MODULES};
 use netlink::Nldev;
 use probes::Probe;
+pub use probes::Watch;
 pub use rings::RingFile;
 
 /// What to collect. Asking for less is faster; the default is the devices alone.
@@ -234,6 +236,14 @@ impl Collector<'_> {
         if !self.omitted.contains(&omission) {
             self.omitted.push(omission);
         }
+    }
+}
+
+/// Now.
+pub fn moment() -> Moment {
+    Moment {
+        time_ns: now(ClockId::Realtime),
+        boot_ns: now(ClockId::Boottime),
     }
 }
 

@@ -55,7 +55,7 @@ impl Collector<'_> {
 }
 
 /// Whether `/proc` numbers processes as netlink does for us.
-fn proc_is_ours() -> bool {
+pub(super) fn proc_is_ours() -> bool {
     // `NSpid` has a number for each namespace from /proc's down to ours.
     read_text("/proc/self/status").is_some_and(|status| {
         status_field(&status, "NSpid").is_none_or(|pids| pids.split_whitespace().count() == 1)

@@ -6,9 +6,13 @@
 //! or have a default, so that older files still open.
 
 mod attributes;
+mod births;
 mod bytes;
 mod device;
+mod event;
 mod facts;
+mod failure;
+mod incident;
 mod names;
 mod objects;
 mod owner;
@@ -19,9 +23,13 @@ mod verbs;
 mod window;
 
 pub use attributes::{AttributeValue, Attributes, Builder as AttributesBuilder};
+pub use births::*;
 pub use bytes::Bytes;
 pub use device::*;
+pub use event::*;
 pub use facts::*;
+pub use failure::*;
+pub use incident::*;
 pub use names::*;
 pub use objects::*;
 pub use owner::*;

@@ -50,6 +50,22 @@ impl Owner {
         }
     }
 
+    /// Names it, with its `process` if that is known. The result is safe to print.
+    pub fn describe(&self, process: Option<&Process>) -> String {
+        let text = match (self, process) {
+            (Self::Outside, Some(process)) => {
+                format!("{} (outside this pid namespace)", process.name)
+            }
+            (_, Some(process)) => format!("{} (pid {})", process.name, process.pid),
+            (Self::Process { pid }, None) => format!("pid {pid}"),
+            (Self::Kernel { module }, None) => format!("kernel [{module}]"),
+            (Self::Exited, None) => "an exited owner".into(),
+            (Self::Outside, None) => "an owner outside this pid namespace".into(),
+            (Self::Unknown, None) => "an owner that has exited or is out of sight".into(),
+        };
+        crate::text::safe(&text).into_owned()
+    }
+
     /// Whether this is the kernel.
     pub fn is_kernel(&self) -> bool {
         matches!(self, Self::Kernel { .. })
@@ -93,6 +109,24 @@ pub struct Process {
 }
 
 impl Process {
+    /// It as the holder of an object.
+    pub fn owner(&self) -> Owner {
+        match self.pid {
+            0 => Owner::Outside,
+            pid => Owner::Process { pid },
+        }
+    }
+
+    /// Names it in a sentence. The result is safe to print.
+    pub fn describe(&self) -> String {
+        self.owner().describe(Some(self))
+    }
+
+    /// What tells it from every other process of one boot.
+    pub fn key(&self) -> (u32, u64) {
+        (self.pid, self.start_ticks)
+    }
+
     /// The cgroup whose limits, and whose ancestors', apply to it.
     pub fn limiting_cgroup(&self) -> Option<&str> {
         self.rdma_cgroup.as_deref().or(self.cgroup.as_deref())

@@ -131,15 +131,7 @@ impl Sample {
 
     /// Names `owner` in a sentence, as `ib_write_bw (pid 212)`. The result is safe to print.
     pub fn describe(&self, owner: &Owner) -> String {
-        let text = match (owner, self.process(owner)) {
-            (_, Some(process)) => format!("{} (pid {})", process.name, process.pid),
-            (Owner::Process { pid }, None) => format!("pid {pid}"),
-            (Owner::Kernel { module }, None) => format!("kernel [{module}]"),
-            (Owner::Exited, None) => "an exited owner".into(),
-            (Owner::Outside, None) => "an owner outside this pid namespace".into(),
-            (Owner::Unknown, None) => "an owner that has exited or is out of sight".into(),
-        };
-        crate::text::safe(&text).into_owned()
+        owner.describe(self.process(owner))
     }
 
     /// The time from `earlier`, a sample of the same boot, to this one.

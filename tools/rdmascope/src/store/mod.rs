@@ -3,6 +3,7 @@
 //! Files: reading them as people save them, and writing them whole or not at all.
 
 mod atomic;
+pub mod history;
 mod input;
 pub mod json;
 mod mistakes;

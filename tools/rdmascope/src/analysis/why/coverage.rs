@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::checks::Check;
 use super::symptom::Fact;
-use super::{Finding, Subject, SubjectKind};
+use super::{Subject, SubjectKind};
 use crate::model::{Cq, DeviceView, ObjectKind, Obstacle, Omission, Qp, Srq, Topic, Window};
 
 /// A diagnosis in one word.
@@ -34,16 +34,7 @@ impl Verdict {
         Self::Incomplete,
     ];
 
-    pub(super) fn of(
-        window: &Window,
-        findings: &[Finding],
-        warnings: &[Finding],
-        coverage: &[Coverage],
-    ) -> Self {
-        let every_host_seen = window
-            .snapshots
-            .iter()
-            .all(|it| !it.sample.devices.is_empty());
+    pub(super) fn of<F>(findings: &[F], warnings: &[F], coverage: &[Coverage], every_host_seen: bool) -> Self {
         let nothing_blind = coverage.iter().all(|device| device.blind.is_empty());
         if !findings.is_empty() {
             Self::Findings

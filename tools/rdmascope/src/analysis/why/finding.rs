@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use super::evidence::Evidence;
 use super::subject::SubjectKey;
 use super::{causes, Cause, Subject};
-use crate::model::ProcessState;
+use crate::model::{Certainty, Incident, ProcessState, Statement};
 
 /// A root cause and what follows from it.
 #[derive(Serialize)]
@@ -27,16 +27,14 @@ impl<'a> Finding<'a> {
     pub fn observations(&self) -> impl Iterator<Item = &Observation<'a>> {
         [&self.root].into_iter().chain(&self.consequences)
     }
-}
 
-/// How well the facts support an [`Observation`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Certainty {
-    /// It is inferred, and something else could look the same.
-    Likely,
-    /// Facts about the object prove it.
-    Certain,
+    /// It in words alone.
+    pub fn incident(&self) -> Incident {
+        Incident {
+            root: self.root.statement(),
+            consequences: Vec::from_iter(self.consequences.iter().map(Observation::statement)),
+        }
+    }
 }
 
 /// One thing that is wrong with one object. Its text quotes names that others chose.
@@ -114,6 +112,19 @@ impl<'a> Observation<'a> {
         match self.stands_alone {
             true => self.predicate.to_string(),
             false => format!("{} {}", self.subject, self.predicate),
+        }
+    }
+
+    fn statement(&self) -> Statement {
+        Statement {
+            cause: self.cause.id.into(),
+            kind: self.cause.family.into(),
+            subject: self.subject.named(),
+            summary: self.summary(),
+            evidence: self.evidence.iter().map(ToString::to_string).collect(),
+            remedy: self.remedy.as_deref().map(String::from),
+            certainty: self.certainty,
+            time_ns: None,
         }
     }
 

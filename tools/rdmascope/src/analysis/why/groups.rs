@@ -7,8 +7,8 @@ use std::net::IpAddr;
 
 use serde::Serialize;
 
-use super::{Cause, Certainty, Finding, SubjectKind};
-use crate::model::Owner;
+use super::{causes, Cause, Certainty, Finding, SubjectKind};
+use crate::model::{Incident, ObjectKind, Owner, Statement};
 use crate::text::thousands;
 
 /// Two or more findings.
@@ -77,6 +77,35 @@ pub(super) fn find<'a>(findings: &[Finding<'a>]) -> Vec<Group<'a>> {
         .into_iter()
         .map(|group| describe(findings, group))
         .collect()
+}
+
+/// Incidents of one cause, on objects of one kind and one process.
+pub(super) fn of_incidents(incidents: &[Incident]) -> Vec<Group<'_>> {
+    let mut members = HashMap::<_, Vec<_>>::new();
+    for (position, Incident { root, .. }) in incidents.iter().enumerate() {
+        if let Some(process) = &root.subject.process {
+            let key = (&root.cause, &root.subject.kind, &root.subject.host, process.key());
+            members.entry(key).or_default().push(position);
+        }
+    }
+    let mut members = Vec::from_iter(members.into_values().filter(|group| group.len() > 1));
+    members.sort_unstable();
+    let group = |findings: Vec<usize>| {
+        let Statement { cause, subject, .. } = &incidents[findings[0]].root;
+        let cause = causes::with_recorded().find(|it| it.id == cause)?;
+        let kind = ObjectKind::ALL.into_iter().find(|it| it.name() == subject.kind)?;
+        let (count, owner) = (thousands(findings.len()), subject.owner_text()?);
+        Some(Group {
+            cause,
+            summary: format!("{count} {kind}s of {owner} {}", cause.of_many),
+            certainty: findings.iter().map(|&at| incidents[at].root.certainty).min()?,
+            host: Some(&subject.host),
+            owner: subject.owner.as_ref(),
+            peer: None,
+            findings,
+        })
+    };
+    members.into_iter().filter_map(group).collect()
 }
 
 fn describe<'a>(all: &[Finding<'a>], findings: Vec<usize>) -> Group<'a> {

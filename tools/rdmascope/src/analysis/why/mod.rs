@@ -28,24 +28,26 @@ mod unchecked;
 use serde::Serialize;
 
 pub use cause::Cause;
-pub use coverage::{Coverage, Verdict};
-pub use finding::{Certainty, Finding, Observation};
+pub use coverage::{BlindSpot, Coverage, Verdict};
+pub use crate::model::Certainty;
+pub use finding::{Finding, Observation};
 pub use groups::Group;
 pub use subject::{Subject, SubjectKind};
 
+use super::past::Outcome;
 use super::select::OwnerFilter;
-use crate::model::{Qp, Window};
+use crate::model::{Incident, Qp, Window};
 use crate::{Error, Result};
 use links::Links;
 use scope::Scope;
 
 /// What [`diagnose`] found.
 #[derive(Serialize)]
-pub struct Diagnosis<'a> {
+pub struct Diagnosis<'a, F = Finding<'a>> {
     /// The root causes, each with its consequences.
-    pub findings: Vec<Finding<'a>>,
+    pub findings: Vec<F>,
     /// What is slow or about to fail, in the same form.
-    pub warnings: Vec<Finding<'a>>,
+    pub warnings: Vec<F>,
     /// How many QPs were examined in full.
     pub examined_qps: u64,
     /// What could not be examined, and what was seen but is no fault.
@@ -61,6 +63,24 @@ pub struct Diagnosis<'a> {
     /// The causes that no object could be checked for.
     #[serde(skip)]
     pub unchecked: Vec<&'static Cause>,
+}
+
+impl<'a> Diagnosis<'a, &'a Incident> {
+    /// That of a span of time. `coverage` is of the past, and of the present if that was examined.
+    pub fn of_past(outcome: &'a Outcome, coverage: Vec<Coverage<'a>>) -> Self {
+        let Outcome { findings, warnings, notes } = outcome;
+        Self {
+            verdict: Verdict::of(findings, warnings, &coverage, true),
+            findings: findings.iter().collect(),
+            warnings: warnings.iter().collect(),
+            examined_qps: 0,
+            notes: notes.clone(),
+            groups: groups::of_incidents(findings),
+            warning_groups: groups::of_incidents(warnings),
+            coverage,
+            unchecked: Vec::new(),
+        }
+    }
 }
 
 /// Diagnoses the objects of the owners that `filter` accepts. Each snapshot must hold two samples.
@@ -98,11 +118,12 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     warnings.retain(touches_scope);
 
     let coverage = tally.finish(window);
+    let every_host_seen = window.snapshots.iter().all(|it| !it.sample.devices.is_empty());
     let chosen = || window.all::<Qp>().filter(|&qp| scope.includes(&qp.into()));
     Ok(Diagnosis {
         examined_qps: chosen().filter(|&qp| qp.shows_its_queues()).count() as u64,
         notes: notes::gather(window, &links, &scope, findings.iter().chain(&warnings)),
-        verdict: Verdict::of(window, &findings, &warnings, &coverage),
+        verdict: Verdict::of(&findings, &warnings, &coverage, every_host_seen),
         groups: groups::find(&findings),
         warning_groups: groups::find(&warnings),
         unchecked: sight.unchecked(),

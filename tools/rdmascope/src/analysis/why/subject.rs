@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use serde::{ser::SerializeStruct, Serialize, Serializer};
 
-use crate::model::{Cgroup, DeviceView, HasFacts, Object, ObjectKind, Owner, Process, Qp, View};
+use crate::model::{Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, Qp, View};
 
 /// What a [`Subject`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -113,6 +113,19 @@ impl<'a> Subject<'a> {
 
     pub(super) fn key(&self) -> SubjectKey {
         (self.device.position, self.port, self.kind, self.id)
+    }
+
+    pub(super) fn named(&self) -> Named {
+        Named {
+            host: self.host().into(),
+            device: self.device.now.device.name.clone(),
+            kind: self.kind.name().into(),
+            id: self.id,
+            owner: self.owner.cloned(),
+            process: self.process().cloned(),
+            path: self.cgroup_path().map(String::from),
+            text: self.to_string(),
+        }
     }
 
     /// The name of its host.

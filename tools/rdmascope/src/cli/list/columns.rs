@@ -9,7 +9,7 @@ use crate::analysis::handshake::Phase;
 use crate::analysis::peers::{Peer, Peers};
 use crate::analysis::stalls::{Stall, Stalls};
 use crate::model::{
-    CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, QueueFacts, Sample, Sharer,
+    Age, CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, QueueFacts, Sample, Sharer,
     Srq, Topic,
 };
 use crate::text;
@@ -25,6 +25,7 @@ pub enum Cell {
     Number(u64),
     Size(u64),
     Key(u32),
+    Age(Age),
     /// The size of a queue whose depth is unknown.
     Capacity(u32),
     Fill(Fill),
@@ -39,6 +40,7 @@ impl fmt::Display for Cell {
             Self::Size(bytes) => text::size(*bytes).fmt(f),
             Self::Key(key) => write!(f, "{key:#x}"),
             Self::Capacity(capacity) => write!(f, "?/{capacity}"),
+            Self::Age(age) => age.fmt(f),
             Self::Fill(fill) => fill.fmt(f),
             Self::Text(text) => text.fmt(f),
         }
@@ -69,6 +71,7 @@ pub struct Row<'a, T> {
     pub peers: &'a Peers<'a>,
     pub stalls: &'a Stalls,
     pub device: &'a DeviceView<'a>,
+    pub age: Option<Age>,
     pub position: usize,
     pub object: &'a T,
 }
@@ -83,6 +86,8 @@ impl<T: Listed> Serialize for Row<'_, T> {
             #[serde(flatten)]
             about: About<'a>,
             stalled: Option<Stall>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            age: Option<Age>,
         }
 
         let keys = Keys {
@@ -90,6 +95,7 @@ impl<T: Listed> Serialize for Row<'_, T> {
             body: T::json(self),
             about: About::new(self.sample, self.object.owner()),
             stalled: self.stalled(),
+            age: self.age,
         };
         keys.serialize(serializer)
     }
@@ -149,7 +155,8 @@ pub fn columns<T: Listed>() -> Vec<Column<T>> {
     ];
     columns.extend(T::COLUMNS.iter().map(|column| Column(column.0, column.1)));
     columns.extend([
-        Column::<T>("pid", |row| number(row.object.owner().pid())),
+        Column::<T>("age", |row| cell(row.age, Cell::Age)),
+        Column("pid", |row| number(row.object.owner().pid())),
         Column("name", |row| {
             Cell::Text(name_cell(row.sample, row.object.owner()))
         }),

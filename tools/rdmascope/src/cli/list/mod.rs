@@ -7,15 +7,19 @@ mod lengths;
 
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::analysis::{peers::Peers, select, stalls::Stalls};
 use crate::collect::Request;
 use crate::drivers::Basis;
-use crate::model::{ObjectKind, Sample, Topic, Window};
+use crate::model::{Births, ObjectKind, Sample, Topic, Window};
 use crate::{drivers, Error, Result};
 use clap::builder::PossibleValuesParser;
+use clap::ValueHint;
 
+use super::history::DEFAULT_DIRECTORY;
+use super::recorder::control;
 use super::owner::{self, has_cgroups, OwnerArgs};
 use super::print::{Output, Table};
 use super::source::Source;
@@ -46,6 +50,10 @@ pub struct Args<T: Listed> {
     /// Reverse the order
     #[arg(short, long)]
     reverse: bool,
+
+    /// Take ages from the recorder that writes here
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_DIRECTORY, value_hint = ValueHint::DirPath)]
+    history: PathBuf,
 
     #[arg(skip)]
     kind: PhantomData<T>,
@@ -80,6 +88,7 @@ impl<T: Listed> Args<T> {
         sample: &'a Sample,
         peers: &'a Peers<'a>,
         stalls: &'a Stalls,
+        births: &Births,
     ) -> Vec<Row<'a, T>> {
         let filter = self.owner.filter();
         let ids = BTreeSet::from_iter(&self.ids);
@@ -99,6 +108,7 @@ impl<T: Listed> Args<T> {
                 sample,
                 peers,
                 stalls,
+                age: births.age(device.now.device.index, T::KIND, object.id()),
                 device,
                 object,
             }));
@@ -141,6 +151,8 @@ fn with_rows<T: Listed>(
     show: impl FnOnce(&Sample, &[Row<'_, T>], &mut Output) -> Result<()>,
 ) -> Result<ExitCode> {
     let snapshot = source.load(args.request())?;
+    let births = source.is_live().then(|| control::births(&args.history));
+    let births = births.flatten().unwrap_or_default();
     let stalls = owner::stalls(&snapshot);
     let mut snapshot = snapshot.into_latest();
     out.note_omissions(&snapshot, T::TOPICS);
@@ -158,7 +170,7 @@ fn with_rows<T: Listed>(
     let peers = Peers::new(&window);
     let sample = &snapshot.sample;
 
-    let mut rows = args.rows(&window, sample, &peers, &stalls);
+    let mut rows = args.rows(&window, sample, &peers, &stalls, &births);
     let listed: BTreeSet<_> = rows.iter().map(|row| row.object.id()).collect();
     if let Some(id) = args.ids.iter().find(|id| !listed.contains(id)) {
         let among = if args.is_filtered() {
@@ -188,6 +200,7 @@ fn print<T: Listed>(sample: &Sample, rows: &[Row<'_, T>], out: &mut Output) -> R
     let mut columns = columns::<T>();
     columns.retain(|column| match column.0 {
         "cgroup" => has_cgroups(sample),
+        "age" => rows.iter().any(|row| row.age.is_some()),
         "stalled" => rows.iter().any(|row| row.stalled().is_some()),
         _ => true,
     });

@@ -3,7 +3,7 @@
 //! Standard output, and the notes and errors that follow it on standard error.
 
 use std::collections::HashSet;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
@@ -37,6 +37,7 @@ pub struct Output {
     pub json: bool,
     program: &'static str,
     colour: bool,
+    colour_choice: ColorChoice,
     stdout: BufWriter<Pipe>,
     notes: Vec<String>,
     noted: HashSet<String>,
@@ -47,11 +48,12 @@ impl Output {
     pub fn new(program: &'static str, json: bool) -> Self {
         let stdout = io::stdout().lock();
         let colour = anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never;
-        let closed = false;
+        let (stdout, closed) = (Box::new(stdout), false);
         Self {
             json,
             program,
             colour,
+            colour_choice: ColorChoice::Auto,
             stdout: BufWriter::with_capacity(1 << 16, Pipe { stdout, closed }),
             notes: Vec::new(),
             noted: HashSet::new(),
@@ -60,9 +62,23 @@ impl Output {
 
     /// Obeys `--color`.
     pub fn set_colour(&mut self, choice: ColorChoice) {
+        self.colour_choice = choice;
         if choice != ColorChoice::Auto {
             self.colour = choice == ColorChoice::Always;
         }
+    }
+
+    /// Sends all that is printed to standard error, and leaves standard output to another program.
+    pub fn use_stderr(&mut self) {
+        self.colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+        self.set_colour(self.colour_choice);
+        self.stdout.get_mut().stdout = Box::new(io::stderr());
+    }
+
+    /// Says `message` on standard error at once, for a command that goes on.
+    pub fn warn(&self, message: &str) {
+        // There is nowhere to report a failure to report.
+        let _ = writeln!(io::stderr(), "{}: {}", self.program, text::safe(message));
     }
 
     /// Whether text is coloured.
@@ -120,18 +136,15 @@ impl Output {
     /// Flushes, then reports the notes or the error, and gives the exit status.
     pub fn finish(mut self, result: Result<ExitCode>) -> ExitCode {
         let flushed = self.flush().map_err(Error::from);
-        let program = self.program;
-        // There is nowhere to report a failure to report.
-        let report = |line: &str| drop(writeln!(io::stderr(), "{program}: {}", text::safe(line)));
         match result.and_then(|status| flushed.map(|()| status)) {
             Ok(status) => {
                 for note in self.notes.iter().filter(|_| !self.is_closed()) {
-                    report(&format!("note: {note}"));
+                    self.warn(&format!("note: {note}"));
                 }
                 status
             }
             Err(error) => {
-                report(&error.to_string());
+                self.warn(&error.to_string());
                 ExitCode::from(ERROR_STATUS)
             }
         }
@@ -150,7 +163,7 @@ impl Write for Output {
 
 /// Discards output once the pipe is closed, so that `| head` leaves the exit status true.
 struct Pipe {
-    stdout: StdoutLock<'static>,
+    stdout: Box<dyn Write>,
     closed: bool,
 }
 

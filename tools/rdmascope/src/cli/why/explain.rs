@@ -59,7 +59,8 @@ pub fn print(cause: &Cause, out: &mut Output) -> Result<()> {
 pub fn manual_page(out: &mut impl Write) -> io::Result<()> {
     write!(out, "{PREAMBLE}")?;
     list(out, "Findings", causes::FINDINGS)?;
-    list(out, "Warnings", causes::WARNINGS)
+    list(out, "Warnings", causes::WARNINGS)?;
+    list(out, "Findings that take a recording", causes::RECORDED)
 }
 
 fn list(out: &mut impl Write, title: &str, causes: &[&Cause]) -> io::Result<()> {

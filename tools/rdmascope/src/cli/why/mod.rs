@@ -3,6 +3,7 @@
 //! `rdmascope why`.
 
 pub mod explain;
+mod past;
 mod report;
 
 use std::path::PathBuf;
@@ -15,14 +16,25 @@ use clap::ValueHint;
 use super::owner::OwnerArgs;
 use super::print::Output;
 use super::source::Source;
-use super::values::parse_interval;
+use super::values::{parse_interval, parse_time};
 use crate::analysis::why::{self, causes, Verdict};
 use crate::collect::Request;
 use crate::drivers::{self, Basis};
 use crate::model::{ObjectKind, Snapshot};
 use crate::{Error, Result};
 
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+pub use past::print as print_past;
+pub use report::print_one;
+
+/// The objects that a diagnosis takes.
+pub const KINDS: [ObjectKind; 5] = [
+    ObjectKind::Ctx,
+    ObjectKind::Qp,
+    ObjectKind::Cq,
+    ObjectKind::Srq,
+    ObjectKind::Cm,
+];
+pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const FINDINGS_STATUS: u8 = 1;
 const INCOMPLETE_STATUS: u8 = 3;
 
@@ -33,6 +45,8 @@ Examples:
   rdmascope why
   rdmascope why --name trainer --interval 10
   rdmascope why --from snapshots/*.json
+  rdmascope why --since 10m
+  rdmascope why --since 1h --history node1/ --history node2/
   rdmascope why --explain no-receive
 
 Exits with 1 if there are findings, 2 on an error, and otherwise with 0.
@@ -50,6 +64,14 @@ pub struct Args {
     #[arg(short, long, value_name = "TIME", value_parser = parse_interval)]
     interval: Option<Duration>,
 
+    /// Also diagnose the recorded past, from this long ago or from this moment in UTC
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    since: Option<u64>,
+
+    /// A history to read, once for each host [default: /var/lib/rdmascope]
+    #[arg(long, value_name = "DIR", requires = "since", value_hint = ValueHint::DirPath)]
+    history: Vec<PathBuf>,
+
     /// Show every finding, consequence, device and note, not groups and the first few
     #[arg(short, long)]
     all: bool,
@@ -61,28 +83,40 @@ pub struct Args {
     /// Say what a cause means, and look at nothing
     #[arg(
         long, value_name = "CAUSE", hide_possible_values = true,
-        value_parser = PossibleValuesParser::new(causes::all().map(|cause| cause.id)),
+        value_parser = PossibleValuesParser::new(causes::with_recorded().map(|cause| cause.id)),
     )]
     explain: Option<String>,
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    if let Some(cause) = causes::all().find(|cause| args.explain.as_deref() == Some(cause.id)) {
+    if let Some(cause) = causes::with_recorded().find(|cause| args.explain.as_deref() == Some(cause.id)) {
         return explain::print(cause, out).map(|()| ExitCode::SUCCESS);
     }
-    let snapshots = load(args, source)?;
-    let window = drivers::window(&snapshots, Basis::Records);
-    let diagnosis = why::diagnose(&window, &args.owner.filter())?;
-    match out.json {
-        true => out.print_json(&diagnosis)?,
-        false => report::print(&diagnosis, args.all, out)?,
-    }
-    Ok(match diagnosis.verdict {
+    let verdict = match args.since {
+        Some(since_ns) => past::run(args, since_ns, source, out)?,
+        None => present(args, source, out)?,
+    };
+    Ok(match verdict {
         Verdict::Findings => ExitCode::from(FINDINGS_STATUS),
         Verdict::Warnings if args.strict => ExitCode::from(FINDINGS_STATUS),
         Verdict::Incomplete if args.strict => ExitCode::from(INCOMPLETE_STATUS),
         Verdict::Warnings | Verdict::Incomplete | Verdict::Healthy => ExitCode::SUCCESS,
     })
+}
+
+fn present(args: &Args, source: &Source, out: &mut Output) -> Result<Verdict> {
+    let (snapshots, filter) = (load(args, source)?, args.owner.filter());
+    let window = drivers::window(&snapshots, Basis::Records);
+    let mut diagnosis = why::diagnose(&window, &filter)?;
+    if source.is_live() {
+        let recent = past::recent_failures(&snapshots[0].host, &diagnosis, &filter, source);
+        diagnosis.notes.splice(..0, recent);
+    }
+    match out.json {
+        true => out.print_json(&diagnosis)?,
+        false => report::print(&diagnosis, None, args.all, out)?,
+    }
+    Ok(diagnosis.verdict)
 }
 
 fn load(args: &Args, source: &Source) -> Result<Vec<Snapshot>> {
@@ -99,14 +133,7 @@ fn load(args: &Args, source: &Source) -> Result<Vec<Snapshot>> {
             .map(|path| source.read(path).map(only_queues))
             .collect();
     }
-    let kinds = [
-        ObjectKind::Ctx,
-        ObjectKind::Qp,
-        ObjectKind::Cq,
-        ObjectKind::Srq,
-        ObjectKind::Cm,
-    ];
-    let request = Request::of(&kinds).with_diagnosis(args.interval.unwrap_or(DEFAULT_INTERVAL));
+    let request = Request::of(&KINDS).with_diagnosis(args.interval.unwrap_or(DEFAULT_INTERVAL));
     Ok(vec![only_queues(source.load(request)?)])
 }
 

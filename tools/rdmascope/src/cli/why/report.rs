@@ -2,15 +2,15 @@
 
 //! A diagnosis as text.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 
 use textwrap::{Options, WordSplitter};
 
-use crate::analysis::why::{
-    Cause, Certainty, Coverage, Diagnosis, Finding, Group, Observation, Verdict,
-};
+use crate::analysis::why::{Certainty, Coverage, Diagnosis, Finding, Group, Verdict};
 use crate::cli::print::{Output, Style};
+use crate::model::{Incident, Statement};
 use crate::text::{self, plural, thousands};
 
 /// One empty SRQ can stop thousands of QPs, and the next finding should stay in sight.
@@ -30,11 +30,34 @@ const ARROW: &str = "  -> ";
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 10;
 
-pub fn print(diagnosis: &Diagnosis, all: bool, out: &mut Output) -> io::Result<()> {
+/// A finding of the present or of the past.
+pub trait Told {
+    fn incident(&self) -> Cow<'_, Incident>;
+}
+
+impl Told for Finding<'_> {
+    fn incident(&self) -> Cow<'_, Incident> {
+        Cow::Owned(Finding::incident(self))
+    }
+}
+
+impl Told for &Incident {
+    fn incident(&self) -> Cow<'_, Incident> {
+        Cow::Borrowed(self)
+    }
+}
+
+/// Prints one finding by itself.
+pub fn print_one(incident: &Incident, out: &mut Output) -> io::Result<()> {
+    Report { all: false, out }.finding(incident, FINDING)
+}
+
+/// `events` is the number that were examined, if it is a diagnosis of the past.
+pub fn print(diagnosis: &Diagnosis<impl Told>, events: Option<u64>, all: bool, out: &mut Output) -> io::Result<()> {
     let mut report = Report { all, out };
     report.list(&diagnosis.findings, &diagnosis.groups, FINDING)?;
     report.list(&diagnosis.warnings, &diagnosis.warning_groups, WARNING)?;
-    report.verdict(diagnosis)?;
+    report.verdict(diagnosis, events)?;
     report.coverage(&diagnosis.coverage)?;
 
     let (shown, hidden) = report.split(&diagnosis.notes, MAX_NOTES);
@@ -71,7 +94,7 @@ impl Report<'_> {
         Vec::from_iter(shown.iter().map(name).chain(more)).join(", ")
     }
 
-    fn list(&mut self, findings: &[Finding], groups: &[Group], lead: Lead) -> io::Result<()> {
+    fn list(&mut self, findings: &[impl Told], groups: &[Group], lead: Lead) -> io::Result<()> {
         let groups = groups.iter().filter(|_| !self.all);
         let led_by: HashMap<_, _> = groups.map(|group| (group.findings[0], group)).collect();
         let grouped: HashSet<_> = led_by.values().flat_map(|group| &group.findings).collect();
@@ -79,7 +102,7 @@ impl Report<'_> {
             match led_by.get(&position) {
                 Some(group) => self.group(group, findings, lead)?,
                 None if grouped.contains(&position) => continue,
-                None => self.finding(finding, lead)?,
+                None => self.finding(&finding.incident(), lead)?,
             }
             writeln!(self.out)?;
         }
@@ -87,24 +110,24 @@ impl Report<'_> {
     }
 
     /// The first finding stands for the others.
-    fn group(&mut self, group: &Group, findings: &[Finding], lead: Lead) -> io::Result<()> {
-        let first = &findings[group.findings[0]];
-        self.headline(lead, group.cause, group.certainty, &group.summary)?;
+    fn group(&mut self, group: &Group, findings: &[impl Told], lead: Lead) -> io::Result<()> {
+        let first = &findings[group.findings[0]].incident();
+        self.headline(lead, group.cause.id, group.certainty, &group.summary)?;
         let others = self.examples(&group.findings[1..], |&at| {
-            findings[at].root.subject.to_string()
+            findings[at].incident().root.subject.text.clone()
         });
-        self.paragraph(2, "example", &first.root.summary())?;
+        self.paragraph(2, "example", &first.root.summary)?;
         self.body(&first.root, 2)?;
         self.paragraph(2, "likewise", &others)?;
         self.consequences(first)
     }
 
-    fn finding(&mut self, finding: &Finding, lead: Lead) -> io::Result<()> {
+    fn finding(&mut self, finding: &Incident, lead: Lead) -> io::Result<()> {
         self.observation(&finding.root, lead, 2)?;
         self.consequences(finding)
     }
 
-    fn consequences(&mut self, finding: &Finding) -> io::Result<()> {
+    fn consequences(&mut self, finding: &Incident) -> io::Result<()> {
         let (shown, hidden) = self.split(&finding.consequences, MAX_CONSEQUENCES);
         for consequence in shown {
             self.observation(consequence, CONSEQUENCE, ARROW.len() + 2)?;
@@ -115,15 +138,15 @@ impl Report<'_> {
         Ok(())
     }
 
-    fn observation(&mut self, seen: &Observation, lead: Lead, indent: usize) -> io::Result<()> {
-        self.headline(lead, seen.cause, seen.certainty, &seen.summary())?;
+    fn observation(&mut self, seen: &Statement, lead: Lead, indent: usize) -> io::Result<()> {
+        self.headline(lead, &seen.cause, seen.certainty, &seen.summary)?;
         self.body(seen, indent)
     }
 
     fn headline(
         &mut self,
         (lead, style): Lead,
-        cause: &Cause,
+        cause: &str,
         certainty: Certainty,
         summary: &str,
     ) -> io::Result<()> {
@@ -136,11 +159,12 @@ impl Report<'_> {
         writeln!(self.out, "{lead}{cause} {summary}")
     }
 
-    fn body(&mut self, seen: &Observation, indent: usize) -> io::Result<()> {
+    fn body(&mut self, seen: &Statement, indent: usize) -> io::Result<()> {
         let owner = seen.subject.owner_text().map(|text| ("owner", text));
-        let evidence = seen.evidence.iter().map(|it| ("evidence", it.to_string()));
+        let evidence = seen.evidence.iter().map(|it| ("evidence", it.clone()));
         let remedy = seen.remedy.as_deref().map(|text| ("try", text.into()));
-        let mut paragraphs = owner.into_iter().chain(evidence).chain(remedy);
+        let when = seen.time_ns.map(|time_ns| ("when", text::time(time_ns)));
+        let mut paragraphs = when.into_iter().chain(owner).chain(evidence).chain(remedy);
         paragraphs.try_for_each(|(label, text)| self.paragraph(indent, label, &text))
     }
 
@@ -158,12 +182,16 @@ impl Report<'_> {
         Ok(())
     }
 
-    fn verdict(&mut self, diagnosis: &Diagnosis) -> io::Result<()> {
-        let examined = format!("{} examined", plural(diagnosis.examined_qps, "QP"));
+    fn verdict<F>(&mut self, diagnosis: &Diagnosis<F>, events: Option<u64>) -> io::Result<()> {
+        let qps = plural(diagnosis.examined_qps, "QP");
+        let (all_well, examined) = match events.map(|count| plural(count, "event")) {
+            None => ("Nothing is stuck", format!("{qps} examined")),
+            Some(events) => ("Nothing went wrong", format!("{events} examined")),
+        };
         let findings = plural(diagnosis.findings.len() as u64, "finding");
         let warnings = plural(diagnosis.warnings.len() as u64, "warning");
         let (style, sentence) = match diagnosis.verdict {
-            Verdict::Healthy => (Style::Good, format!("Nothing is stuck: {examined}.")),
+            Verdict::Healthy => (Style::Good, format!("{all_well}: {examined}.")),
             Verdict::Findings if diagnosis.warnings.is_empty() => {
                 (Style::Bad, format!("{findings}; {examined}."))
             }

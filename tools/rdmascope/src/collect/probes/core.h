@@ -18,6 +18,8 @@
 
 enum ib_mtu { IB_MTU_256 = 1 };
 enum rdma_ah_attr_type { RDMA_AH_ATTR_TYPE_UNDEFINED };
+enum rdma_restrack_type { RES_PD, RES_CQ, RES_QP, RES_CM_ID, RES_MR, RES_CTX, RES_SRQ = 7 };
+enum ib_qp_type { IB_QPT_SMI };
 
 struct list_head {
 	struct list_head *next;
@@ -28,11 +30,34 @@ struct net_device {
 };
 
 struct rdma_restrack_entry {
+	struct task_struct *task;
+	enum rdma_restrack_type type;
 	__u32 id;
 };
 
+struct ib_device_attr {
+	__u64 max_mr_size;
+	int max_qp_wr, max_send_sge, max_recv_sge, max_cqe, max_srq_wr, max_srq_sge;
+	int max_qp_rd_atom, max_qp_init_rd_atom;
+};
+
 struct ib_device {
+	char name[64];
+	struct ib_port_data *port_data;
+	struct ib_device_attr attrs;
+	__u32 phys_port_cnt;
 	__u32 index;
+};
+
+/* The kernel's atomic_t. */
+struct counter {
+	int counter;
+};
+
+struct ib_pd {
+	struct ib_device *device;
+	struct counter usecnt;
+	struct rdma_restrack_entry res;
 };
 
 struct ib_uevent_object {
@@ -43,11 +68,16 @@ struct ib_uevent_object {
 struct ib_ucq_object;
 
 struct ib_cq {
+	struct ib_device *device;
 	struct ib_ucq_object *uobject;
+	struct counter usecnt;
 	struct rdma_restrack_entry res;
 };
 
 struct ib_srq {
+	struct ib_device *device;
+	struct ib_pd *pd;
+	struct counter usecnt;
 	struct rdma_restrack_entry res;
 };
 
@@ -63,12 +93,16 @@ struct ib_gid_attr {
 
 struct ib_qp {
 	struct ib_device *device;
+	struct ib_pd *pd;
+	struct ib_uqp_object *uobject;
 	struct ib_cq *send_cq;
 	struct ib_cq *recv_cq;
 	struct ib_srq *srq;
 	const struct ib_gid_attr *av_sgid_attr;
 	__u32 qp_num;
 	__u32 port;
+	enum ib_qp_type qp_type;
+	struct rdma_restrack_entry res;
 };
 
 struct ib_global_route {
@@ -89,6 +123,9 @@ struct rdma_ah_attr {
 struct ib_qp_cap {
 	__u32 max_send_wr;
 	__u32 max_recv_wr;
+	__u32 max_send_sge;
+	__u32 max_recv_sge;
+	__u32 max_inline_data;
 };
 
 struct ib_qp_attr {

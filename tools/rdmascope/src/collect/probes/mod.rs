@@ -1,9 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A BPF probe that sees each QP's attributes, on any driver, while the kernel lists it.
+//! BPF probes, for any driver. One sees each QP's attributes while the kernel lists it, and the
+//! others are the recorder's.
 
+mod decode;
 #[cfg_attr(not(feature = "probes"), path = "absent.rs")]
 mod query;
+mod reasons;
+#[cfg_attr(not(feature = "probes"), path = "no_tap.rs")]
+mod tap;
+#[cfg(test)]
+mod tests;
+mod transitions;
+mod watch;
 
 use std::path::Path;
 
@@ -13,6 +22,7 @@ use super::{host, read_text, Collector};
 use crate::drivers;
 use crate::model::{Cq, Device, Host, Object, ObjectKind, Qp, Queried, Topic};
 use query::Watcher;
+pub use watch::Watch;
 
 /// What one query of a QP gave.
 #[cfg_attr(not(feature = "probes"), allow(dead_code))]

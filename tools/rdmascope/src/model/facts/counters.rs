@@ -2,8 +2,11 @@
 
 //! What a port counts, whatever its driver calls it.
 
+use serde::{Deserialize, Serialize};
+
 /// Something that a port counts for all its QPs together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PortEvent {
     /// A message came, and no receive was posted.
     NoReceive,

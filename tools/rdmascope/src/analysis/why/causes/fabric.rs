@@ -12,7 +12,8 @@ pub const LINK_FLAPPED: Cause = Cause {
     family: "fabric",
     of_many: "lost their link",
     before_peer: ", on connections with",
-    explanation: "A port's link went down between the samples, or its netdev lost its carrier.",
+    explanation: "A port's link went down between the samples or during a recording, or its \
+        netdev lost its carrier. It is a finding if a recorded QP on it then failed.",
     scenarios: &[],
 };
 
@@ -72,9 +73,10 @@ pub const PCIE_SLOW: Cause = Cause {
     scenarios: &[],
 };
 
+pub const CABLE: &str =
+    "clean, reseat or swap the cable and its optics, and look at the switch's port";
+
 pub fn on_link<'a>(port: Subject<'a>, event: PortEvent, count: Count<'a>) -> Observation<'a> {
-    const CABLE: &str =
-        "clean, reseat or swap the cable and its optics, and look at the switch's port";
     const HOTSPOT: &str = "look for many senders to one receiver, a slow link on the way, and the \
         switches' ECN and PFC settings";
 

@@ -4,29 +4,35 @@
 //!
 //! Beside each [`Cause`] is the function that says it of an object, with evidence and a remedy.
 
-pub(super) mod cannot_send;
-pub(super) mod completions;
-pub(super) mod device;
-pub(super) mod drops;
-pub(super) mod fabric;
-pub(super) mod failed;
-pub(super) mod limits;
-pub(super) mod looks_idle;
-pub(super) mod malformed;
-pub(super) mod mismatch;
-pub(super) mod no_answer;
-pub(super) mod no_receive;
-pub(super) mod path;
-pub(super) mod polling;
-pub(super) mod setup;
-pub(super) mod slow;
-pub(super) mod taken_away;
+pub(crate) mod cannot_send;
+pub(crate) mod completions;
+pub(crate) mod device;
+pub(crate) mod drops;
+pub(crate) mod fabric;
+pub(crate) mod failed;
+pub(crate) mod limits;
+pub(crate) mod looks_idle;
+pub(crate) mod malformed;
+pub(crate) mod mismatch;
+pub(crate) mod no_answer;
+pub(crate) mod no_receive;
+pub(crate) mod path;
+pub(crate) mod polling;
+pub(crate) mod recorded;
+pub(crate) mod setup;
+pub(crate) mod slow;
+pub(crate) mod taken_away;
 
 use super::Cause;
 
-/// Every cause.
+/// Every cause that a sample can show.
 pub fn all() -> impl Iterator<Item = &'static Cause> {
     FINDINGS.iter().chain(WARNINGS).copied()
+}
+
+/// Those, and the causes that only a recorder sees.
+pub fn with_recorded() -> impl Iterator<Item = &'static Cause> {
+    all().chain(RECORDED.iter().copied())
 }
 
 /// The causes of what has stopped or failed, in the order in which it is listed.
@@ -93,4 +99,22 @@ pub const WARNINGS: &[&Cause] = &[
     &fabric::PCIE_SLOW,
     &path::ROCE_V1,
     &path::SMALL_MTU,
+];
+
+/// The causes that only a recorder sees.
+pub const RECORDED: &[&Cause] = &[
+    &recorded::MEMLOCK_EXCEEDED,
+    &recorded::CGROUP_FULL,
+    &recorded::BEYOND_DEVICE_LIMIT,
+    &recorded::BAD_TRANSITION,
+    &recorded::BAD_ARGUMENT,
+    &recorded::BAD_GID_INDEX,
+    &recorded::NO_ROUTE,
+    &recorded::BAD_MEMORY,
+    &recorded::STILL_IN_USE,
+    &recorded::CALL_FAILED,
+    &recorded::PEER_DIED,
+    &recorded::PEER_CLOSED_FIRST,
+    &recorded::UNREACHABLE,
+    &recorded::DEVICE_FAILED,
 ];

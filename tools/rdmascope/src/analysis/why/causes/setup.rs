@@ -66,7 +66,7 @@ pub fn unconnected(qp: QpView, age: Duration, datagrams_sent: u64) -> Observatio
         )
 }
 
-const CHECK_ADDRESS: &str = "check the address, and that its host is up and on this network \
+pub const CHECK_ADDRESS: &str = "check the address, and that its host is up and on this network \
     (`ip route get`, `ip neigh`)";
 
 pub fn resolving(id: Subject, to: SocketAddr) -> Observation {

@@ -17,7 +17,7 @@ use serde::{Serialize, Serializer};
 
 use super::Subject;
 use crate::analysis::peers::Address;
-use crate::model::{
+use crate::model::{ResponderFault, 
     AccessFlags, DeviceView, Fill, FirstError, Port, QpState, QpType, QpView, RefusedAccess,
     Retries, WorkRequest, ENDLESS_RNR_RETRY,
 };
@@ -265,6 +265,10 @@ fn first_error(error: &FirstError) -> String {
                 .wr_id
                 .map(|_| format!(", into {}", work(&error.work))),
         );
+        if error.fault == Some(ResponderFault::BadLength) && error.work.wr_id.is_some() {
+            text += "; the message was longer than that receive, or a packet did not suit the \
+                     path MTU";
+        }
     }
     text
 }

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Events from the ports' counters of trouble. Any thread may ask for them to be read.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::Mailbox;
+use crate::analysis::counters;
+use crate::cli::source::Source;
+use crate::collect::{self, Request};
+use crate::drivers;
+use crate::model::{Event, Growth, Moment, PortEvent, Sample, What};
+use crate::Result;
+
+/// Those of packets and bytes grow all the time, and belong in `rdmascope metrics`.
+const OF_TROUBLE: [PortEvent; 13] = {
+    use PortEvent::*;
+    [
+        NoReceive, RnrNak, Timeout, GaveUp, GaveUpOnRnr, Refused, OutOfSequence, SequenceNak,
+        Congestion, Paused, Discard, LinkDown, LinkError,
+    ]
+};
+
+pub struct Counters {
+    source: Source,
+    events: Mailbox<Event>,
+    /// The latest reading, and when it began.
+    last: Mutex<Option<(Sample, Moment)>>,
+}
+
+impl Counters {
+    pub fn new(source: Source, events: Mailbox<Event>) -> Self {
+        Self {
+            source,
+            events,
+            last: Mutex::default(),
+        }
+    }
+
+    /// Tells of those that have grown since the last call.
+    pub fn read(&self) -> Result<()> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let began = collect::moment();
+        let mut snapshot = self.source.load_even_if_empty(Request {
+            port_counters: true,
+            links: true,
+            ..Request::default()
+        })?;
+        let at = collect::moment();
+        let Some((earlier, then)) = last.replace((snapshot.sample.clone(), began)) else {
+            return Ok(());
+        };
+        snapshot.earlier = Some(earlier);
+        for view in &drivers::listed(&snapshot).devices {
+            for port in view.now.device.ports.iter().map(|port| port.number) {
+                let growth = |counts| {
+                    let count = counters::grown(view, port, counts, 1)?;
+                    let (counter, by) = (count.name.into(), count.growth);
+                    Some(Growth { counter, counts, by })
+                };
+                let grown = Vec::from_iter(OF_TROUBLE.into_iter().filter_map(growth));
+                if !grown.is_empty() {
+                    let span_ns = at.boot_ns - then.boot_ns;
+                    self.events.send(Event {
+                        device: Some(view.now.device.name.clone()),
+                        ..Event::new(at, What::Counted { port, span_ns, grown })
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+}

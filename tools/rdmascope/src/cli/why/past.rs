@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rdmascope why --since`, and what plain `why` notes of the past.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{load, report, Args};
+use crate::analysis::past::{span::Span, Outcome, Replay};
+use crate::analysis::select::OwnerFilter;
+use crate::analysis::why::{self, Diagnosis, Verdict};
+use crate::cli::history::{History, DEFAULT_DIRECTORY};
+use crate::cli::print::Output;
+use crate::cli::source::Source;
+use crate::drivers::{self, Basis};
+use crate::model::{Host, Incident};
+use crate::text::plural;
+use crate::{collect, Error, Result};
+
+/// How far back plain `why` looks, and how it says so.
+const RECENT: (u64, &str) = (600_000_000_000, "10m");
+
+pub fn print(diagnosis: &Diagnosis<&Incident>, since_ns: u64, events: u64, all: bool, out: &mut Output) -> Result<()> {
+    #[derive(Serialize)]
+    struct Keys<D> {
+        #[serde(flatten)]
+        diagnosis: D,
+        since_ns: u64,
+        examined_events: u64,
+    }
+    match out.json {
+        true => out.print_json(&Keys { diagnosis, since_ns, examined_events: events }),
+        false => Ok(report::print(diagnosis, Some(events), all, out)?),
+    }
+}
+
+fn replay(mut history: History, since_ns: u64, into: &mut Replay) -> Span {
+    let (now, latest) = (collect::moment().time_ns, history.reader.latest());
+    let mut span = Span::new(&latest.host.name, since_ns);
+    // A flood could otherwise keep it reading for ever.
+    let end = if history.is_running { now } else { u64::MAX };
+    for entry in history.by_ref().take_while(|it| it.event.at.time_ns <= end) {
+        if entry.is_first {
+            into.turn_to(&entry.recording.host);
+        }
+        span.see(&entry.event, &entry.recording, entry.is_first);
+        into.see(&entry.event);
+    }
+    match history.is_running {
+        true => span.note_unwatched(&latest),
+        false => span.unrecorded_to(now),
+    }
+    span.damaged(history.take_damage());
+    span
+}
+
+fn keep_chosen(outcome: &mut Outcome, filter: &OwnerFilter, source: &Source) {
+    let is_chosen = |it: &Incident| {
+        let mut devices = it.statements().map(|it| it.subject.device.as_str());
+        filter.concerns(it) && devices.any(|name| name.is_empty() || source.includes(name))
+    };
+    outcome.findings.retain(is_chosen);
+    outcome.warnings.retain(is_chosen);
+}
+
+pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Result<Verdict> {
+    let (here, filter) = (collect::this_host(), args.owner.filter());
+    let several_hosts = args.history.len() > 1 || source.files.len() > 1;
+    let mut past = Replay::new(since_ns, several_hosts);
+    let (mut spans, mut is_local) = (Vec::<Span>::new(), args.history.is_empty());
+    for directory in &args.history {
+        let history = History::open(directory, &here, since_ns)?;
+        let name = &history.reader.latest().host.name;
+        if spans.iter().any(|span| span.host == *name) {
+            let error = Error::new(format!("{} is a second history of {name}", directory.display()));
+            return Err(error.remedy("give one for each host"));
+        }
+        is_local |= history.is_local;
+        spans.push(replay(history, since_ns, &mut past));
+    }
+    if args.history.is_empty() && source.is_live() {
+        spans.push(match History::open(Path::new(DEFAULT_DIRECTORY), &here, since_ns) {
+            Ok(history) => replay(history, since_ns, &mut past),
+            Err(error) => {
+                let mut span = Span::new(&here.name, since_ns);
+                span.unrecorded_to(collect::moment().time_ns);
+                span.damaged((error.errno() != Some(libc::ENOENT)).then(|| error.to_string()));
+                span
+            }
+        });
+    }
+
+    let mut notes = Vec::new();
+    let snapshots = match is_local || !source.is_live() {
+        false => Vec::new(),
+        true if !source.is_live() => load(args, source)?,
+        // The past is worth telling on a host that has lost its devices.
+        true => load(args, source).unwrap_or_else(|error| {
+            notes.push(format!("the present was not examined: {error}"));
+            Vec::new()
+        }),
+    };
+    let window = drivers::window(&snapshots, Basis::Records);
+    let present = why::diagnose(&window, &filter)?;
+    let now = collect::moment().time_ns;
+    for (findings, are_warnings) in [(&present.findings, false), (&present.warnings, true)] {
+        findings.iter().for_each(|it| past.see_present(it.incident(), are_warnings, now));
+    }
+
+    let mut outcome = past.finish();
+    keep_chosen(&mut outcome, &filter, source);
+    outcome.notes.append(&mut notes);
+    outcome.notes.extend(present.notes.into_iter().filter(|_| !snapshots.is_empty()));
+    let coverage = spans.iter().map(Span::coverage).chain(present.coverage);
+    let diagnosis = Diagnosis {
+        examined_qps: present.examined_qps,
+        ..Diagnosis::of_past(&outcome, coverage.collect())
+    };
+    let events = spans.iter().map(|span| span.events).sum();
+    print(&diagnosis, since_ns, events, args.all, out)?;
+    Ok(diagnosis.verdict)
+}
+
+/// A note, if this host's history has failures in the last minutes that are not those of `present`.
+pub fn recent_failures(here: &Host, present: &Diagnosis, filter: &OwnerFilter, source: &Source) -> Option<String> {
+    let since_ns = collect::moment().time_ns.saturating_sub(RECENT.0);
+    let mut past = Replay::new(since_ns, false);
+    if let Ok(mut history) = History::open(Path::new(DEFAULT_DIRECTORY), here, since_ns) {
+        history.reader.skip_to(since_ns);
+        replay(history, since_ns, &mut past);
+    }
+    let mut outcome = past.finish();
+    keep_chosen(&mut outcome, filter, source);
+    let seen = present.findings.iter().flat_map(|it| it.observations());
+    let seen = std::collections::HashSet::<_>::from_iter(seen.map(|it| it.subject.to_string()));
+    outcome.findings.retain(|it| !seen.contains(&it.root.subject.text));
+    (!outcome.findings.is_empty()).then(|| {
+        let (failures, span) = (plural(outcome.findings.len() as u64, "failure"), RECENT.1);
+        format!("the last {span} had {failures} that `rdmascope why --since {span}` explains")
+    })
+}

@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Something that happened on a host. Its JSON is also a line of a history, and so permanent.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::{Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
+
+use super::names::named;
+use super::{Call, Failure, Host, Incident, Process, QpState, QpType};
+
+/// A time, on both clocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Moment {
+    /// Nanoseconds since 1970.
+    pub time_ns: u64,
+    /// Nanoseconds since the host's boot. This clock never steps.
+    pub boot_ns: u64,
+}
+
+impl Moment {
+    /// The moment `boot_ns` of the same boot, by the clock as it is set at this one.
+    pub fn at(self, boot_ns: u64) -> Self {
+        let booted = self.time_ns.saturating_sub(self.boot_ns);
+        Self {
+            time_ns: booted.saturating_add(boot_ns),
+            boot_ns,
+        }
+    }
+}
+
+/// One run of a recorder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recording {
+    /// Where it ran.
+    pub host: Host,
+    /// When it was ready.
+    pub began: Moment,
+    /// What it could not watch.
+    pub unwatched: Vec<Unwatched>,
+}
+
+/// Something that a recorder could not watch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unwatched {
+    /// What, in words.
+    pub what: String,
+    /// Why.
+    pub reason: String,
+    /// Whether the user can put that right on this kernel.
+    pub curable: bool,
+}
+
+/// Something that happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// When.
+    #[serde(flatten)]
+    pub at: Moment,
+    /// Who did it, or owns the object. The pid is 0 outside the recorder's pid namespace.
+    #[serde(default, with = "briefly", skip_serializing_if = "Option::is_none")]
+    pub process: Option<Arc<Process>>,
+    /// The name of its device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
+    /// What.
+    #[serde(flatten)]
+    pub what: What,
+}
+
+impl Event {
+    /// One that is of no process and no device.
+    pub fn new(at: Moment, what: What) -> Self {
+        Self {
+            at,
+            process: None,
+            device: None,
+            what,
+        }
+    }
+
+    /// One that says `incident`, of the owner and the device of that one's root.
+    pub fn diagnosed(at: Moment, incident: Incident, warning: bool) -> Self {
+        let subject = &incident.root.subject;
+        Self {
+            at,
+            process: subject.process.clone().map(Arc::new),
+            device: Some(subject.device.clone()),
+            what: What::Diagnosed {
+                warning,
+                incident: Box::new(incident),
+            },
+        }
+    }
+}
+
+/// The kinds of [`Event`]. The manual describes their fields.
+#[allow(missing_docs)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum What {
+    RecordingBegan,
+    RecordingEnded,
+    /// Events came faster than they could be taken or written.
+    Lost {
+        count: u64,
+    },
+    DeviceOpened,
+    Exited {
+        ending: Ending,
+    },
+    CallFailed(Box<Failure>),
+    /// A call that had failed in this process has succeeded.
+    CallRecovered {
+        call: Call,
+    },
+    QpCreated {
+        qpn: u32,
+        qp_type: QpType,
+    },
+    QpModified {
+        qpn: u32,
+        #[serde(flatten)]
+        change: Box<QpChange>,
+    },
+    QpDestroyed {
+        qpn: u32,
+        sgid: Option<Ipv6Addr>,
+        /// How its owner ended, if that is what took it away.
+        ending: Option<Ending>,
+    },
+    Async {
+        name: AsyncEvent,
+        /// That of a QP, a CQ, an SRQ or a port, as `name` implies.
+        id: u32,
+    },
+    Cm(Box<CmNews>),
+    GidAdded {
+        port: u32,
+        gid: Ipv6Addr,
+    },
+    GidRemoved {
+        port: u32,
+        gid: Ipv6Addr,
+    },
+    /// A port's counters have grown in the `span_ns` before this.
+    Counted {
+        port: u32,
+        span_ns: u64,
+        grown: Vec<Growth>,
+    },
+    /// A sample has other states than the one before.
+    QpStates {
+        counts: BTreeMap<QpState, u64>,
+        /// Some of the QPs that are newly in ERR.
+        in_error: Vec<u32>,
+    },
+    /// `why` would have said this.
+    Diagnosed {
+        warning: bool,
+        incident: Box<Incident>,
+    },
+    /// A kind of a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// It exited with this status.
+    Status(u8),
+    /// This signal killed it.
+    Signal(u8),
+}
+
+/// What follows the process in a sentence.
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Status(status) => write!(f, "exited with status {status}"),
+            Self::Signal(number) => match signal_hook::low_level::signal_name(number.into()) {
+                Some(name) => write!(f, "was killed by {name}"),
+                None => write!(f, "was killed by signal {number}"),
+            },
+        }
+    }
+}
+
+/// What a call of `ibv_modify_qp` set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QpChange {
+    /// The new state.
+    pub state: Option<QpState>,
+    /// The GID that it sends from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sgid: Option<Ipv6Addr>,
+    /// The GID that it sends to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dgid: Option<Ipv6Addr>,
+    /// The attributes that are numbers, under the names of the verbs.
+    pub attributes: BTreeMap<String, u64>,
+}
+
+/// An event that rdma_cm gave to a program.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CmNews {
+    /// Which.
+    pub name: CmEvent,
+    /// A negative errno, or the reason in a reject.
+    pub status: i32,
+    /// The CM id.
+    pub id: u32,
+    /// Its own address.
+    pub source: Option<SocketAddr>,
+    /// Its peer's.
+    pub destination: Option<SocketAddr>,
+}
+
+/// How much one counter grew.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Growth {
+    /// The driver's name for it.
+    pub counter: String,
+    /// What it counts.
+    pub counts: super::PortEvent,
+    /// By how much.
+    pub by: u64,
+}
+
+named! {
+    /// `enum ib_event_type`.
+    AsyncEvent {
+        CqErr = 0 "CQ_ERR",
+        QpFatal = 1 "QP_FATAL",
+        QpReqErr = 2 "QP_REQ_ERR",
+        QpAccessErr = 3 "QP_ACCESS_ERR",
+        CommEst = 4 "COMM_EST",
+        SqDrained = 5 "SQ_DRAINED",
+        PathMig = 6 "PATH_MIG",
+        PathMigErr = 7 "PATH_MIG_ERR",
+        DeviceFatal = 8 "DEVICE_FATAL",
+        PortActive = 9 "PORT_ACTIVE",
+        PortErr = 10 "PORT_ERR",
+        LidChange = 11 "LID_CHANGE",
+        PkeyChange = 12 "PKEY_CHANGE",
+        SmChange = 13 "SM_CHANGE",
+        SrqErr = 14 "SRQ_ERR",
+        SrqLimitReached = 15 "SRQ_LIMIT_REACHED",
+        QpLastWqeReached = 16 "QP_LAST_WQE_REACHED",
+        ClientReregister = 17 "CLIENT_REREGISTER",
+        GidChange = 18 "GID_CHANGE",
+    }
+}
+
+named! {
+    /// `enum rdma_cm_event_type`.
+    CmEvent {
+        AddrResolved = 0 "ADDR_RESOLVED",
+        AddrError = 1 "ADDR_ERROR",
+        RouteResolved = 2 "ROUTE_RESOLVED",
+        RouteError = 3 "ROUTE_ERROR",
+        ConnectRequest = 4 "CONNECT_REQUEST",
+        ConnectResponse = 5 "CONNECT_RESPONSE",
+        ConnectError = 6 "CONNECT_ERROR",
+        Unreachable = 7 "UNREACHABLE",
+        Rejected = 8 "REJECTED",
+        Established = 9 "ESTABLISHED",
+        Disconnected = 10 "DISCONNECTED",
+        DeviceRemoval = 11 "DEVICE_REMOVAL",
+        MulticastJoin = 12 "MULTICAST_JOIN",
+        MulticastError = 13 "MULTICAST_ERROR",
+        AddrChange = 14 "ADDR_CHANGE",
+        TimewaitExit = 15 "TIMEWAIT_EXIT",
+    }
+}
+
+/// Of a process, an event keeps only what names it.
+mod briefly {
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Brief<T> {
+        pid: u32,
+        name: T,
+        uid: Option<u32>,
+        start_ticks: u64,
+        cgroup: Option<T>,
+    }
+
+    pub fn serialize<S: Serializer>(it: &Option<Arc<Process>>, to: S) -> Result<S::Ok, S::Error> {
+        let brief = it.as_ref().map(|process| Brief {
+            pid: process.pid,
+            name: &process.name,
+            uid: process.uid,
+            start_ticks: process.start_ticks,
+            cgroup: process.cgroup.as_ref(),
+        });
+        brief.serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Arc<Process>>, D::Error> {
+        let whole = |brief: Brief<String>| Process {
+            pid: brief.pid,
+            name: brief.name,
+            uid: brief.uid,
+            start_ticks: brief.start_ticks,
+            cgroup: brief.cgroup,
+            ..Process::default()
+        };
+        Ok(Option::deserialize(from)?.map(whole).map(Arc::new))
+    }
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A verb that failed, and the reason behind its errno.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::Ipv6Addr;
+
+use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
+
+use super::names::named;
+use super::{ObjectKind, QpState};
+
+named! {
+    /// A verb. The numbers are those of `recorder.bpf.c`.
+    Call {
+        Charge = 0 "the making of an object",
+        AllocPd = 1 "ibv_alloc_pd",
+        RegMr = 2 "ibv_reg_mr",
+        RegDmabufMr = 3 "ibv_reg_dmabuf_mr",
+        CreateCq = 4 "ibv_create_cq",
+        CreateSrq = 5 "ibv_create_srq",
+        CreateQp = 6 "ibv_create_qp",
+        CreateAh = 7 "ibv_create_ah",
+        AllocMw = 8 "ibv_alloc_mw",
+        DestroyCq = 9 "ibv_destroy_cq",
+        DeallocPd = 10 "ibv_dealloc_pd",
+        DestroySrq = 11 "ibv_destroy_srq",
+        OpenDevice = 12 "ibv_open_device",
+        ModifyQp = 15 "ibv_modify_qp",
+        ToReset = 16 "ibv_modify_qp to RESET",
+        ToInit = 17 "ibv_modify_qp to INIT",
+        ToRtr = 18 "ibv_modify_qp to RTR",
+        ToRts = 19 "ibv_modify_qp to RTS",
+        ToSqd = 20 "ibv_modify_qp to SQD",
+        ToSqe = 21 "ibv_modify_qp to SQE",
+        ToErr = 22 "ibv_modify_qp to ERR",
+    }
+}
+
+impl Call {
+    /// Whether it is `ibv_modify_qp`, to any state or none.
+    pub fn modifies_a_qp(self) -> bool {
+        (Self::ModifyQp..=Self::ToErr).contains(&self)
+    }
+}
+
+/// A call that the kernel refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// Which.
+    pub call: Call,
+    /// What it returned.
+    pub errno: i32,
+    /// The object that it was to change or destroy.
+    pub object: Option<(ObjectKind, u32)>,
+    /// Its arguments that are numbers, under the names of the verbs.
+    pub asked: BTreeMap<String, u64>,
+    /// Why.
+    pub reason: Reason,
+}
+
+/// The reason behind an errno. The manual describes the fields.
+#[allow(missing_docs)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Reason {
+    /// In bytes.
+    Memlock { asked: u64, pinned: u64, limit: u64 },
+    /// `limit` is the path of the cgroup that has it, and its value.
+    Cgroup {
+        resource: String,
+        limit: Option<(String, u64)>,
+    },
+    BeyondDevice {
+        attribute: String,
+        asked: u64,
+        limit_name: String,
+        limit: u64,
+    },
+    /// With nothing missing or unwanted, no call makes this transition.
+    Transition {
+        from: QpState,
+        to: QpState,
+        missing: Vec<String>,
+        unwanted: Vec<String>,
+    },
+    BadValue { attribute: String, rule: String },
+    NoSuchGid { index: u32, table_size: u32 },
+    NoRoute {
+        index: u32,
+        sgid: Ipv6Addr,
+        dgid: Ipv6Addr,
+    },
+    BadMemory { address: u64, length: u64, to_write: bool },
+    InUse {
+        users: u64,
+        first: Option<(ObjectKind, u32)>,
+    },
+    #[serde(other)]
+    Unknown,
+}

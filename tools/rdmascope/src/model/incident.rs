@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A finding in words, which outlives its objects. It has the JSON keys of a live one, and a time.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Owner, Process};
+
+/// How well the facts support what is said.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    /// It is inferred, and something else could look the same.
+    Likely,
+    /// Facts about the object prove it.
+    Certain,
+}
+
+/// A root cause and what followed from it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    /// The thing to put right.
+    #[serde(flatten)]
+    pub root: Statement,
+    /// What it led to.
+    pub consequences: Vec<Statement>,
+}
+
+impl Incident {
+    /// The root, then the consequences.
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        [&self.root].into_iter().chain(&self.consequences)
+    }
+}
+
+impl From<Statement> for Incident {
+    fn from(root: Statement) -> Self {
+        Self {
+            root,
+            consequences: Vec::new(),
+        }
+    }
+}
+
+/// One thing that was wrong with one object. Its text quotes names that others chose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Statement {
+    /// The identifier of its cause.
+    pub cause: String,
+    /// That of the cause's family.
+    pub kind: String,
+    /// With what.
+    pub subject: Named,
+    /// The two as a sentence.
+    pub summary: String,
+    /// The facts that show it.
+    pub evidence: Vec<String>,
+    /// What to try.
+    pub remedy: Option<String>,
+    /// How sure that is.
+    pub certainty: Certainty,
+    /// When it happened or was first seen, in nanoseconds since 1970, unless it is of the present.
+    pub time_ns: Option<u64>,
+}
+
+/// The subject of a [`Statement`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Named {
+    /// The name of its host.
+    pub host: String,
+    /// The name of its device, which is empty if it never had one.
+    pub device: String,
+    /// What it is, as `qp` or `port`.
+    pub kind: String,
+    /// Its number.
+    pub id: u32,
+    /// Who held it.
+    pub owner: Option<Owner>,
+    /// The owner, if it was a process.
+    pub process: Option<Process>,
+    /// A cgroup's path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// It in a sentence.
+    pub text: String,
+}
+
+impl Named {
+    /// Its owner, in words.
+    pub fn owner_text(&self) -> Option<String> {
+        Some(self.owner.as_ref()?.describe(self.process.as_ref()))
+    }
+}
