@@ -19,13 +19,13 @@ pub(super) trait Field: Sized {
     fn value(self) -> Value;
 }
 
-fn put_bytes<const N: usize>(out: &mut [u8], bytes: [u8; N]) -> Option<&mut [u8]> {
+pub(super) fn put_bytes<const N: usize>(out: &mut [u8], bytes: [u8; N]) -> Option<&mut [u8]> {
     let (head, rest) = out.split_first_chunk_mut()?;
     *head = bytes;
     Some(rest)
 }
 
-fn take_bytes<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
+pub(super) fn take_bytes<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
     let (head, rest) = input.split_first_chunk()?;
     *input = rest;
     Some(*head)

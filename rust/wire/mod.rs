@@ -27,6 +27,7 @@
 mod attribute;
 mod decode;
 mod encode;
+pub mod failed_file;
 mod field;
 mod header;
 mod names;
