@@ -29,6 +29,29 @@ static const size_t __maybe_unused
 	RUST_OFFSET_ud_dgid = offsetof(struct rxe_send_wqe, wr.wr.ud.av.grh.dgid),
 	RUST_OFFSET_ud_sgid_index = offsetof(struct rxe_send_wqe, wr.wr.ud.av.grh.sgid_index);
 
+struct rxe_process {
+	struct pid *pid;
+	u64 start_ns;
+	u32 uid;
+	char comm[TASK_COMM_LEN];
+};
+
+/*
+ * Describes the process of @thread, and takes a reference to its pid. If it has
+ * been reaped there is no pid, and the rest is the thread's own.
+ */
+void rust_helper_rxe_get_process(struct task_struct *thread, struct rxe_process *process)
+{
+	struct task_struct *leader;
+
+	guard(rcu)();
+	process->pid = get_task_pid(thread, PIDTYPE_TGID);
+	leader = pid_task(process->pid, PIDTYPE_TGID) ?: thread;
+	process->start_ns = leader->start_boottime;
+	process->uid = from_kuid_munged(&init_user_ns, task_uid(leader));
+	get_task_comm(process->comm, leader);
+}
+
 bool rust_helper_this_module_is_coming(void)
 {
 	return module_is_coming(THIS_MODULE);

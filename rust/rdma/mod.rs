@@ -11,7 +11,7 @@ macro_rules! tracked {
         ///
         /// # Invariants
         ///
-        /// The object is fully created, and its destruction does not begin while it is borrowed.
+        /// The object is fully created, and nothing takes it apart while it is borrowed.
         /// So its device, and the objects that it was created on, are valid too.
         #[repr(transparent)]
         pub struct $name(kernel::types::Opaque<bindings::$raw>);

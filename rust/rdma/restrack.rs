@@ -15,7 +15,7 @@ use kernel::prelude::*;
 ///
 /// `Self` must transparently wrap, in an `Opaque`, the C structure that is tracked as `TYPE`, whose
 /// `struct rdma_restrack_entry` is at `OFFSET`. A `&Self` must mean that the object is fully
-/// created and that its destruction has not begun.
+/// created and that nothing has begun to take it apart.
 pub unsafe trait Tracked: Sized {
     /// The tracker's name for the kind.
     const TYPE: bindings::rdma_restrack_type;

@@ -3,8 +3,8 @@
 //! Shows the inside of rxe's QPs, CQs, MRs and SRQs.
 //!
 //! [`record`] describes an object in the format of [`wire`]. nldev gets that as a raw record, or
-//! its public fields as named [`attributes`]. A debugfs file pages through whole rings. See
-//! `Documentation/rxe.rst`.
+//! its public fields as named [`attributes`]. One debugfs file pages through whole rings, and
+//! another lists the objects that [`failed`] and were destroyed. See `Documentation/rxe.rst`.
 
 #![deny(unsafe_code)]
 
@@ -21,12 +21,19 @@ pub mod rdma;
 pub mod wire;
 
 #[allow(unsafe_code)]
+#[cfg_attr(not(CONFIG_DEBUG_FS), allow(dead_code))]
 mod driver;
 
 #[forbid(unsafe_code)]
 mod attributes;
 #[forbid(unsafe_code)]
 mod completions;
+#[cfg_attr(not(CONFIG_DEBUG_FS), allow(dead_code))]
+#[forbid(unsafe_code)]
+mod failed;
+#[cfg(CONFIG_DEBUG_FS)]
+#[forbid(unsafe_code)]
+mod failed_file;
 #[forbid(unsafe_code)]
 mod record;
 #[forbid(unsafe_code)]
@@ -38,12 +45,16 @@ mod ring;
 mod ring_file;
 #[forbid(unsafe_code)]
 mod slot;
+#[cfg_attr(not(CONFIG_DEBUG_FS), allow(dead_code))]
+#[forbid(unsafe_code)]
+mod store;
 
 #[cfg(CONFIG_KUNIT = "y")]
 mod tests;
 
-use driver::{Object, Provider, Registration};
-use kernel::prelude::*;
+use driver::{Destroyed, Object, Provider, Registration};
+use failed::Failed;
+use kernel::{prelude::*, sync::Arc};
 use netlink::Writer;
 use rdma::nldev::attr;
 use record::Listing;
@@ -56,25 +67,25 @@ module! {
 }
 
 struct RxeInfo {
-    _provider: Registration,
+    _provider: Registration<Failed>,
     #[cfg(CONFIG_DEBUG_FS)]
-    _ring_file: driver::debugfs::Entry,
+    _files: driver::debugfs::Directory<Failed>,
 }
 
 impl kernel::Module for RxeInfo {
     fn init(_module: &'static ThisModule) -> Result<Self> {
+        let failed = Arc::pin_init(Failed::new(), GFP_KERNEL)?;
         Ok(Self {
-            _provider: Registration::new::<Self>()?,
+            _provider: Registration::new(failed.clone())?,
             #[cfg(CONFIG_DEBUG_FS)]
-            _ring_file: driver::debugfs::Entry::new::<ring_file::RingFile>(
-                c"rdma_rxe_info",
-                c"ring",
-            ),
+            _files: driver::debugfs::Directory::new(c"rdma_rxe_info", failed)
+                .with::<ring_file::RingFile>(c"ring")
+                .with::<failed_file::FailedFile>(c"failed"),
         })
     }
 }
 
-impl Provider for RxeInfo {
+impl Provider for Failed {
     fn fill(message: &mut Writer, object: Object<'_>) -> Result {
         let mut buffer = [0; record::MAX_UNLISTED];
         attributes::put(message, record::encode(&mut buffer, object, Listing::None)?)
@@ -90,6 +101,12 @@ impl Provider for RxeInfo {
             }
             Ok(record.len())
         })
+    }
+
+    fn destroying(&self, destroyed: &Destroyed<'_>) {
+        if cfg!(CONFIG_DEBUG_FS) {
+            self.consider(destroyed);
+        }
     }
 }
 

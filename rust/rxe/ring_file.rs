@@ -34,8 +34,10 @@ struct Position {
     unread: Range,
 }
 
-impl File for RingFile {
-    fn open() -> Result<Pin<KBox<Self>>> {
+impl<S> File<S> for RingFile {
+    const MODE: u16 = 0o600;
+
+    fn open(_: &S) -> Result<Pin<KBox<Self>>> {
         KBox::pin_init(pin_init!(Self { position <- new_mutex!(None) }), GFP_KERNEL)
     }
 

@@ -13,8 +13,6 @@ use super::{
     decode::Record,
     encode::Full,
     field::{put_bytes, take_bytes, Field},
-    names::{Kind, QpType},
-    sections::Qp,
 };
 use core::{fmt, iter};
 
@@ -90,8 +88,6 @@ pub struct Owner {
     pub uid: u32,
     /// Its name, which it chose.
     pub comm: Name<16>,
-    /// Its status as `wait` gives it, if it was exiting or had exited.
-    pub exit_status: Option<u32>,
 }
 
 /// When and where an object was destroyed, and whose it was.
@@ -108,7 +104,7 @@ pub struct Destruction {
 }
 
 impl Destruction {
-    const FIELDS: u16 = 113;
+    const FIELDS: u16 = 108;
 
     /// The bytes that it takes.
     pub const ENCODED: usize = 2 + Self::FIELDS as usize;
@@ -123,8 +119,7 @@ impl Destruction {
             let out = self.owner.pid.put(out)?;
             let out = self.owner.start_ns.put(out)?;
             let out = self.owner.uid.put(out)?;
-            let out = put_bytes(out, self.owner.comm.0)?;
-            self.owner.exit_status.put(out)
+            put_bytes(out, self.owner.comm.0)
         })
     }
 
@@ -139,7 +134,6 @@ impl Destruction {
                 start_ns: Field::take(fields)?,
                 uid: Field::take(fields)?,
                 comm: Name(take_bytes(fields)?),
-                exit_status: Field::take(fields)?,
             },
         })
     }
@@ -157,21 +151,6 @@ pub struct Failure<'a> {
 }
 
 impl<'a> Failure<'a> {
-    /// Whether it is a QP or a CQ.
-    pub fn kind(&self) -> Kind {
-        self.record.header.kind
-    }
-
-    /// Its `lqpn` or `cqn`.
-    pub fn id(&self) -> u32 {
-        self.record.header.id
-    }
-
-    /// Its type, if it is a QP.
-    pub fn qp_type(&self) -> Option<QpType> {
-        self.record.get::<Qp>().map(|qp| qp.qp_type)
-    }
-
     fn take(input: &mut &'a [u8]) -> Option<Self> {
         let destruction = Destruction::take(input)?;
         let record = Record::parse(input).ok()?;

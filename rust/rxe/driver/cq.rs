@@ -51,6 +51,11 @@ impl<'a> Cq<'a> {
         }
     }
 
+    pub(super) fn device(self) -> *mut bindings::ib_device {
+        // SAFETY: By the invariant the CQ is alive, and its device is fixed.
+        unsafe { (*self.0).ibcq.device }
+    }
+
     pub(crate) fn channel(self) -> Option<wire::Channel> {
         let cq = self.0;
         // SAFETY: By the invariant `cq` is alive. The context of a process's CQ is fixed, and is

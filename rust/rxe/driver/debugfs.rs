@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A debugfs file with state for each `open`, which `kernel::debugfs` does not offer.
+//! Debugfs files with state for each `open`, which `kernel::debugfs` does not offer.
 
 use crate::bindings;
 use core::{marker::PhantomData, ptr};
@@ -8,69 +8,82 @@ use kernel::{
     error::from_result,
     module::this_module,
     prelude::*,
+    sync::Arc,
     types::ForeignOwnable,
     uaccess::{UserSlice, UserSliceReader, UserSliceWriter},
 };
 
-/// An open file. It has no offset, and threads that share it call these at the same time.
-pub(crate) trait File: Send + Sync + Sized + 'static {
-    fn open() -> Result<Pin<KBox<Self>>>;
+/// An open file of a directory whose files share an `S`.
+///
+/// It has no offset, and threads that share it call these at the same time.
+pub(crate) trait File<S>: Send + Sync + Sized + 'static {
+    /// Its permissions.
+    const MODE: u16;
+
+    fn open(shared: &S) -> Result<Pin<KBox<Self>>>;
 
     /// Takes all of `input`.
-    fn write(&self, input: UserSliceReader) -> Result;
+    fn write(&self, _input: UserSliceReader) -> Result {
+        Err(EINVAL)
+    }
 
     /// The reader gets what is written to `output`.
     fn read(&self, output: &mut UserSliceWriter) -> Result;
 }
 
-/// A directory that holds one file, which only root with `CAP_NET_ADMIN` can open.
+/// A directory whose files only root with `CAP_NET_ADMIN` can open.
 ///
 /// Dropping it waits for calls in progress. A file that is still open then gives `EIO`, and keeps
 /// its state and the module until it is closed.
 ///
 /// # Invariants
 ///
-/// `directory` came from `debugfs_create_dir`, and so may be an error, which debugfs ignores.
-pub(crate) struct Entry {
-    directory: *mut bindings::dentry,
+/// `dentry` came from `debugfs_create_dir`, and so may be an error, which debugfs ignores.
+pub(crate) struct Directory<S> {
+    dentry: *mut bindings::dentry,
+    shared: Arc<S>,
 }
 
-// SAFETY: Any thread may remove a debugfs entry.
-unsafe impl Send for Entry {}
-// SAFETY: There are no methods on `&Entry`.
-unsafe impl Sync for Entry {}
+// SAFETY: Any thread may remove a debugfs entry, and drop such an `Arc`.
+unsafe impl<S: Send + Sync> Send for Directory<S> {}
+// SAFETY: There are no methods on `&Directory`.
+unsafe impl<S: Send + Sync> Sync for Directory<S> {}
 
-impl Entry {
-    pub(crate) fn new<T: File>(directory: &CStr, name: &CStr) -> Self {
-        // SAFETY: The names are C strings, which debugfs copies. The operations are static in the
-        // module, which their `owner` keeps loaded while the file is open.
-        let directory = unsafe {
-            let directory = bindings::debugfs_create_dir(directory.as_char_ptr(), ptr::null_mut());
+impl<S: Send + Sync + 'static> Directory<S> {
+    pub(crate) fn new(name: &CStr, shared: Arc<S>) -> Self {
+        // SAFETY: The name is a C string, which debugfs copies.
+        let dentry = unsafe { bindings::debugfs_create_dir(name.as_char_ptr(), ptr::null_mut()) };
+        // INVARIANT: `dentry` was created just above.
+        Self { dentry, shared }
+    }
+
+    pub(crate) fn with<T: File<S>>(self, name: &CStr) -> Self {
+        // SAFETY: By the invariant debugfs made `dentry`, and it copies the name. The operations
+        // are static in the module, which their `owner` keeps loaded while the file is open.
+        unsafe {
             bindings::debugfs_create_file_full(
                 name.as_char_ptr(),
-                0o600,
-                directory,
+                T::MODE,
+                self.dentry,
                 ptr::null_mut(),
-                ptr::null(),
-                Adapter::<T>::OPERATIONS,
-            );
-            directory
+                Arc::as_ptr(&self.shared).cast(),
+                Adapter::<S, T>::OPERATIONS,
+            )
         };
-        // INVARIANT: `directory` was created just above.
-        Self { directory }
+        self
     }
 }
 
-impl Drop for Entry {
+impl<S> Drop for Directory<S> {
     fn drop(&mut self) {
-        // SAFETY: By the invariant debugfs made `directory`, and only this removes it.
-        unsafe { bindings::debugfs_remove(self.directory) };
+        // SAFETY: By the invariant debugfs made `dentry`, and only this removes it.
+        unsafe { bindings::debugfs_remove(self.dentry) };
     }
 }
 
-struct Adapter<T>(PhantomData<T>);
+struct Adapter<S, T>(PhantomData<(S, T)>);
 
-impl<T: File> Adapter<T> {
+impl<S: Sync, T: File<S>> Adapter<S, T> {
     const OPERATIONS: &'static bindings::file_operations = &bindings::file_operations {
         owner: this_module::<crate::LocalModule>().as_ptr(),
         open: Some(Self::open),
@@ -94,7 +107,9 @@ impl<T: File> Adapter<T> {
             if !unsafe { bindings::capable(bindings::CAP_NET_ADMIN as c_int) } {
                 return Err(EPERM);
             }
-            let state = T::open()?;
+            // SAFETY: `with` gave the file this pointer. The directory holds what it points to until
+            // it has removed the file, which waits for this call.
+            let state = T::open(unsafe { &*bindings::debugfs_get_aux(file).cast::<S>() })?;
             // SAFETY: Nothing else can reach `file` yet. `stream_open` cannot fail.
             unsafe {
                 (*file).private_data = state.into_foreign();
@@ -161,14 +176,12 @@ mod tests {
 
     struct Counted;
 
-    impl File for Counted {
-        fn open() -> Result<Pin<KBox<Self>>> {
+    impl File<()> for Counted {
+        const MODE: u16 = 0o400;
+
+        fn open(_: &()) -> Result<Pin<KBox<Self>>> {
             OPEN.add(1, Relaxed);
             Ok(KBox::pin(Self, GFP_KERNEL)?)
-        }
-
-        fn write(&self, _: UserSliceReader) -> Result {
-            Err(EINVAL)
         }
 
         fn read(&self, _: &mut UserSliceWriter) -> Result {
@@ -184,7 +197,8 @@ mod tests {
 
     #[test]
     fn an_open_file_outlives_its_entry() -> Result {
-        let entry = Entry::new::<Counted>(c"rdma_rxe_info_test", c"file");
+        let shared = Arc::new((), GFP_KERNEL)?;
+        let entry = Directory::new(c"rdma_rxe_info_test", shared).with::<Counted>(c"file");
         // SAFETY: The path is a C string.
         let file = unsafe { bindings::debugfs_open(c"rdma_rxe_info_test/file".as_char_ptr()) };
         let file = from_err_ptr(file)?;

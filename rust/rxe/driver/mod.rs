@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Safe access to rxe's private objects, to its provider hook and to a debugfs file.
+//! Safe access to rxe's private objects, to its provider hook and to debugfs.
 //!
 //! rxe's tasks update most of a QP under no lock, and a reader must not slow them down. So each
 //! field is read with `read_once!`, and a section is not an atomic snapshot. No pointer is
@@ -11,6 +11,7 @@ mod channel;
 mod cq;
 #[cfg(CONFIG_DEBUG_FS)]
 pub(crate) mod debugfs;
+mod destroyed;
 #[cfg(CONFIG_DEBUG_FS)]
 mod device;
 mod layout;
@@ -25,6 +26,7 @@ mod srq;
 pub(crate) use self::device::RxeDevice;
 pub(crate) use self::{
     cq::Cq,
+    destroyed::{Destroyed, Process, ProcessKey},
     mr::Mr,
     provider::{Provider, Registration},
     qp::Qp,
@@ -50,8 +52,8 @@ pub(crate) enum Object<'a> {
 impl Object<'_> {
     /// # Safety
     ///
-    /// `res` must belong to an rxe device, and a restrack reference to it must be held for the
-    /// lifetime of the result.
+    /// `res` must belong to an rxe device, and be fully created. Nothing may take the object apart
+    /// during the lifetime of the result, which a restrack reference ensures.
     unsafe fn from_res(res: *mut bindings::rdma_restrack_entry) -> Option<Self> {
         // SAFETY: `type_` says what `res` is embedded in. The caller promises the rest.
         unsafe {

@@ -2,52 +2,62 @@
 
 //! Registration with rxe's provider hook.
 
-use super::Object;
+use super::{Destroyed, Object};
 use crate::{bindings, netlink::Writer};
-use core::marker::PhantomData;
 use kernel::{
     error::{from_result, to_result},
     prelude::*,
+    sync::Arc,
 };
 
 /// Describes rxe's objects to nldev. `EMSGSIZE` has a dump try again in its next message.
-pub(crate) trait Provider: 'static {
+pub(crate) trait Provider: Send + Sync + 'static {
     /// Adds the named driver attributes, which any user can read.
     fn fill(message: &mut Writer, object: Object<'_>) -> Result;
 
     /// Adds the raw record, which needs `CAP_NET_ADMIN`.
     fn fill_raw(message: &mut Writer, object: Object<'_>) -> Result;
+
+    /// Takes a last look at a process's QP or CQ. May sleep, but not wait for user space.
+    fn destroying(&self, destroyed: &Destroyed<'_>);
 }
 
 /// Keeps a provider registered. Dropping it waits for calls in progress.
 ///
 /// # Invariants
 ///
-/// rxe has accepted the provider that this refers to.
-pub(crate) struct Registration(&'static bindings::rxe_info_provider);
+/// rxe has accepted the adapter's `hooks`.
+pub(crate) struct Registration<T>(Arc<Adapter<T>>);
 
-impl Registration {
-    pub(crate) fn new<T: Provider>() -> Result<Self> {
-        let provider = Adapter::<T>::PROVIDER;
-        // SAFETY: `provider` is static, and `drop` unregisters it before the module can go.
-        to_result(unsafe { bindings::rxe_add_provider(provider) })?;
+impl<T: Provider> Registration<T> {
+    pub(crate) fn new(provider: Arc<T>) -> Result<Self> {
+        let hooks = Adapter::<T>::HOOKS;
+        let adapter = Arc::new(Adapter { hooks, provider }, GFP_KERNEL)?;
+        // SAFETY: The hooks come first in the adapter, which neither moves nor changes. `drop`
+        // unregisters them before it is freed, and before the module can go.
+        to_result(unsafe { bindings::rxe_add_provider(Arc::as_ptr(&adapter).cast()) })?;
         // INVARIANT: That succeeded.
-        Ok(Self(provider))
+        Ok(Self(adapter))
     }
 }
 
-impl Drop for Registration {
+impl<T> Drop for Registration<T> {
     fn drop(&mut self) {
         // SAFETY: By the invariant this is the registered provider.
-        unsafe { bindings::rxe_remove_provider(self.0) };
+        unsafe { bindings::rxe_remove_provider(&self.0.hooks) };
     }
 }
 
-struct Adapter<T>(PhantomData<T>);
+#[repr(C)]
+struct Adapter<T> {
+    hooks: bindings::rxe_info_provider,
+    provider: Arc<T>,
+}
 
 impl<T: Provider> Adapter<T> {
-    const PROVIDER: &'static bindings::rxe_info_provider = &bindings::rxe_info_provider {
+    const HOOKS: bindings::rxe_info_provider = bindings::rxe_info_provider {
         layout: bindings::rxe_info_layout {
+            provider: size_of::<bindings::rxe_info_provider>(),
             dev: size_of::<bindings::rxe_dev>(),
             qp: size_of::<bindings::rxe_qp>(),
             cq: size_of::<bindings::rxe_cq>(),
@@ -57,7 +67,23 @@ impl<T: Provider> Adapter<T> {
         },
         fill_entry: Some(Self::fill::<false>),
         fill_entry_raw: Some(Self::fill::<true>),
+        destroying: Some(Self::destroying),
     };
+
+    /// # Safety
+    ///
+    /// Only for rxe to call, as `struct rxe_info_provider` describes.
+    unsafe extern "C" fn destroying(
+        hooks: *const bindings::rxe_info_provider,
+        res: *mut bindings::rdma_restrack_entry,
+    ) {
+        // SAFETY: rxe passes back what was registered, and unregistering waits for this call.
+        let adapter = unsafe { &*hooks.cast::<Self>() };
+        // SAFETY: This is that call, and the provider cannot keep what it borrows.
+        if let Some(destroyed) = unsafe { Destroyed::from_res(res) } {
+            adapter.provider.destroying(&destroyed);
+        }
+    }
 
     /// # Safety
     ///

@@ -174,6 +174,11 @@ impl<'a> Qp<'a> {
         }
     }
 
+    pub(super) fn device(self) -> *mut ib_device {
+        // SAFETY: By the invariant the QP is alive, and its device is fixed.
+        unsafe { (*self.0).ibqp.device }
+    }
+
     fn format(self, work: Work, max_sge: i32) -> Format {
         Format {
             work,
