@@ -12,6 +12,13 @@ source_id=$($vm/linux-source id)
 
 # Looking for warnings is a quarter of clang's time, and the patches touch only modules.
 export MAKEFLAGS=CFLAGS_KERNEL=-w
+# Debug information is there only to be turned into BTF. pahole leaves Rust out of that, and no
+# probe looks into the built-in code of these directories. A user's own configuration keeps it all.
+if [[ $FLAVOR != debug && ! -e /host/config ]]; then
+	# shellcheck disable=SC2016 # for make to expand
+	MAKEFLAGS+='\ $$(if\ $$(filter\ arch/%\ crypto/%\ drivers/%\ lib/%,$$@),-g0)'
+	MAKEFLAGS+=' RUSTFLAGS_KERNEL=-Cdebuginfo=0'
+fi
 
 # listed DIR: the patches in DIR, in order.
 listed() {
@@ -21,6 +28,7 @@ listed() {
 # fragments FLAVOR: the files that make up its configuration.
 fragments() {
 	printf '%s\n' "$vm"/config/{required,base}
+	[ "$1" = debug ] || echo "$vm/config/bpf"
 	[ "$1" = default ] || echo "$vm/config/$1"
 }
 
