@@ -8,6 +8,7 @@ mod counters;
 mod devices;
 mod entries;
 mod ethtool;
+pub mod failed;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod host;
