@@ -1,0 +1,202 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""The last record of a failed QP or an overrun CQ outlives it, in a bounded list."""
+
+import errno
+import os
+import signal
+import stat
+import struct
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+from pyverbs import enums as e
+
+from lib import guest, ktap, nldev, rxe
+from lib.rxe_case import Case
+
+FILE = Path("/sys/kernel/debug/rdma_rxe_info/failed")
+CAPACITY, PER_PROCESS = 256, 16
+SUMMARY = struct.Struct("<4sHHIQ")
+DESTRUCTION = struct.Struct("<HQI64sIQI16s")
+NAMES = "time_ns device_index device pid start_ns uid comm".split()
+
+
+def listed():
+    """The entries, and the count of those dropped, decoded from the manual."""
+    data = FILE.read_bytes()
+    *header, count, dropped = SUMMARY.unpack_from(data)
+    assert header == [b"RXEF", 1, 12], header
+    entries, offset = [], SUMMARY.size
+    while offset < len(data):
+        size, *values = DESTRUCTION.unpack_from(data, offset)
+        offset += 2 + size
+        length = rxe.HEADER.unpack_from(data, offset)[3]
+        values = [it.rstrip(b"\0").decode() if isinstance(it, bytes) else it for it in values]
+        record = rxe.decode(data[offset : offset + length])
+        entries.append(dict(zip(NAMES, values, strict=True)) | record)
+        offset += length
+    assert len(entries) == count, (entries, count)
+    return entries, dropped
+
+
+def wr_ids():
+    entries, dropped = listed()
+    return [entry["first_error"]["wr_id"] for entry in entries], dropped
+
+
+def now():
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+
+
+class Failed(Case):
+    def setUp(self):
+        # A new module starts with an empty list.
+        with guest.unloaded("rdma_rxe_info"):
+            pass
+        super().setUp()
+
+    def failed_qp(self, wr_id):
+        qp = self.new_qp()
+        self.start(qp, qp.qp_num)
+        self.send(qp, wr_id, (self.mr.buf, 24, 0xBAD00))
+        self.completions(1)
+        return qp
+
+    def in_job(self, work, **where):
+        """Runs `work` in a process that opens the device, and exits without closing anything."""
+
+        def job():
+            self.open(guest.DEVICE)
+            return work()
+
+        # The child must not destroy these when it opens its own.
+        _inherited = self.context, self.pd, self.mr, self.cq, self.kept
+        return guest.in_child(job, **where)
+
+    def test_a_failed_qp_outlives_its_process(self):
+        def work():
+            Path("/proc/self/comm").write_text("doomed")
+            qp = self.unanswered(timeout=12, retry_cnt=1)
+            self.send(qp, 7, self.sge(0, 600), opcode=e.IBV_WR_RDMA_WRITE)
+            self.completions(1)
+            ticks = int(Path("/proc/self/stat").read_text().split()[21])
+            record = self.qp_record(qp)
+            os.setresuid(guest.NOBODY, 0, 0)
+            return os.getpid(), ticks, record, now()
+
+        pid, ticks, record, alive = self.in_job(work)
+        (entry,), dropped = listed()
+        self.assert_has(entry, **record)
+        self.assert_has(entry["first_error"], status=e.IBV_WC_RETRY_EXC_ERR, wr_id=7, length=600)
+        self.assert_has(entry, pid=pid, comm="doomed", uid=guest.NOBODY)
+        self.assert_has(entry, device=guest.DEVICE, device_index=self.nl.index)
+        self.assertEqual(entry["start_ns"] * os.sysconf("SC_CLK_TCK") // 10**9, ticks)
+        self.assertTrue(alive < entry["time_ns"] < now())
+        self.assertEqual(dropped, 0)
+
+    def test_an_overrun_cq_outlives_a_process_that_is_killed(self):
+        def work():
+            cq, _ = self.new_cq(3)
+            qp, _ = self.connect(self.new_qp(scq=cq), self.new_qp())
+            for _ in range(5):
+                self.send(qp, 0, self.sge(0, 8), opcode=e.IBV_WR_RDMA_WRITE)
+            self.qp_record(qp, lambda record: not record["sq"]["depth"])
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        with self.assertRaises(EOFError):
+            self.in_job(work)
+        pid, _ = os.wait()
+        (entry,), _ = listed()
+        self.assert_has(entry, kind=rxe.CQ, pid=pid)
+        self.assertEqual((entry["cq"]["overruns"], entry["ring"]["depth"]), (2, 3))
+
+    def test_what_did_not_fail_leaves_nothing(self):
+        def work():
+            self.exchange(*self.pair(), 3)
+            closed = self.unanswered()
+            self.send(closed, 1, self.sge(0, 8))
+            self.move(closed, e.IBV_QPS_ERR)
+            return self.completions(1)
+
+        self.assertEqual(self.in_job(work), [e.IBV_WC_WR_FLUSH_ERR])
+        qp = self.failed_qp(5)
+        self.assertEqual(listed(), ([], 0))
+        qp.close()
+        self.assertEqual(wr_ids(), ([5], 0))
+
+    def test_the_owner_is_the_process_of_a_thread_that_has_gone(self):
+        def work():
+            Path("/proc/thread-self/comm").write_text("worker")
+            self.failed_qp(1)
+
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+        guest.wait_until(lambda: not os.path.exists(f"/proc/self/task/{thread.native_id}"))
+        self.context.close()
+        (entry,), _ = listed()
+        self.assert_has(entry, pid=os.getpid(), comm=Path("/proc/self/comm").read_text().strip())
+
+    def test_pids_are_those_of_the_readers_namespace(self):
+        def work():
+            self.failed_qp(2).close()
+            return [entry["pid"] for entry in listed()[0]]
+
+        self.failed_qp(1).close()
+        self.assertEqual(self.in_job(work, unshare=os.CLONE_NEWPID), [0, 1])
+        outer, inner = (entry["pid"] for entry in listed()[0])
+        self.assertEqual(outer, os.getpid())
+        self.assertGreater(inner, outer)
+
+    def test_a_flood_pushes_out_only_its_own_and_many_processes_the_oldest(self):
+        def flood(first, count):
+            self.in_job(lambda: [self.failed_qp(first + n).close() for n in range(count)])
+
+        flood(0, 1)
+        flood(1, PER_PROCESS + 4)
+        self.assertEqual(wr_ids(), ([0, *range(5, PER_PROCESS + 5)], 4))
+
+        for first in range(1000, 1000 + CAPACITY, PER_PROCESS):
+            flood(first, PER_PROCESS)
+        self.assertEqual(wr_ids(), (list(range(1000, 1000 + CAPACITY)), PER_PROCESS + 5))
+
+    def test_an_open_file_is_a_copy_and_takes_reads_of_any_size(self):
+        self.failed_qp(1).close()
+        whole = FILE.read_bytes()
+        with FILE.open("rb", buffering=0) as file:
+            self.failed_qp(2).close()
+            self.assertEqual(b"".join(iter(lambda: file.read(7), b"")), whole)
+        self.assertEqual(wr_ids(), ([1, 2], 0))
+
+    def test_a_qp_outlives_its_device(self):
+        with guest.link("flap") as device:
+            self.open(device)
+            qp = self.new_qp()
+            mask = e.IBV_QP_PKEY_INDEX | e.IBV_QP_PORT | e.IBV_QP_ACCESS_FLAGS
+            self.move(qp, e.IBV_QPS_INIT, mask, port_num=1)
+            guest.run("ip", "link", "set", "flap-net", "down")
+            self.section(qp, "first_error")
+            self.assert_has(self.named(nldev.QP, rxe.GSI_ID), first_error_side="netdev")
+            number = qp.qp_num
+            self.context.close()
+        # The kernel's own QP failed too, and is not kept.
+        (entry,), _ = listed()
+        self.assert_has(entry, device="flap", id=number)
+
+    def test_it_is_for_root_with_cap_net_admin(self):
+        status = FILE.stat()
+        self.assertEqual((status.st_uid, stat.S_IMODE(status.st_mode)), (0, 0o400))
+        without = "setpriv", "--bounding-set=-net_admin", "cat", FILE
+        refusal = subprocess.run(without, capture_output=True, text=True, check=False)
+        self.assertIn("Operation not permitted", refusal.stderr)
+        contained = guest.in_child(lambda: guest.outcome(listed), unshare=os.CLONE_NEWUSER)
+        self.assertEqual(contained, "EPERM")
+        with guest.fails_with(errno.EINVAL):
+            FILE.write_bytes(b"0")
+
+
+if __name__ == "__main__":
+    ktap.main()
