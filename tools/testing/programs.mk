@@ -22,7 +22,7 @@ samples := $(wildcard samples/*.c)
 workloads := $(wildcard tools/testing/selftests/*.c tools/testing/bench/*.c)
 else
 samples := samples/mpi_sum.c
-workloads := $(addprefix tools/testing/selftests/,hold_objects.c reader_workload.c)
+workloads := $(addprefix tools/testing/selftests/,hold_objects.c reader_workload.c refused_calls.c)
 endif
 files := $(samples) $(workloads)
 directories := $(patsubst %/,%,$(sort $(dir $(wildcard samples/*/*.c))))

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """compare.py STOCK PATCHED: fails if a test that passes in the first file does not in the second.
 
-A line of either file is a result, a suite and a test.
+A line of either file is a result, a suite and a test. The suite "silence" is the recorder's, and
+must pass too.
 """
 
 import collections
@@ -19,6 +20,8 @@ def read(path: str) -> dict[tuple[str, str], str]:
 
 def main() -> int:
     stock, patched = map(read, sys.argv[1:])
+    silence = {key[1]: patched.pop(key) for key in list(patched) if key[0] == "silence"}
+    noisy = [test for test, result in silence.items() if result != "pass"]
     suites = dict.fromkeys(suite for suite, _ in stock)
     tallies = [collections.Counter((s, r) for (s, _), r in run.items()) for run in (stock, patched)]
     print(f"{'pass/fail/skip':<16}{'unpatched':>14}{'ours':>14}")
@@ -35,8 +38,10 @@ def main() -> int:
     unproven = [suite for suite in suites if not tallies[0][suite, "pass"]]
     for suite in unproven:
         print(f"{suite}: no test passes unpatched, so nothing was compared")
-    print(f"{regressions} regressions")
-    return 1 if regressions or unproven or not suites else 0
+    for test in noisy:
+        print(f"{test}: it passes, and the recorder has a finding")
+    print(f"{regressions} regressions; the recorder is silent in {len(silence) - len(noisy)} tests")
+    return 1 if regressions or noisy or not silence or unproven or not suites else 0
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from witness import Witness
+
 from lib import guest
 
 HERE = Path(__file__).parent
@@ -23,6 +25,8 @@ SELFTESTS = HERE / "linux/tools/testing/selftests"
 ADDRESS, GID_INDEX = "192.0.2.1", "1"
 PATIENCE = 300
 KSFT_SKIP = 4
+
+WITNESS = Witness()
 
 type Results = Iterator[tuple[str, str]]
 
@@ -130,9 +134,16 @@ def examples(_stack: str) -> Results:
         yield pair([*command, "-s"], [*command, "-c"], cm_listener), f"rping {address}"
 
 
+def reload(stack: str) -> None:
+    WITNESS.stop()
+    guest.run("rdma-stack", stack)
+    if stack == "patched":
+        WITNESS.start()
+
+
 def without_links(stack: str) -> None:
     """The kernel's tests make their own devices, and some unload modules."""
-    guest.run("rdma-stack", stack)
+    reload(stack)
     guest.run("rdma", "link", "delete", guest.DEVICE)
 
 
@@ -163,9 +174,13 @@ def main() -> None:
         # So that a test's own modprobe finds the unpatched modules too.
         guest.run("mount", "--bind", "/usr/local/stock/lib/modules", "/usr/local/lib/modules")
     for name in wanted or suites:
-        guest.run("rdma-stack", stack)
+        reload(stack)
         for result, test in suites[name](stack):
             print(result, name, test)
+            WITNESS.ended(result, f"{name} {test}")
+    WITNESS.stop()
+    for result, test in WITNESS.results() if stack == "patched" else ():
+        print(result, "silence", test)
 
 
 if __name__ == "__main__":

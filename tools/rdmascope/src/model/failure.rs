@@ -86,6 +86,8 @@ pub enum Reason {
         unwanted: Vec<String>,
     },
     BadValue { attribute: String, rule: String },
+    /// A RoCE address without `is_global`.
+    NoGid,
     NoSuchGid { index: u32, table_size: u32 },
     NoRoute {
         index: u32,

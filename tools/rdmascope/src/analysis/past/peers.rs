@@ -178,21 +178,21 @@ fn went_first(
     };
     // Without GIDs, QPs of other hosts may have the same two numbers.
     let is_sure_pair = survivor.dgid.is_some() || survivor.site.host == peer.site.host;
-    let certainty = match (&harm, is_sure_pair) {
-        (Harm::Diagnosed(..), true) => Certainty::Certain,
-        _ => Certainty::Likely,
+    let was_diagnosed = matches!(harm, Harm::Diagnosed(..));
+    let certainty = match was_diagnosed && is_sure_pair {
+        true => Certainty::Certain,
+        false => Certainty::Likely,
     };
     let gap = span(harm.at().saturating_sub(went));
     let later = harm.into_incident(survivor, found);
     let gave_up = later.statements().any(|it| it.cause == no_answer::RETRIES_EXHAUSTED.id);
-    let predicate = format!(
-        "{} at most {gap} before {}",
-        ending.map_or(format!("closed QP {}", peer.qpn), |it| it.to_string()),
-        match gave_up {
-            true => "its peer's retries ran out",
-            false => "its peer was seen to be in trouble",
-        },
-    );
+    let is_stuck = later.statements().all(|it| it.cause != failed::QP_ERROR.id);
+    let went_how = ending.map_or(format!("closed QP {}", peer.qpn), |it| it.to_string());
+    let predicate = match (gave_up, was_diagnosed && is_stuck) {
+        (true, _) => format!("{went_how} at most {gap} before its peer's retries ran out"),
+        (_, true) => format!("{went_how} {gap} before its peer was found waiting for it"),
+        _ => format!("{went_how} at most {gap} before its peer failed"),
+    };
     let (own, other) = (peer.named(), survivor.named());
     let root = Statement {
         evidence: vec![format!(

@@ -86,6 +86,12 @@ pub(super) fn explain(it: &Failure, device: &str) -> Explanation {
             None,
             &format!("correct {attribute}"),
         ),
+        Reason::NoGid => say(
+            &recorded::BAD_GID_INDEX,
+            format!("{refused}: its address has no GID, and RoCE needs one"),
+            Some("programs leave is_global unset if they have no GID index, or one with no GID".into()),
+            GIDS,
+        ),
         Reason::NoSuchGid { index, table_size } => say(
             &recorded::BAD_GID_INDEX,
             format!("{refused}: the port has no GID at index {index}"),

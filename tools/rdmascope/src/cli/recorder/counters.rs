@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Events from the ports' counters of trouble. Any thread may ask for them to be read.
+//! Events from the ports' counters of trouble, and from what the kernel keeps of failed objects.
+//! Any thread may ask for them to be read.
 
 use std::sync::{Mutex, PoisonError};
 
-use super::Mailbox;
+use super::{remains, Mailbox};
 use crate::analysis::counters;
 use crate::cli::source::Source;
 use crate::collect::{self, Request};
@@ -50,6 +51,13 @@ impl Counters {
         let Some((earlier, then)) = last.replace((snapshot.sample.clone(), began)) else {
             return Ok(());
         };
+        // Without privilege there are none, and then the lack of probes has been told of.
+        let (dead, _) = remains::since(then.boot_ns).unwrap_or_default();
+        let is_due = |it: &Event| {
+            let is_included = it.device.as_deref().is_none_or(|it| self.source.includes(it));
+            is_included && it.at.boot_ns <= began.boot_ns
+        };
+        dead.into_iter().filter(is_due).for_each(|it| self.events.send(it));
         snapshot.earlier = Some(earlier);
         for view in &drivers::listed(&snapshot).devices {
             for port in view.now.device.ports.iter().map(|port| port.number) {

@@ -4,6 +4,7 @@
 
 pub mod control;
 mod counters;
+pub mod remains;
 mod sampler;
 
 use std::os::fd::OwnedFd;

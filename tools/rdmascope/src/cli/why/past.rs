@@ -12,6 +12,7 @@ use crate::analysis::select::OwnerFilter;
 use crate::analysis::why::{self, Diagnosis, Verdict};
 use crate::cli::history::{History, DEFAULT_DIRECTORY};
 use crate::cli::print::Output;
+use crate::cli::recorder::remains;
 use crate::cli::source::Source;
 use crate::drivers::{self, Basis};
 use crate::model::{Host, Incident};
@@ -55,6 +56,19 @@ fn replay(mut history: History, since_ns: u64, into: &mut Replay) -> Span {
     span
 }
 
+/// Adds what our module has kept of this host. Gives a note on what it lacks.
+fn replay_remains(here: &Host, since_ns: u64, into: &mut Replay) -> Option<String> {
+    let booted = collect::moment().at(0).time_ns;
+    let (events, dropped) = match remains::since(since_ns.saturating_sub(booted)) {
+        Ok(kept) => kept,
+        Err(error) => return Some(format!("the kernel's last failed QPs were not examined: {error}")),
+    };
+    into.turn_to(here);
+    events.iter().for_each(|event| into.see(event));
+    let dropped = (dropped > 0).then(|| plural(dropped, "failed object"))?;
+    Some(format!("the kernel has had no room for {dropped} since its module was loaded"))
+}
+
 fn keep_chosen(outcome: &mut Outcome, filter: &OwnerFilter, source: &Source) {
     let is_chosen = |it: &Incident| {
         let mut devices = it.statements().map(|it| it.subject.device.as_str());
@@ -91,7 +105,8 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
         });
     }
 
-    let mut notes = Vec::new();
+    let is_local = is_local && source.is_live();
+    let mut notes = Vec::from_iter(is_local.then(|| replay_remains(&here, since_ns, &mut past)).flatten());
     let snapshots = match is_local || !source.is_live() {
         false => Vec::new(),
         true if !source.is_live() => load(args, source)?,

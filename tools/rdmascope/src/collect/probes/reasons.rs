@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::decode::{object_kind, Record};
 use super::transitions::{self, has};
-use crate::model::{Call, Failure, ObjectKind, QpChange, Reason};
+use crate::model::{Call, Failure, ObjectKind, QpChange, QpState, Reason};
 
 const LOCAL_WRITE: u64 = 1;
 const REMOTE_WRITE_OR_ATOMIC: u64 = 2 | 8;
@@ -154,8 +154,7 @@ fn of_route(record: &Record, errno: i32) -> Option<Reason> {
         return Some(reason);
     }
     if is_global == 0 {
-        let rule = "RoCE needs it set, with a GID index and the peer's GID";
-        return (port_flags & IS_ROCE != 0).then(|| bad_value("ah_attr.is_global", rule));
+        return (port_flags & IS_ROCE != 0).then_some(Reason::NoGid);
     }
     let index = index as u32;
     match record.gids() {
@@ -198,7 +197,7 @@ const ATTRIBUTES: [(&str, &str); 13] = [
 ];
 
 impl Modify<'_> {
-    /// There is none if the call was refused before the QP was handed to the core.
+    /// There is none if the probe did not find the QP.
     pub fn qpn(&self) -> Option<u32> {
         Some(self.0.words[8] as u32).filter(|&qpn| qpn != 0)
     }
@@ -229,6 +228,17 @@ impl Modify<'_> {
             std::array::from_fn(|at| words[9 + at] as u32);
         if was_checked != 0 && is_allowed == 0 {
             return transitions::fault(qp_type.into(), from.into(), to.into(), self.mask());
+        }
+        // The last word is one more than the port of a QP that never reached the core.
+        let own_port = words[31].checked_sub(1);
+        let is_to_rtr = self.change().state == Some(QpState::Rtr) && has(self.mask(), "AV");
+        match own_port.filter(|&own| is_to_rtr && own != words[2]) {
+            Some(0) => return transitions::fault(qp_type.into(), QpState::Reset, QpState::Rtr, 0),
+            Some(own) => {
+                let rule = format!("it is {}, and the QP is on port {own}", words[2]);
+                return Some(bad_value("ah_attr.port_num", rule));
+            }
+            None => {}
         }
         let given = self.change().attributes;
         let outside = |name, range: std::ops::RangeInclusive<u64>| {

@@ -533,6 +533,34 @@ int BPF_PROG(modify_is_checked, __u32 from, __u32 to, int type, int mask, __u8 i
 	return 0;
 }
 
+/* The QP at `node` of a context's list, if it has that handle. */
+__noinline __u64 qp_at(__u64 node, __u32 handle)
+{
+	struct ib_uobject *uobject = CONTAINER(node, struct ib_uobject, list);
+
+	if (BPF_CORE_READ(uobject, uapi_object, id) != UVERBS_OBJECT_QP ||
+	    BPF_CORE_READ(uobject, id) != handle)
+		return 0;
+	return (__u64)BPF_CORE_READ(uobject, object);
+}
+
+/* For a call that was refused before the core was given its QP. */
+static void put_qp(struct record *to, struct uverbs_attr_bundle *attrs, __u32 handle)
+{
+	struct ib_uverbs_file *file = BPF_CORE_READ(attrs, ufile);
+	struct list_head *node = &file->uobjects;
+	struct ib_qp *qp = NULL;
+
+	for (int i = 0; i < MAX_OBJECTS && !qp; i++) {
+		node = BPF_CORE_READ(node, next);
+		if (node == &file->uobjects)
+			break;
+		qp = (void *)qp_at((__u64)node, handle);
+	}
+	PUT(to, 8, BPF_CORE_READ(qp, qp_num), BPF_CORE_READ(qp, qp_type));
+	PUT(to, 31, qp ? BPF_CORE_READ(qp, port) + 1 : 0);
+}
+
 static int modify(struct uverbs_attr_bundle *attrs, int error)
 {
 	struct ib_device *device = device_of(attrs);
@@ -555,6 +583,8 @@ static int modify(struct uverbs_attr_bundle *attrs, int error)
 		if (clue)
 			PUT(to, 8, clue->qpn, clue->type, clue->was_checked, clue->is_allowed,
 			    clue->from, clue->to);
+		else
+			put_qp(to, attrs, in.qp_handle);
 		PUT(to, 14, BPF_CORE_READ(device, attrs.max_qp_init_rd_atom),
 		    BPF_CORE_READ(device, attrs.max_qp_rd_atom), in.attr_mask, in.qp_state);
 		PUT(to, 18, in.qp_access_flags, in.port_num, in.dest.dlid, in.path_mtu, in.timeout,
@@ -712,8 +742,10 @@ int BPF_PROG(gid_removed, struct ib_device *device, __u32 port, void *gid, void 
 }
 
 SEC("tp_btf/cm_event_handler")
-int BPF_PROG(cm_event, struct rdma_id_private *id, struct rdma_cm_event *event)
+int cm_event(__u64 *context)
 {
+	struct rdma_id_private *id = (void *)returned(&context[0]);
+	struct rdma_cm_event *event = (void *)returned(&context[1]);
 	struct task_struct *owner = BPF_CORE_READ(id, res.task);
 	struct record *to = owner ? begin(CM, owner, BPF_CORE_READ(id, id.device)) : NULL;
 

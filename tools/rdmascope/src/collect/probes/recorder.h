@@ -162,6 +162,7 @@ struct ib_uobject {
 	void *object;
 	struct list_head list;
 	const struct uverbs_api_object *uapi_object;
+	int id;
 };
 
 struct any_address {

@@ -63,7 +63,7 @@ pub const BAD_GID_INDEX: Cause = cause(
     "bad-gid-index",
     "were given a GID index that has no GID",
     "An address was refused, and its `sgid_index` is beyond the port's GID table or names an \
-     empty entry.",
+     empty entry. Or it has no GID at all, on RoCE.",
 );
 
 pub const NO_ROUTE: Cause = cause(
