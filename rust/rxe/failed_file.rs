@@ -20,7 +20,10 @@ impl File<Failed> for FailedFile {
     fn open(failed: &Failed) -> Result<Pin<KBox<Self>>> {
         // Only a task that has been reaped has no pid namespace.
         let bytes = failed.encode(current!().active_pid_ns().ok_or(ESRCH)?)?;
-        KBox::pin_init(pin_init!(Self { bytes, position <- new_mutex!(0) }), GFP_KERNEL)
+        KBox::pin_init(
+            pin_init!(Self { bytes, position <- new_mutex!(0) }),
+            GFP_KERNEL,
+        )
     }
 
     fn read(&self, output: &mut UserSliceWriter) -> Result {

@@ -150,7 +150,13 @@ fn a_dead_qp_has_its_owner_its_time_and_its_first_error() {
     let window = drivers::window(std::slice::from_ref(snapshot), Basis::Records);
     let diagnosis = diagnose(&window, &OwnerFilter::default()).unwrap();
     let text = serde_json::to_string(&diagnosis.findings).unwrap();
-    for part in ["RETRY_EXC_ERR", "wr_id 0x7", "\"job\"", "rxe0", "\"certain\""] {
+    for part in [
+        "RETRY_EXC_ERR",
+        "wr_id 0x7",
+        "\"job\"",
+        "rxe0",
+        "\"certain\"",
+    ] {
         assert!(text.contains(part), "{part} is not in {text}");
     }
 }
