@@ -179,7 +179,7 @@ mod tests {
     impl File<()> for Counted {
         const MODE: u16 = 0o400;
 
-        fn open(_: &()) -> Result<Pin<KBox<Self>>> {
+        fn open((): &()) -> Result<Pin<KBox<Self>>> {
             OPEN.add(1, Relaxed);
             Ok(KBox::pin(Self, GFP_KERNEL)?)
         }
