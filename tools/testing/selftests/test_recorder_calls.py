@@ -42,7 +42,9 @@ class Calls(unittest.TestCase):
     def test_each_mistake_is_named_after_its_process_has_exited_with_0(self):
         runs = {name: refused(name) for name in MISTAKES}
         findings = self.recorder.why(self.since)["findings"]
-        self.assertEqual([it["subject"]["process"]["pid"] for it in findings], [it[0] for it in runs.values()])
+        self.assertEqual(
+            [it["subject"]["process"]["pid"] for it in findings], [it[0] for it in runs.values()]
+        )
         for (name, (cause, words)), finding in zip(MISTAKES.items(), findings, strict=True):
             self.assertEqual((finding["cause"], finding["certainty"]), (cause, "certain"), finding)
             self.assertRegex(finding["summary"], words.format(runs[name][1]))
@@ -59,7 +61,9 @@ class Calls(unittest.TestCase):
     def test_a_full_cgroup_is_named_with_its_limit(self):
         with reader.cgroup("/full", "hca_object=3") as inside:
             held = [*inside, "sh", "-c", "hold_objects rxe0 pd=9 </dev/null"]
-            self.assertNotEqual(subprocess.run(held, capture_output=True, check=False).returncode, 0)
+            self.assertNotEqual(
+                subprocess.run(held, capture_output=True, check=False).returncode, 0
+            )
             (finding,) = self.recorder.why(self.since)["findings"]
         self.assertEqual(finding["cause"], "cgroup-full")
         self.assertIn("hca_object for rxe0", finding["summary"])
@@ -72,7 +76,9 @@ class Calls(unittest.TestCase):
         steps = [("qp_modified", "INIT"), ("qp_modified", "RTR")]
         self.assertEqual(life, [("qp_created", None), *steps, ("qp_destroyed", None)])
         words = reader.text("events", "--history", self.recorder.directory, "--pid", pid)
-        self.assertRegex(words, rf"rxe0 +refused_calls \(pid {pid}\): QP {qpn} went to RTR: from 192")
+        self.assertRegex(
+            words, rf"rxe0 +refused_calls \(pid {pid}\): QP {qpn} went to RTR: from 192"
+        )
 
     def test_a_name_stays_text(self):
         with reader.workload(reader.HOSTILE_NAME) as workload:

@@ -37,7 +37,9 @@ class History(unittest.TestCase):
             self.assertEqual({it.stat().st_mode & 0o777 for it in files}, {0o600})
             events = running.events("--name", "refused_calls")
             second = reader.attempt("record", "--history", running.directory)
-        self.assertEqual(causes(diagnosis), ["bad-transition", "beyond-device-limit", "bad-gid-index"])
+        self.assertEqual(
+            causes(diagnosis), ["bad-transition", "beyond-device-limit", "bad-gid-index"]
+        )
         kept = sum(it.get("call") == "ibv_create_cq" for it in events)
         lost = sum(it["count"] for it in events if it["event"] == "lost")
         self.assertGreater(lost, 0)
@@ -79,8 +81,12 @@ class History(unittest.TestCase):
             now = why.why("--name", "refused_calls")
             with why.staged("no-receive"):
                 merged = guest.wait_until(lambda: causes(running.why("1m", "--name", "stall")))
-            copy = shutil.copytree(running.directory, "/var/lib/copy", ignore=lambda *_: ["recorder.sock"])
-            twice = reader.attempt("why", "--since=1m", "--history", copy, "--history", running.directory)
+            copy = shutil.copytree(
+                running.directory, "/var/lib/copy", ignore=lambda *_: ["recorder.sock"]
+            )
+            twice = reader.attempt(
+                "why", "--since=1m", "--history", copy, "--history", running.directory
+            )
             private = reader.attempt("events", under=reader.AS_NOBODY)
         self.assertEqual(seen, ["device_opened", "call_failed", "exited"])
         self.assertEqual(now["findings"], [])

@@ -45,9 +45,13 @@ class RealPrograms(unittest.TestCase):
         script = f"id -G; {program} & {LISTENING}; {program} 192.0.2.1"
         status, diagnosis = recorder.run(script, under=AS_USER_WITH_SUDO)
         finding = self.only(diagnosis, "memlock-exceeded")
-        self.assertIn("could not register 128.0KiB: its memlock limit is 64.0KiB", finding["summary"])
+        self.assertIn(
+            "could not register 128.0KiB: its memlock limit is 64.0KiB", finding["summary"]
+        )
         process = finding["subject"]["process"]
-        self.assertEqual((status, process["name"], process["uid"]), (1, "ib_write_bw", guest.NOBODY))
+        self.assertEqual(
+            (status, process["name"], process["uid"]), (1, "ib_write_bw", guest.NOBODY)
+        )
         self.assertEqual(diagnosis["output"].split("\n")[0], f"{guest.NOBODY} 4242")
 
     def test_a_gid_index_with_no_gid(self):
@@ -72,7 +76,9 @@ class RealPrograms(unittest.TestCase):
             self.assertEqual(process.stderr.readline(), "rdmascope: while the command runs:\n")
             process.stdin.close()
             report = process.stderr.read()
-        root = rf"\npeer-died: ib_write_bw \(pid {server}\) was killed by SIGKILL \S+ before its peer"
+        root = (
+            rf"\npeer-died: ib_write_bw \(pid {server}\) was killed by SIGKILL \S+ before its peer"
+        )
         self.assertRegex(report, root + rf"(?s:.*)-> (?s:.*)\(pid {client}\)(?s:.*)\n1 finding;")
 
     def test_a_cq_that_overruns(self):

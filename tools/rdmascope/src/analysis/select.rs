@@ -4,7 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{DeviceView, Incident, Object, ObjectKind, Owner, Process, Qp, Sample, SocketMrs};
+use crate::model::{
+    DeviceView, Incident, Object, ObjectKind, Owner, Process, Qp, Sample, SocketMrs,
+};
 
 /// The bytes that the kernel keeps of a process's name.
 const NAME_BYTES: usize = 15;
@@ -34,7 +36,9 @@ impl OwnerFilter {
     /// Whether a subject of `incident` is a chosen owner's, or it has no subject that is anyone's.
     pub fn concerns(&self, incident: &Incident) -> bool {
         let subjects = incident.statements().map(|it| &it.subject);
-        let mut owned = subjects.filter_map(|it| Some((it.owner.as_ref()?, it.process.as_ref()))).peekable();
+        let mut owned = subjects
+            .filter_map(|it| Some((it.owner.as_ref()?, it.process.as_ref())))
+            .peekable();
         owned.peek().is_none() || owned.any(|(owner, process)| self.accepts(owner, process))
     }
 

@@ -59,7 +59,11 @@ fn is_chosen(event: &Event, filter: &OwnerFilter, source: &Source) -> bool {
         (_, Some(process)) => filter.accepts(&process.owner(), Some(process)),
         (_, None) => filter.is_empty(),
     };
-    is_owners && event.device.as_deref().is_none_or(|name| source.includes(name))
+    is_owners
+        && event
+            .device
+            .as_deref()
+            .is_none_or(|name| source.includes(name))
 }
 
 fn print(event: &Event, out: &mut Output) -> Result<()> {
@@ -76,12 +80,18 @@ fn print(event: &Event, out: &mut Output) -> Result<()> {
     }
     let who = event.process.as_ref().map(|it| it.describe() + ": ");
     let words = match event.what {
-        What::CallFailed(_) | What::Diagnosed { .. } | What::Lost { .. } => out.paint(Style::Bad, words),
+        What::CallFailed(_) | What::Diagnosed { .. } | What::Lost { .. } => {
+            out.paint(Style::Bad, words)
+        }
         _ => text::safe(&words).into(),
     };
     let time = out.paint(Style::Faint, text::time(event.at.time_ns));
     let device = text::safe(device.unwrap_or("-"));
-    Ok(writeln!(out, "{time}  {device:6}  {}{words}", who.unwrap_or_default())?)
+    Ok(writeln!(
+        out,
+        "{time}  {device:6}  {}{words}",
+        who.unwrap_or_default()
+    )?)
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
@@ -98,7 +108,10 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let end = (history.is_running && !args.follow).then(|| collect::moment().time_ns);
     let span = since..=args.until.unwrap_or(u64::MAX);
     loop {
-        for entry in history.by_ref().take_while(|it| end.is_none_or(|end| it.event.at.time_ns <= end)) {
+        for entry in history
+            .by_ref()
+            .take_while(|it| end.is_none_or(|end| it.event.at.time_ns <= end))
+        {
             if span.contains(&entry.event.at.time_ns) && is_chosen(&entry.event, &filter, source) {
                 print(&entry.event, out)?;
             }

@@ -35,7 +35,8 @@ impl History {
         let host = &reader.latest().host;
         Ok(Self {
             is_running: flushed.is_some(),
-            is_local: host.name == here.name || (host.boot_id.is_some() && host.boot_id == here.boot_id),
+            is_local: host.name == here.name
+                || (host.boot_id.is_some() && host.boot_id == here.boot_id),
             name: directory.display().to_string(),
             since_ns,
             damage: flushed.into_iter().flatten().collect(),

@@ -71,7 +71,9 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     }
     let directory = args.history.to_string_lossy();
     match out.json {
-        true => out.print_json(&serde_json::json!({"history": directory, "unwatched": recording.unwatched}))?,
+        true => out.print_json(
+            &serde_json::json!({"history": directory, "unwatched": recording.unwatched}),
+        )?,
         false => writeln!(out, "recording into {}", crate::text::safe(&directory))?,
     }
     out.flush()?;
@@ -84,7 +86,9 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
             writer.flush();
             // The one who asked may have given up.
             let _ = match question {
-                Question::Flush(back) => back.send(writer.failure().map(|it| it.to_string())).is_ok(),
+                Question::Flush(back) => {
+                    back.send(writer.failure().map(|it| it.to_string())).is_ok()
+                }
                 Question::Births(back) => back.send(recorder.births()).is_ok(),
             };
         }

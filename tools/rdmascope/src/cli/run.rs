@@ -26,7 +26,9 @@ use crate::{Error, Result};
 
 /// Samples take at most one part in this many of a CPU.
 const THRIFT: u32 = 20;
-const FORWARDED: [i32; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH];
+const FORWARDED: [i32; 8] = [
+    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH,
+];
 /// As in a shell.
 const NOT_RUNNABLE_STATUS: u8 = 126;
 const NOT_FOUND_STATUS: u8 = 127;
@@ -73,8 +75,12 @@ impl Job {
 
     /// Whether it names one of the job's processes, or no process and a device of the job's.
     fn is_in(&self, incident: &Incident) -> bool {
-        let owners = incident.statements().filter_map(|it| self.owns(&it.subject));
-        owners.max().unwrap_or_else(|| self.devices.contains(&incident.root.subject.device))
+        let owners = incident
+            .statements()
+            .filter_map(|it| self.owns(&it.subject));
+        owners
+            .max()
+            .unwrap_or_else(|| self.devices.contains(&incident.root.subject.device))
     }
 
     fn see(&mut self, event: Event, is_descendant: bool) {
@@ -84,12 +90,17 @@ impl Job {
         }
         if let What::Diagnosed { warning, incident } = &event.what {
             // With no probes, this is all that is ever heard of a process.
-            let processes = incident.statements().filter_map(|it| it.subject.process.as_ref());
+            let processes = incident
+                .statements()
+                .filter_map(|it| it.subject.process.as_ref());
             let own = processes.filter(|it| caller::is_descendant(it.pid));
             let own = Vec::from_iter(own.map(|it| it.key()));
             let is_running = !own.is_empty();
             self.processes.extend(own);
-            let key = (incident.root.cause.clone(), incident.root.subject.text.clone());
+            let key = (
+                incident.root.cause.clone(),
+                incident.root.subject.text.clone(),
+            );
             if !warning && is_running && self.told.insert(key) {
                 self.untold.push(Incident::clone(incident));
             }
@@ -116,7 +127,10 @@ fn pass_on(status: Option<WaitStatus>) -> ExitCode {
     let signal = status.and_then(WaitStatus::terminating_signal);
     if let Some(signal) = signal {
         // The core that matters is the command's. If either call fails, the status is a shell's.
-        let none = unix::Rlimit { current: Some(0), maximum: Some(0) };
+        let none = unix::Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        };
         let _ = unix::setrlimit(Resource::Core, none);
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     }
@@ -147,7 +161,11 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let caught = FORWARDED.into_iter().filter(|&it| !caller::ignores(it));
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught.chain([SIGCHLD]))?;
     let (mailbox, received) = recorder.mailbox();
-    let relay = move || signals.forever().for_each(|it| mailbox.send((it.si_signo, it.si_code)));
+    let relay = move || {
+        signals
+            .forever()
+            .for_each(|it| mailbox.send((it.si_signo, it.si_code)))
+    };
     std::thread::Builder::new().spawn(relay)?;
     unix::set_child_subreaper(Some(unix::getpid())).map_err(io::Error::from)?;
     let pid = match command.spawn() {
@@ -174,7 +192,12 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
             }
         }
         // A failure to print must not take the command's status away, here or below.
-        for incident in std::mem::take(&mut job.untold).iter().filter(|_| !out.json).take(8).collect::<Vec<_>>() {
+        for incident in std::mem::take(&mut job.untold)
+            .iter()
+            .filter(|_| !out.json)
+            .take(8)
+            .collect::<Vec<_>>()
+        {
             let _ = writeln!(out, "rdmascope: while the command runs:")
                 .and_then(|()| print_one(incident, out))
                 .and_then(|()| out.flush());

@@ -26,17 +26,26 @@ pub fn parse_interval(text: &str) -> Result<Duration, String> {
 
 /// Parses `--since`, how long ago or a moment in UTC, into nanoseconds since 1970.
 pub fn parse_time(text: &str) -> Result<u64, String> {
-    let ago = |time| SystemTime::now().checked_sub(time).unwrap_or(SystemTime::UNIX_EPOCH);
+    let ago = |time| {
+        SystemTime::now()
+            .checked_sub(time)
+            .unwrap_or(SystemTime::UNIX_EPOCH)
+    };
     let time = humantime::parse_duration(text).map(ago).ok();
     let time = time.or_else(|| humantime::parse_rfc3339_weak(text).ok());
     let time = time.ok_or("give how long ago, such as 90s, 10m or 2h, or a moment in UTC, such as 2026-01-31T12:00:00Z")?;
-    let elapsed = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let elapsed = time
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default();
     Ok(elapsed.as_nanos().try_into().unwrap_or(u64::MAX))
 }
 
 /// Parses `--limit`.
 pub fn parse_limit(text: &str) -> Result<u64, String> {
-    let size = parse_size::Config::new().with_binary().parse_size(text).ok();
+    let size = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .ok();
     size.filter(|&size| size >= LEAST_LIMIT)
         .ok_or_else(|| "give a size of 1MiB or more, such as 64MiB or 2G".into())
 }

@@ -90,7 +90,8 @@ pub fn run_as_caller(command: &mut Command) -> Result<()> {
     let Some(uid) = sudo_id("SUDO_UID")?.filter(|&uid| uid != 0 && geteuid().is_root()) else {
         return Ok(());
     };
-    let gid = sudo_id("SUDO_GID")?.ok_or_else(|| Error::new("SUDO_UID is set, and SUDO_GID is not"))?;
+    let gid =
+        sudo_id("SUDO_GID")?.ok_or_else(|| Error::new("SUDO_UID is set, and SUDO_GID is not"))?;
     let is_callers = |&pid: &u32| numbers(pid, "Uid").is_some_and(|it| it.starts_with(&[uid, uid]));
     let shell = ancestors(std::process::id()).find(is_callers);
 
@@ -98,7 +99,9 @@ pub fn run_as_caller(command: &mut Command) -> Result<()> {
         command.env("USER", &name).env("LOGNAME", &name);
     }
     let environment = shell.and_then(|pid| fs::read(format!("/proc/{pid}/environ")).ok());
-    let mut variables = environment.iter().flat_map(|it| it.split(|&byte| byte == 0));
+    let mut variables = environment
+        .iter()
+        .flat_map(|it| it.split(|&byte| byte == 0));
     let home = variables.find_map(|it| Some(OsStr::from_bytes(it.strip_prefix(b"HOME=")?).into()));
     command.envs(env::var_os("SUDO_HOME").or(home).map(|home| ("HOME", home)));
 

@@ -52,7 +52,9 @@ impl Births {
     /// The age of an object that existed when these were read.
     pub fn age(&self, device: u32, kind: ObjectKind, id: u32) -> Option<Age> {
         let key = |it: &Birth| (it.device, it.kind, it.id);
-        let earlier = self.objects.partition_point(|it| key(it) <= (device, kind, id));
+        let earlier = self
+            .objects
+            .partition_point(|it| key(it) <= (device, kind, id));
         let own = self.objects[..earlier].last();
         let own = own.filter(|it| key(it) == (device, kind, id));
         let since = own.map(|it| it.boot_ns).or(self.all_since_ns)?;

@@ -66,7 +66,11 @@ pub struct Failure {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Reason {
     /// In bytes.
-    Memlock { asked: u64, pinned: u64, limit: u64 },
+    Memlock {
+        asked: u64,
+        pinned: u64,
+        limit: u64,
+    },
     /// `limit` is the path of the cgroup that has it, and its value.
     Cgroup {
         resource: String,
@@ -85,16 +89,26 @@ pub enum Reason {
         missing: Vec<String>,
         unwanted: Vec<String>,
     },
-    BadValue { attribute: String, rule: String },
+    BadValue {
+        attribute: String,
+        rule: String,
+    },
     /// A RoCE address without `is_global`.
     NoGid,
-    NoSuchGid { index: u32, table_size: u32 },
+    NoSuchGid {
+        index: u32,
+        table_size: u32,
+    },
     NoRoute {
         index: u32,
         sgid: Ipv6Addr,
         dgid: Ipv6Addr,
     },
-    BadMemory { address: u64, length: u64, to_write: bool },
+    BadMemory {
+        address: u64,
+        length: u64,
+        to_write: bool,
+    },
     InUse {
         users: u64,
         first: Option<(ObjectKind, u32)>,

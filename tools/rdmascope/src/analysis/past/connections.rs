@@ -109,7 +109,10 @@ impl Connections {
         for kept in taken.drain(if all { taken.len() } else { taken.len() / 2 }..) {
             match kept.end {
                 Some(_) => self.ended.push(kept),
-                None => drop(self.open.insert((kept.site.clone(), kept.qpn), Box::new(kept))),
+                None => drop(
+                    self.open
+                        .insert((kept.site.clone(), kept.qpn), Box::new(kept)),
+                ),
             }
         }
         taken

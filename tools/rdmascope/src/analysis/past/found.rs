@@ -18,7 +18,13 @@ pub type Key = (String, Subject);
 
 fn subject(it: &Named) -> Subject {
     let owner = it.process.as_ref().map(|process| process.key());
-    (it.host.clone(), it.device.clone(), it.kind.clone(), it.id, owner)
+    (
+        it.host.clone(),
+        it.device.clone(),
+        it.kind.clone(),
+        it.id,
+        owner,
+    )
 }
 
 /// The owner of `it`, as a subject.
@@ -48,7 +54,9 @@ impl Found {
     fn insert(&mut self, incident: Incident, is_warning: bool, at: u64) -> Key {
         let root = key(&incident.root);
         if !is_warning {
-            incident.statements().for_each(|it| self.index(it, &root, at));
+            incident
+                .statements()
+                .for_each(|it| self.index(it, &root, at));
         }
         let entry = Entry {
             incident,
@@ -62,7 +70,10 @@ impl Found {
     fn index(&mut self, statement: &Statement, root: &Key, at: u64) {
         let named = &statement.subject;
         for subject in [Some(subject(named)), owner(named)].into_iter().flatten() {
-            let earlier = self.naming.get(&subject).and_then(|it| self.entries.get(it));
+            let earlier = self
+                .naming
+                .get(&subject)
+                .and_then(|it| self.entries.get(it));
             if earlier.is_none_or(|it| it.at > at) {
                 self.naming.insert(subject, root.clone());
             }
@@ -130,7 +141,12 @@ impl Found {
                 "refused its peer access to memory",
                 "check the peer's rkey, address and length against the MR, and its access flags",
             ),
-            SrqErr => (&recorded::DEVICE_FAILED, object(ObjectKind::Srq), "had a fatal error", DMESG),
+            SrqErr => (
+                &recorded::DEVICE_FAILED,
+                object(ObjectKind::Srq),
+                "had a fatal error",
+                DMESG,
+            ),
             DeviceFatal => {
                 let device = site.named("device", 0, None, site.label());
                 (&recorded::DEVICE_FAILED, device, "had a fatal error", DMESG)
@@ -138,13 +154,14 @@ impl Found {
             _ => return,
         };
         let mut root = state(cause, named, predicate, at);
-        root.evidence.push(format!("it raised the asynchronous event {name}"));
+        root.evidence
+            .push(format!("it raised the asynchronous event {name}"));
         root.remedy = Some(remedy.into());
         // A failed write to a CQ is the other reason for its error.
         root.certainty = [Certainty::Certain, Certainty::Likely][usize::from(name == CqErr)];
-        let overrun = self.of_owner(&root.subject).filter(|(_, it, _)| {
-            name == QpFatal && it.root.cause == completions::CQ_OVERRUN.id
-        });
+        let overrun = self
+            .of_owner(&root.subject)
+            .filter(|(_, it, _)| name == QpFatal && it.root.cause == completions::CQ_OVERRUN.id);
         match (self.of(&root.subject), overrun) {
             (Some(_), _) => {}
             (None, Some((key, ..))) => self.attach(&key, root.into()),
@@ -180,7 +197,12 @@ impl Found {
             };
             self.index(&statement, root, at);
             statement.remedy = None;
-            if let Some(Entry { incident, is_warning, .. }) = self.entries.get_mut(root) {
+            if let Some(Entry {
+                incident,
+                is_warning,
+                ..
+            }) = self.entries.get_mut(root)
+            {
                 *is_warning = false;
                 let is_new = incident.statements().all(|it| key(it) != key(&statement));
                 if is_new && incident.consequences.len() < MOST_CONSEQUENCES {
@@ -195,15 +217,28 @@ impl Found {
         let mut entries = Vec::from_iter(self.entries.take());
         entries.sort_by_key(|entry| entry.at);
         let failed = entries.iter().filter(|entry| !entry.is_warning);
-        let owners = failed.flat_map(|it| it.incident.statements().filter_map(|it| owner(&it.subject)));
+        let owners =
+            failed.flat_map(|it| it.incident.statements().filter_map(|it| owner(&it.subject)));
         let owners = std::collections::HashSet::<_>::from_iter(owners);
         // That a process was near a limit, or still connecting, adds nothing once it has failed.
-        entries.retain(|Entry { incident: Incident { root, .. }, is_warning, .. }| {
-            let is_foreboding = root.kind == "limits" || root.kind == setup::CONNECTING.family;
-            !(*is_warning && is_foreboding && owner(&root.subject).is_some_and(|it| owners.contains(&it)))
-        });
+        entries.retain(
+            |Entry {
+                 incident: Incident { root, .. },
+                 is_warning,
+                 ..
+             }| {
+                let is_foreboding = root.kind == "limits" || root.kind == setup::CONNECTING.family;
+                !(*is_warning
+                    && is_foreboding
+                    && owner(&root.subject).is_some_and(|it| owners.contains(&it)))
+            },
+        );
         let (warnings, findings) = entries.into_iter().partition(|it| it.is_warning);
         let incidents = |all: Vec<Entry>| all.into_iter().map(|it| it.incident).collect();
-        (incidents(findings), incidents(warnings), self.entries.dropped)
+        (
+            incidents(findings),
+            incidents(warnings),
+            self.entries.dropped,
+        )
     }
 }

@@ -79,13 +79,18 @@ impl Outage {
         let Some(gid) = self.gid.map(|gid| gid.to_canonical()) else {
             return Statement {
                 evidence: vec![self.evidence()],
-                remedy: Some(format!("find out who took it down, or else {}", fabric::CABLE)),
+                remedy: Some(format!(
+                    "find out who took it down, or else {}",
+                    fabric::CABLE
+                )),
                 ..state(&fabric::LINK_FLAPPED, port, "lost its link", self.from)
             };
         };
         let predicate = format!("lost its GID {gid}: the address was removed");
         Statement {
-            remedy: Some("find out what removed it from the netdev (DHCP, a network manager)".into()),
+            remedy: Some(
+                "find out what removed it from the netdev (DHCP, a network manager)".into(),
+            ),
             ..state(&taken_away::GID_REMOVED, port, &predicate, self.from)
         }
     }
@@ -104,7 +109,9 @@ impl Links {
             return;
         }
         let outages = &mut self.of(site.clone()).outages;
-        let mut of_link = outages.iter_mut().filter(|it| it.port == port && it.gid.is_none());
+        let mut of_link = outages
+            .iter_mut()
+            .filter(|it| it.port == port && it.gid.is_none());
         match (name, of_link.next_back().filter(|it| it.to.is_none())) {
             (AsyncEvent::PortErr, None) => push(outages, Outage::new(port, at)),
             (AsyncEvent::PortActive, Some(open)) => open.to = Some(at),
@@ -127,7 +134,9 @@ impl Links {
                 it.port == port && it.gid.is_none() && it.to.is_none_or(|back| back > from)
             };
             match growth.counts {
-                PortEvent::GaveUp | PortEvent::Timeout => push(retries, Retries { from, to, growth }),
+                PortEvent::GaveUp | PortEvent::Timeout => {
+                    push(retries, Retries { from, to, growth })
+                }
                 PortEvent::LinkDown if !outages.iter().any(is_this) => {
                     let outage = Outage {
                         to: Some(to),
@@ -145,7 +154,9 @@ impl Links {
     pub fn retries(&self, site: &Site, event: PortEvent, from: u64, to: u64) -> Option<&Retries> {
         let all = &self.0.get(site)?.retries;
         let later = all.range(all.partition_point(|it| it.to < from)..);
-        later.take_while(|it| it.from <= to).find(|it| it.growth.counts == event)
+        later
+            .take_while(|it| it.from <= to)
+            .find(|it| it.growth.counts == event)
     }
 
     /// Warns of each port that lost its link, unless [`Links::blame`] has said more.
@@ -160,13 +171,18 @@ impl Links {
                 let mut root = outages[0].statement(site);
                 root.evidence.extend(outages[1..].last().map(|last| {
                     let count = outages.len();
-                    format!("it did so {count} times; the last time, {}", last.evidence())
+                    format!(
+                        "it did so {count} times; the last time, {}",
+                        last.evidence()
+                    )
                 }));
                 let key = found::key(&root);
                 let earlier = found.remove(&key).map(|it| it.consequences);
                 let down = found.remove(&(device::PORT_DOWN.id.into(), key.1.clone()));
                 let manager = site.object(ObjectKind::Qp, 1, None);
-                let manager = found.of(&manager).filter(|it| it.2 > outages[0].from && it.0 != key);
+                let manager = found
+                    .of(&manager)
+                    .filter(|it| it.2 > outages[0].from && it.0 != key);
                 let manager = manager.map(|it| it.0).and_then(|it| found.remove(&it));
                 found.warn(root.into());
                 let later = earlier.into_iter().flatten().map(Incident::from);
@@ -182,13 +198,21 @@ impl Links {
             let Some(Past { outages, .. }) = self.0.get(&it.site) else {
                 continue;
             };
-            let earlier = outages.range(..outages.partition_point(|outage| outage.from < it.until()));
-            let mut met = earlier.rev().take(16).take_while(|outage| outage.from >= it.made);
+            let earlier =
+                outages.range(..outages.partition_point(|outage| outage.from < it.until()));
+            let mut met = earlier
+                .rev()
+                .take(16)
+                .take_while(|outage| outage.from >= it.made);
             let Some((outage, harm)) = met.find_map(|outage| {
                 let is_its_own = outage.gid.is_none() || outage.gid == it.sgid;
                 let harm = is_its_own.then(|| harm(it, outage.from, self, found))??;
-                let last = outage.to.map_or(u64::MAX, |to| to.saturating_add(AFTERMATH_NS));
-                (since_ns..=last).contains(&harm.at()).then_some((outage, harm))
+                let last = outage
+                    .to
+                    .map_or(u64::MAX, |to| to.saturating_add(AFTERMATH_NS));
+                (since_ns..=last)
+                    .contains(&harm.at())
+                    .then_some((outage, harm))
             }) else {
                 continue;
             };

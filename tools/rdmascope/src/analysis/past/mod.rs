@@ -230,8 +230,16 @@ impl Replay {
             (What::QpStates { in_error, .. }, _) => {
                 self.connections.in_error(&site, in_error, at);
             }
-            (What::Counted { port, span_ns, grown }, _) => {
-                self.links.counted(site, *port, (at.saturating_sub(*span_ns), at), grown);
+            (
+                What::Counted {
+                    port,
+                    span_ns,
+                    grown,
+                },
+                _,
+            ) => {
+                self.links
+                    .counted(site, *port, (at.saturating_sub(*span_ns), at), grown);
             }
             (&What::GidRemoved { port, gid }, _) => self.links.gid_removed(site, port, gid, at),
             (&What::Async { name, id }, life) => {
@@ -272,7 +280,8 @@ impl Replay {
     /// Says what became of all connections, or of the older half, and forgets those.
     fn judge(&mut self, all: bool) {
         let connections = self.connections.take(all);
-        self.links.blame(&connections, self.since_ns, &mut self.found);
+        self.links
+            .blame(&connections, self.since_ns, &mut self.found);
         peers::blame(&connections, &self.links, self.since_ns, &mut self.found);
     }
 

@@ -26,7 +26,8 @@ pub enum Harm<'a> {
 
 fn failed_exit(life: &Life, after: u64) -> Option<(u64, Ending)> {
     // A signal is how a scheduler ends the rest of a job, and tells nothing of this process.
-    life.bad_end().filter(|(at, ending)| *at > after && matches!(ending, Ending::Status(_)))
+    life.bad_end()
+        .filter(|(at, ending)| *at > after && matches!(ending, Ending::Status(_)))
 }
 
 /// Whether a finding with this root may be all that was seen of a peer or a link that went.
@@ -60,7 +61,11 @@ pub fn harm<'a>(it: &Connection, after: u64, links: &'a Links, found: &Found) ->
     let first_sign = in_error.or(exit.map(|exit| exit.0))?.min(it.until());
     let could_give_up = after.saturating_add(it.patience_ns);
     let counted = links.retries(&it.site, PortEvent::GaveUp, could_give_up, first_sign);
-    match (counted.filter(|_| could_give_up <= first_sign), in_error, exit) {
+    match (
+        counted.filter(|_| could_give_up <= first_sign),
+        in_error,
+        exit,
+    ) {
         (Some(retries), ..) => Some(Harm::GaveUp(retries, first_sign.min(retries.to))),
         (None, Some(at), _) => Some(Harm::InError(at)),
         // It may have closed the QP long before it failed at something else.
@@ -78,7 +83,10 @@ const PROMPT_NS: u64 = 5_000_000_000;
 impl Harm<'_> {
     pub fn at(&self) -> u64 {
         match *self {
-            Self::Diagnosed(_, at) | Self::GaveUp(_, at) | Self::InError(at) | Self::Exited(_, at) => at,
+            Self::Diagnosed(_, at)
+            | Self::GaveUp(_, at)
+            | Self::InError(at)
+            | Self::Exited(_, at) => at,
         }
     }
 
@@ -93,7 +101,10 @@ impl Harm<'_> {
             Self::GaveUp(Retries { growth, .. }, _) => (
                 &no_answer::RETRIES_EXHAUSTED,
                 "ran out of retries".into(),
-                Some(format!("its port's {} grew by {} just then", growth.counter, growth.by)),
+                Some(format!(
+                    "its port's {} grew by {} just then",
+                    growth.counter, growth.by
+                )),
             ),
             Self::InError(_) => (
                 &failed::QP_ERROR,
@@ -126,7 +137,11 @@ fn ends(it: &Connection) -> Ends {
 fn partner<'a>(sorted: &[&'a Connection], it: &Connection) -> Option<&'a Connection> {
     let wanted = (it.dgid, it.peer_qpn, it.sgid, it.qpn);
     let next = sorted.partition_point(|other| (ends(other), other.made) < (wanted, it.made));
-    let near = sorted.iter().take(next + 1).skip(next.saturating_sub(1)).copied();
+    let near = sorted
+        .iter()
+        .take(next + 1)
+        .skip(next.saturating_sub(1))
+        .copied();
     near.filter(|other| ends(other) == wanted && !std::ptr::eq(*other, it))
         .min_by_key(|other| other.made.abs_diff(it.made))
 }
@@ -143,7 +158,8 @@ pub fn blame(connections: &[Connection], links: &Links, since_ns: u64, found: &m
             continue;
         };
         // A program that fails often tears down first.
-        let soon = |&(at, _): &(u64, Ending)| at.abs_diff(went) < PROMPT_NS && at < survivor.until();
+        let soon =
+            |&(at, _): &(u64, Ending)| at.abs_diff(went) < PROMPT_NS && at < survivor.until();
         let ending = ending.or(peer.life.bad_end().filter(soon).map(|it| it.1));
         let death = ending.filter(|&it| it != Ending::Status(0));
         let harm = harm(survivor, went, links, found).filter(|harm| match harm {
@@ -174,7 +190,10 @@ fn went_first(
             &recorded::PEER_DIED,
             "find out what killed it: the OOM killer (dmesg), a scheduler's limit, or a person",
         ),
-        Some(_) => (&recorded::PEER_DIED, "read its log: its peer's error only follows from that"),
+        Some(_) => (
+            &recorded::PEER_DIED,
+            "read its log: its peer's error only follows from that",
+        ),
     };
     // Without GIDs, QPs of other hosts may have the same two numbers.
     let is_sure_pair = survivor.dgid.is_some() || survivor.site.host == peer.site.host;
@@ -185,7 +204,9 @@ fn went_first(
     };
     let gap = span(harm.at().saturating_sub(went));
     let later = harm.into_incident(survivor, found);
-    let gave_up = later.statements().any(|it| it.cause == no_answer::RETRIES_EXHAUSTED.id);
+    let gave_up = later
+        .statements()
+        .any(|it| it.cause == no_answer::RETRIES_EXHAUSTED.id);
     let is_stuck = later.statements().all(|it| it.cause != failed::QP_ERROR.id);
     let went_how = ending.map_or(format!("closed QP {}", peer.qpn), |it| it.to_string());
     let predicate = match (gave_up, was_diagnosed && is_stuck) {
@@ -206,7 +227,10 @@ fn went_first(
         ..state(cause, peer.site.process(&peer.life), &predicate, went)
     };
     // What made the peer go is the thing to put right.
-    let reason = found.of_owner(&own).filter(|it| it.2 <= went).map(|it| it.0);
+    let reason = found
+        .of_owner(&own)
+        .filter(|it| it.2 <= went)
+        .map(|it| it.0);
     let key = reason.clone().unwrap_or_else(|| found::key(&root));
     match reason {
         Some(_) => found.attach(&key, root.into()),

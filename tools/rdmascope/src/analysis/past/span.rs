@@ -75,7 +75,8 @@ impl Span {
     pub fn note_unwatched(&mut self, recording: &Recording) {
         if !std::mem::replace(&mut self.is_noted, true) {
             let all = recording.unwatched.iter().cloned();
-            self.unwatched.extend(all.map(|it| (it.reason, it.curable, it.what)));
+            self.unwatched
+                .extend(all.map(|it| (it.reason, it.curable, it.what)));
         }
     }
 
@@ -100,7 +101,10 @@ impl Span {
             reason,
             curable,
         };
-        let latest = self.gaps.iter().skip(self.gaps.len().saturating_sub(MOST_GAPS));
+        let latest = self
+            .gaps
+            .iter()
+            .skip(self.gaps.len().saturating_sub(MOST_GAPS));
         let mut blind = Vec::from_iter(latest.map(|&(from, to)| {
             let reason = format!("nothing is recorded from {} to {}", time(from), time(to));
             spot("events", 0, reason, true)
@@ -109,7 +113,11 @@ impl Span {
             let reason = format!("lost or dropped: {}", plural(self.lost, "event"));
             spot("events", self.lost, reason, true)
         }));
-        blind.extend(self.damage.iter().map(|it| spot("events", 0, it.clone(), true)));
+        blind.extend(
+            self.damage
+                .iter()
+                .map(|it| spot("events", 0, it.clone(), true)),
+        );
         let unwatched = Vec::from_iter(&self.unwatched);
         blind.extend(unwatched.chunk_by(|a, b| a.0 == b.0).map(|alike| {
             let what = Vec::from_iter(alike.iter().map(|it| it.2.as_str())).join(", ");

@@ -45,31 +45,57 @@ pub(super) fn explain(it: &Failure, device: &str) -> Explanation {
         remedy: remedy.into(),
     };
     let refused = format!("was refused {}", it.call);
-    const GIDS: &str = "choose an index that `rdmascope ports` lists, of the RoCE v2 GID with this \
+    const GIDS: &str =
+        "choose an index that `rdmascope ports` lists, of the RoCE v2 GID with this \
         host's address on the peer's network (-x in perftest, NCCL_IB_GID_INDEX, UCX_IB_GID_INDEX)";
     match &it.reason {
-        &Reason::Memlock { asked, pinned, limit } => say(
+        &Reason::Memlock {
+            asked,
+            pinned,
+            limit,
+        } => say(
             &recorded::MEMLOCK_EXCEEDED,
-            format!("could not register {}: its memlock limit is {}", size(asked), size(limit)),
-            Some(format!("it asked for {asked} bytes, with {pinned} pinned already and a limit of {limit}")),
+            format!(
+                "could not register {}: its memlock limit is {}",
+                size(asked),
+                size(limit)
+            ),
+            Some(format!(
+                "it asked for {asked} bytes, with {pinned} pinned already and a limit of {limit}"
+            )),
             "raise the limit where the job starts: `ulimit -l`, LimitMEMLOCK= in a systemd unit, \
              or --ulimit memlock=-1 for a container",
         ),
         Reason::Cgroup { resource, limit } => say(
             &recorded::CGROUP_FULL,
             format!("has reached the limit on {resource} for {device} in a cgroup's rdma.max"),
-            limit.as_ref().map(|(path, limit)| format!("{path} allows {resource}={limit}")),
+            limit
+                .as_ref()
+                .map(|(path, limit)| format!("{path} allows {resource}={limit}")),
             "raise that limit, or look for objects that are never destroyed (`rdmascope top`)",
         ),
-        Reason::BeyondDevice { attribute, asked, limit_name, limit } => say(
+        Reason::BeyondDevice {
+            attribute,
+            asked,
+            limit_name,
+            limit,
+        } => say(
             &recorded::BEYOND_DEVICE_LIMIT,
-            format!("{refused}: {attribute} is {asked}, and {device} has a {limit_name} of {limit}"),
+            format!(
+                "{refused}: {attribute} is {asked}, and {device} has a {limit_name} of {limit}"
+            ),
             None,
             "ask for no more than ibv_query_device gives (`ibv_devinfo -v`)",
         ),
-        Reason::Transition { from, to, missing, unwanted } => {
+        Reason::Transition {
+            from,
+            to,
+            missing,
+            unwanted,
+        } => {
             let lacks = (!missing.is_empty()).then(|| format!("lacks {}", missing.join(" and ")));
-            let has = (!unwanted.is_empty()).then(|| format!("must not have {}", unwanted.join(" or ")));
+            let has =
+                (!unwanted.is_empty()).then(|| format!("must not have {}", unwanted.join(" or ")));
             let (fault, remedy) = match Vec::from_iter(lacks.into_iter().chain(has)).join(", and ") {
                 text if text.is_empty() => (
                     "no QP can do that".into(),
@@ -89,7 +115,10 @@ pub(super) fn explain(it: &Failure, device: &str) -> Explanation {
         Reason::NoGid => say(
             &recorded::BAD_GID_INDEX,
             format!("{refused}: its address has no GID, and RoCE needs one"),
-            Some("programs leave is_global unset if they have no GID index, or one with no GID".into()),
+            Some(
+                "programs leave is_global unset if they have no GID index, or one with no GID"
+                    .into(),
+            ),
             GIDS,
         ),
         Reason::NoSuchGid { index, table_size } => say(
@@ -111,9 +140,18 @@ pub(super) fn explain(it: &Failure, device: &str) -> Explanation {
                 (None, "check the peer's address, the index, and the way there (`ip route get`, `ip neigh`)")
             };
             let predicate = format!("has no route to {to} from {from}, the GID at index {index}");
-            say(&recorded::NO_ROUTE, predicate, evidence.map(String::from), remedy)
+            say(
+                &recorded::NO_ROUTE,
+                predicate,
+                evidence.map(String::from),
+                remedy,
+            )
         }
-        &Reason::BadMemory { address, length, to_write } => say(
+        &Reason::BadMemory {
+            address,
+            length,
+            to_write,
+        } => say(
             &recorded::BAD_MEMORY,
             format!(
                 "could not register {} at {address:#x}: some of it is not mapped{}",
@@ -173,8 +211,15 @@ pub(super) fn cm_status(news: &CmNews) -> String {
 fn change(qpn: u32, it: &QpChange) -> String {
     let source = it.sgid.map(|gid| format!("from {}", gid.to_canonical()));
     let destination = it.dgid.map(|gid| format!("to {}", gid.to_canonical()));
-    let details = Vec::from_iter(source.into_iter().chain(destination).chain(listed(&it.attributes)));
-    let moved = it.state.map_or("was modified".into(), |state| format!("went to {state}"));
+    let details = Vec::from_iter(
+        source
+            .into_iter()
+            .chain(destination)
+            .chain(listed(&it.attributes)),
+    );
+    let moved = it
+        .state
+        .map_or("was modified".into(), |state| format!("went to {state}"));
     let colon = if details.is_empty() { "" } else { ": " };
     format!("QP {qpn} {moved}{colon}{}", details.join(", "))
 }
@@ -186,7 +231,9 @@ fn raised(name: AsyncEvent, id: u32) -> String {
         PortActive => format!("port {id} became active"),
         CqErr => format!("CQ {id} raised {name}"),
         SrqErr | SrqLimitReached => format!("SRQ {id} raised {name}"),
-        LidChange | PkeyChange | SmChange | ClientReregister | GidChange => format!("port {id} raised {name}"),
+        LidChange | PkeyChange | SmChange | ClientReregister | GidChange => {
+            format!("port {id} raised {name}")
+        }
         DeviceFatal | Other(_) => format!("the device raised the event {name}"),
         _ => format!("QP {id} raised {name}"),
     }
@@ -202,8 +249,14 @@ pub fn event(what: &What, device: &str) -> String {
         What::Exited { ending } => ending.to_string(),
         What::CallFailed(it) if it.reason == Reason::Unknown => failure(it),
         What::CallFailed(it) => {
-            let subject = it.object.map_or("it".into(), |(kind, id)| format!("{kind} {id}"));
-            format!("{}; {subject} {}", failure(it), explain(it, device).predicate)
+            let subject = it
+                .object
+                .map_or("it".into(), |(kind, id)| format!("{kind} {id}"));
+            format!(
+                "{}; {subject} {}",
+                failure(it),
+                explain(it, device).predicate
+            )
         }
         What::CallRecovered { call } => format!("{call} succeeded, after it had failed"),
         What::QpCreated { qpn, qp_type } => format!("QP {qpn} was created, of type {qp_type}"),
@@ -220,14 +273,28 @@ pub fn event(what: &What, device: &str) -> String {
             text
         }
         What::GidAdded { port, gid } => format!("port {port} got the GID {}", gid.to_canonical()),
-        What::GidRemoved { port, gid } => format!("port {port} lost the GID {}", gid.to_canonical()),
-        What::Counted { port, span_ns, grown } => {
+        What::GidRemoved { port, gid } => {
+            format!("port {port} lost the GID {}", gid.to_canonical())
+        }
+        What::Counted {
+            port,
+            span_ns,
+            grown,
+        } => {
             let grown = Vec::from_iter(grown.iter().map(|it| format!("{} +{}", it.counter, it.by)));
-            format!("port {port} counted in {}: {}", span(*span_ns), grown.join(", "))
+            format!(
+                "port {port} counted in {}: {}",
+                span(*span_ns),
+                grown.join(", ")
+            )
         }
         What::QpStates { counts, .. } if counts.is_empty() => "it has no QP".into(),
         What::QpStates { counts, .. } => {
-            let counts = Vec::from_iter(counts.iter().map(|(state, count)| format!("{count} in {state}")));
+            let counts = Vec::from_iter(
+                counts
+                    .iter()
+                    .map(|(state, count)| format!("{count} in {state}")),
+            );
             format!("QPs: {}", counts.join(", "))
         }
         What::Diagnosed { warning, incident } => {

@@ -34,7 +34,12 @@ impl Verdict {
         Self::Incomplete,
     ];
 
-    pub(super) fn of<F>(findings: &[F], warnings: &[F], coverage: &[Coverage], every_host_seen: bool) -> Self {
+    pub(super) fn of<F>(
+        findings: &[F],
+        warnings: &[F],
+        coverage: &[Coverage],
+        every_host_seen: bool,
+    ) -> Self {
         let nothing_blind = coverage.iter().all(|device| device.blind.is_empty());
         if !findings.is_empty() {
             Self::Findings

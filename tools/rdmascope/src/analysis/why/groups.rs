@@ -84,7 +84,12 @@ pub(super) fn of_incidents(incidents: &[Incident]) -> Vec<Group<'_>> {
     let mut members = HashMap::<_, Vec<_>>::new();
     for (position, Incident { root, .. }) in incidents.iter().enumerate() {
         if let Some(process) = &root.subject.process {
-            let key = (&root.cause, &root.subject.kind, &root.subject.host, process.key());
+            let key = (
+                &root.cause,
+                &root.subject.kind,
+                &root.subject.host,
+                process.key(),
+            );
             members.entry(key).or_default().push(position);
         }
     }
@@ -93,12 +98,17 @@ pub(super) fn of_incidents(incidents: &[Incident]) -> Vec<Group<'_>> {
     let group = |findings: Vec<usize>| {
         let Statement { cause, subject, .. } = &incidents[findings[0]].root;
         let cause = causes::with_recorded().find(|it| it.id == cause)?;
-        let kind = ObjectKind::ALL.into_iter().find(|it| it.name() == subject.kind)?;
+        let kind = ObjectKind::ALL
+            .into_iter()
+            .find(|it| it.name() == subject.kind)?;
         let (count, owner) = (thousands(findings.len()), subject.owner_text()?);
         Some(Group {
             cause,
             summary: format!("{count} {kind}s of {owner} {}", cause.of_many),
-            certainty: findings.iter().map(|&at| incidents[at].root.certainty).min()?,
+            certainty: findings
+                .iter()
+                .map(|&at| incidents[at].root.certainty)
+                .min()?,
             host: Some(&subject.host),
             owner: subject.owner.as_ref(),
             peer: None,

@@ -27,9 +27,9 @@ mod unchecked;
 
 use serde::Serialize;
 
+pub use crate::model::Certainty;
 pub use cause::Cause;
 pub use coverage::{BlindSpot, Coverage, Verdict};
-pub use crate::model::Certainty;
 pub use finding::{Finding, Observation};
 pub use groups::Group;
 pub use subject::{Subject, SubjectKind};
@@ -68,7 +68,11 @@ pub struct Diagnosis<'a, F = Finding<'a>> {
 impl<'a> Diagnosis<'a, &'a Incident> {
     /// That of a span of time. `coverage` is of the past, and of the present if that was examined.
     pub fn of_past(outcome: &'a Outcome, coverage: Vec<Coverage<'a>>) -> Self {
-        let Outcome { findings, warnings, notes } = outcome;
+        let Outcome {
+            findings,
+            warnings,
+            notes,
+        } = outcome;
         Self {
             verdict: Verdict::of(findings, warnings, &coverage, true),
             findings: findings.iter().collect(),
@@ -118,7 +122,10 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     warnings.retain(touches_scope);
 
     let coverage = tally.finish(window);
-    let every_host_seen = window.snapshots.iter().all(|it| !it.sample.devices.is_empty());
+    let every_host_seen = window
+        .snapshots
+        .iter()
+        .all(|it| !it.sample.devices.is_empty());
     let chosen = || window.all::<Qp>().filter(|&qp| scope.includes(&qp.into()));
     Ok(Diagnosis {
         examined_qps: chosen().filter(|&qp| qp.shows_its_queues()).count() as u64,

@@ -7,7 +7,9 @@ use std::net::IpAddr;
 
 use serde::{ser::SerializeStruct, Serialize, Serializer};
 
-use crate::model::{Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, Qp, View};
+use crate::model::{
+    Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, Qp, View,
+};
 
 /// What a [`Subject`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

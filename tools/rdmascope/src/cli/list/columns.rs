@@ -9,8 +9,8 @@ use crate::analysis::handshake::Phase;
 use crate::analysis::peers::{Peer, Peers};
 use crate::analysis::stalls::{Stall, Stalls};
 use crate::model::{
-    Age, CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, QueueFacts, Sample, Sharer,
-    Srq, Topic,
+    Age, CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, QueueFacts, Sample,
+    Sharer, Srq, Topic,
 };
 use crate::text;
 use serde::Serialize;

@@ -19,9 +19,9 @@ use clap::builder::PossibleValuesParser;
 use clap::ValueHint;
 
 use super::history::DEFAULT_DIRECTORY;
-use super::recorder::control;
 use super::owner::{self, has_cgroups, OwnerArgs};
 use super::print::{Output, Table};
+use super::recorder::control;
 use super::source::Source;
 use super::values::parse_id;
 use columns::{columns, Listed, Row};

@@ -51,7 +51,12 @@ pub fn serve(directory: &Path, counters: Arc<Counters>, recorder: Mailbox<Questi
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
         Ok(listener)
     })
-    .map_err(|error| Error::io(format_args!("cannot make a socket in {}", directory.display()), &error))?;
+    .map_err(|error| {
+        Error::io(
+            format_args!("cannot make a socket in {}", directory.display()),
+            &error,
+        )
+    })?;
     let answer = move |mut stream: UnixStream| -> io::Result<()> {
         stream.set_read_timeout(Some(PATIENCE / 10))?;
         stream.set_write_timeout(Some(PATIENCE / 10))?;
@@ -75,7 +80,11 @@ pub fn serve(directory: &Path, counters: Arc<Counters>, recorder: Mailbox<Questi
         stream.write_all(&json)
     };
     // A reader that goes away is no failure of the recorder's.
-    let listen = move || listener.incoming().for_each(|it| drop(it.and_then(&answer)));
+    let listen = move || {
+        listener
+            .incoming()
+            .for_each(|it| drop(it.and_then(&answer)))
+    };
     std::thread::Builder::new().spawn(listen)?;
     Ok(())
 }
@@ -93,7 +102,12 @@ fn ask<T: DeserializeOwned>(directory: &Path, question: u8) -> Option<io::Result
 
 /// Has the recorder in `directory`, if one runs, write all that it has seen. Gives why it has not.
 pub fn flush(directory: &Path) -> Option<Option<String>> {
-    let silent = |_| Some(format!("the recorder in {} does not answer", directory.display()));
+    let silent = |_| {
+        Some(format!(
+            "the recorder in {} does not answer",
+            directory.display()
+        ))
+    };
     Some(ask(directory, FLUSH)?.unwrap_or_else(silent))
 }
 

@@ -17,8 +17,19 @@ use crate::Result;
 const OF_TROUBLE: [PortEvent; 13] = {
     use PortEvent::*;
     [
-        NoReceive, RnrNak, Timeout, GaveUp, GaveUpOnRnr, Refused, OutOfSequence, SequenceNak,
-        Congestion, Paused, Discard, LinkDown, LinkError,
+        NoReceive,
+        RnrNak,
+        Timeout,
+        GaveUp,
+        GaveUpOnRnr,
+        Refused,
+        OutOfSequence,
+        SequenceNak,
+        Congestion,
+        Paused,
+        Discard,
+        LinkDown,
+        LinkError,
     ]
 };
 
@@ -54,24 +65,40 @@ impl Counters {
         // Without privilege there are none, and then the lack of probes has been told of.
         let (dead, _) = remains::since(then.boot_ns).unwrap_or_default();
         let is_due = |it: &Event| {
-            let is_included = it.device.as_deref().is_none_or(|it| self.source.includes(it));
+            let is_included = it
+                .device
+                .as_deref()
+                .is_none_or(|it| self.source.includes(it));
             is_included && it.at.boot_ns <= began.boot_ns
         };
-        dead.into_iter().filter(is_due).for_each(|it| self.events.send(it));
+        dead.into_iter()
+            .filter(is_due)
+            .for_each(|it| self.events.send(it));
         snapshot.earlier = Some(earlier);
         for view in &drivers::listed(&snapshot).devices {
             for port in view.now.device.ports.iter().map(|port| port.number) {
                 let growth = |counts| {
                     let count = counters::grown(view, port, counts, 1)?;
                     let (counter, by) = (count.name.into(), count.growth);
-                    Some(Growth { counter, counts, by })
+                    Some(Growth {
+                        counter,
+                        counts,
+                        by,
+                    })
                 };
                 let grown = Vec::from_iter(OF_TROUBLE.into_iter().filter_map(growth));
                 if !grown.is_empty() {
                     let span_ns = at.boot_ns - then.boot_ns;
                     self.events.send(Event {
                         device: Some(view.now.device.name.clone()),
-                        ..Event::new(at, What::Counted { port, span_ns, grown })
+                        ..Event::new(
+                            at,
+                            What::Counted {
+                                port,
+                                span_ns,
+                                grown,
+                            },
+                        )
                     });
                 }
             }

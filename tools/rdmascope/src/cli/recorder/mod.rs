@@ -93,7 +93,11 @@ impl Recorder {
         std::thread::Builder::new().spawn(move || sampler.run(period, thrift, &nudged))?;
         let began = collect::moment();
         Ok(Self {
-            recording: Recording { host, began, unwatched },
+            recording: Recording {
+                host,
+                began,
+                unwatched,
+            },
             counters,
             source: source.clone(),
             watch,
@@ -134,7 +138,11 @@ impl Recorder {
                 if matches!(event.what, What::Exited { ending } if ending != Ending::Status(0)) {
                     let _ = self.nudge.try_send(());
                 }
-                if event.device.as_deref().is_none_or(|it| self.source.includes(it)) {
+                if event
+                    .device
+                    .as_deref()
+                    .is_none_or(|it| self.source.includes(it))
+                {
                     sink(event, is_descendant);
                 }
             }

@@ -18,7 +18,11 @@ pub fn since(boot_ns: u64) -> Result<(Vec<Event>, u64)> {
     for remains in store.remains.iter().filter(|it| it.boot_ns > boot_ns) {
         let window = drivers::window(std::slice::from_ref(&remains.snapshot), Basis::Records);
         for finding in why::diagnose(&window, &OwnerFilter::default())?.findings {
-            events.push(Event::diagnosed(now.at(remains.boot_ns), finding.incident(), false));
+            events.push(Event::diagnosed(
+                now.at(remains.boot_ns),
+                finding.incident(),
+                false,
+            ));
         }
     }
     Ok((events, store.dropped))

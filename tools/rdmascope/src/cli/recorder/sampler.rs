@@ -28,7 +28,12 @@ const NUDGE_PAUSE: Duration = Duration::from_secs(1);
 type Sign = (&'static str, u32, why::SubjectKind, u32);
 
 fn sign(cause: &'static str, subject: why::Subject) -> Sign {
-    (cause, subject.device.now.device.index, subject.kind, subject.id)
+    (
+        cause,
+        subject.device.now.device.index,
+        subject.kind,
+        subject.id,
+    )
 }
 
 pub struct Sampler {
@@ -89,7 +94,8 @@ impl Sampler {
                 },
             };
             if !std::mem::replace(&mut has_failed, result.is_err()) && has_failed {
-                self.events.send(Event::new(collect::moment(), What::Lost { count: 1 }));
+                self.events
+                    .send(Event::new(collect::moment(), What::Lost { count: 1 }));
             }
         }
     }
@@ -118,7 +124,10 @@ impl Sampler {
         for device in &snapshot.sample.devices {
             let before = earlier.get(&device.index);
             let was_so = |qp: &Qp| Some(before?.find::<Qp>(qp.id)?.state == QpState::Err);
-            let failed = device.qps.iter().filter(|qp| qp.state == QpState::Err && was_so(qp) != Some(true));
+            let failed = device
+                .qps
+                .iter()
+                .filter(|qp| qp.state == QpState::Err && was_so(qp) != Some(true));
             let in_error = Vec::from_iter(failed.map(|qp| qp.id).take(MOST));
             let counts = states(device);
             if !in_error.is_empty() || before.is_none_or(|it| states(it) != counts) {
@@ -140,7 +149,10 @@ impl Sampler {
         let all = findings.chain(diagnosis.warnings.iter().map(|it| (it, true)));
         let (earlier, mut fresh) = (std::mem::take(&mut self.told), 0);
         for (finding, warning) in all {
-            let key = (sign(finding.root.cause.id, finding.root.subject), finding.consequences.len());
+            let key = (
+                sign(finding.root.cause.id, finding.root.subject),
+                finding.consequences.len(),
+            );
             fresh += usize::from(self.told.insert(key) && !earlier.contains(&key));
             if fresh <= MOST && !earlier.contains(&key) {
                 let mut incident = finding.incident();
@@ -162,7 +174,9 @@ fn signs(snapshot: &Snapshot) -> HashSet<Sign> {
         return HashSet::new();
     };
     let found = diagnosis.findings.iter().chain(&diagnosis.warnings);
-    let still = window.all::<Qp>().filter(|&qp| progress::sends_stand_still(qp) == Some(true));
+    let still = window
+        .all::<Qp>()
+        .filter(|&qp| progress::sends_stand_still(qp) == Some(true));
     found
         .map(|it| sign(it.root.cause.id, it.root.subject))
         .chain(still.map(|qp| sign("", qp.into())))

@@ -89,7 +89,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    if let Some(cause) = causes::with_recorded().find(|cause| args.explain.as_deref() == Some(cause.id)) {
+    if let Some(cause) =
+        causes::with_recorded().find(|cause| args.explain.as_deref() == Some(cause.id))
+    {
         return explain::print(cause, out).map(|()| ExitCode::SUCCESS);
     }
     let verdict = match args.since {

@@ -22,7 +22,13 @@ use crate::{collect, Error, Result};
 /// How far back plain `why` looks, and how it says so.
 const RECENT: (u64, &str) = (600_000_000_000, "10m");
 
-pub fn print(diagnosis: &Diagnosis<&Incident>, since_ns: u64, events: u64, all: bool, out: &mut Output) -> Result<()> {
+pub fn print(
+    diagnosis: &Diagnosis<&Incident>,
+    since_ns: u64,
+    events: u64,
+    all: bool,
+    out: &mut Output,
+) -> Result<()> {
     #[derive(Serialize)]
     struct Keys<D> {
         #[serde(flatten)]
@@ -31,7 +37,11 @@ pub fn print(diagnosis: &Diagnosis<&Incident>, since_ns: u64, events: u64, all: 
         examined_events: u64,
     }
     match out.json {
-        true => out.print_json(&Keys { diagnosis, since_ns, examined_events: events }),
+        true => out.print_json(&Keys {
+            diagnosis,
+            since_ns,
+            examined_events: events,
+        }),
         false => Ok(report::print(diagnosis, Some(events), all, out)?),
     }
 }
@@ -61,12 +71,18 @@ fn replay_remains(here: &Host, since_ns: u64, into: &mut Replay) -> Option<Strin
     let booted = collect::moment().at(0).time_ns;
     let (events, dropped) = match remains::since(since_ns.saturating_sub(booted)) {
         Ok(kept) => kept,
-        Err(error) => return Some(format!("the kernel's last failed QPs were not examined: {error}")),
+        Err(error) => {
+            return Some(format!(
+                "the kernel's last failed QPs were not examined: {error}"
+            ))
+        }
     };
     into.turn_to(here);
     events.iter().for_each(|event| into.see(event));
     let dropped = (dropped > 0).then(|| plural(dropped, "failed object"))?;
-    Some(format!("the kernel has had no room for {dropped} since its module was loaded"))
+    Some(format!(
+        "the kernel has had no room for {dropped} since its module was loaded"
+    ))
 }
 
 fn keep_chosen(outcome: &mut Outcome, filter: &OwnerFilter, source: &Source) {
@@ -87,26 +103,35 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
         let history = History::open(directory, &here, since_ns)?;
         let name = &history.reader.latest().host.name;
         if spans.iter().any(|span| span.host == *name) {
-            let error = Error::new(format!("{} is a second history of {name}", directory.display()));
+            let error = Error::new(format!(
+                "{} is a second history of {name}",
+                directory.display()
+            ));
             return Err(error.remedy("give one for each host"));
         }
         is_local |= history.is_local;
         spans.push(replay(history, since_ns, &mut past));
     }
     if args.history.is_empty() && source.is_live() {
-        spans.push(match History::open(Path::new(DEFAULT_DIRECTORY), &here, since_ns) {
-            Ok(history) => replay(history, since_ns, &mut past),
-            Err(error) => {
-                let mut span = Span::new(&here.name, since_ns);
-                span.unrecorded_to(collect::moment().time_ns);
-                span.damaged((error.errno() != Some(libc::ENOENT)).then(|| error.to_string()));
-                span
-            }
-        });
+        spans.push(
+            match History::open(Path::new(DEFAULT_DIRECTORY), &here, since_ns) {
+                Ok(history) => replay(history, since_ns, &mut past),
+                Err(error) => {
+                    let mut span = Span::new(&here.name, since_ns);
+                    span.unrecorded_to(collect::moment().time_ns);
+                    span.damaged((error.errno() != Some(libc::ENOENT)).then(|| error.to_string()));
+                    span
+                }
+            },
+        );
     }
 
     let is_local = is_local && source.is_live();
-    let mut notes = Vec::from_iter(is_local.then(|| replay_remains(&here, since_ns, &mut past)).flatten());
+    let mut notes = Vec::from_iter(
+        is_local
+            .then(|| replay_remains(&here, since_ns, &mut past))
+            .flatten(),
+    );
     let snapshots = match is_local || !source.is_live() {
         false => Vec::new(),
         true if !source.is_live() => load(args, source)?,
@@ -120,13 +145,17 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
     let present = why::diagnose(&window, &filter)?;
     let now = collect::moment().time_ns;
     for (findings, are_warnings) in [(&present.findings, false), (&present.warnings, true)] {
-        findings.iter().for_each(|it| past.see_present(it.incident(), are_warnings, now));
+        findings
+            .iter()
+            .for_each(|it| past.see_present(it.incident(), are_warnings, now));
     }
 
     let mut outcome = past.finish();
     keep_chosen(&mut outcome, &filter, source);
     outcome.notes.append(&mut notes);
-    outcome.notes.extend(present.notes.into_iter().filter(|_| !snapshots.is_empty()));
+    outcome
+        .notes
+        .extend(present.notes.into_iter().filter(|_| !snapshots.is_empty()));
     let coverage = spans.iter().map(Span::coverage).chain(present.coverage);
     let diagnosis = Diagnosis {
         examined_qps: present.examined_qps,
@@ -138,7 +167,12 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
 }
 
 /// A note, if this host's history has failures in the last minutes that are not those of `present`.
-pub fn recent_failures(here: &Host, present: &Diagnosis, filter: &OwnerFilter, source: &Source) -> Option<String> {
+pub fn recent_failures(
+    here: &Host,
+    present: &Diagnosis,
+    filter: &OwnerFilter,
+    source: &Source,
+) -> Option<String> {
     let since_ns = collect::moment().time_ns.saturating_sub(RECENT.0);
     let mut past = Replay::new(since_ns, false);
     if let Ok(mut history) = History::open(Path::new(DEFAULT_DIRECTORY), here, since_ns) {
@@ -149,7 +183,9 @@ pub fn recent_failures(here: &Host, present: &Diagnosis, filter: &OwnerFilter, s
     keep_chosen(&mut outcome, filter, source);
     let seen = present.findings.iter().flat_map(|it| it.observations());
     let seen = std::collections::HashSet::<_>::from_iter(seen.map(|it| it.subject.to_string()));
-    outcome.findings.retain(|it| !seen.contains(&it.root.subject.text));
+    outcome
+        .findings
+        .retain(|it| !seen.contains(&it.root.subject.text));
     (!outcome.findings.is_empty()).then(|| {
         let (failures, span) = (plural(outcome.findings.len() as u64, "failure"), RECENT.1);
         format!("the last {span} had {failures} that `rdmascope why --since {span}` explains")

@@ -53,7 +53,12 @@ pub fn print_one(incident: &Incident, out: &mut Output) -> io::Result<()> {
 }
 
 /// `events` is the number that were examined, if it is a diagnosis of the past.
-pub fn print(diagnosis: &Diagnosis<impl Told>, events: Option<u64>, all: bool, out: &mut Output) -> io::Result<()> {
+pub fn print(
+    diagnosis: &Diagnosis<impl Told>,
+    events: Option<u64>,
+    all: bool,
+    out: &mut Output,
+) -> io::Result<()> {
     let mut report = Report { all, out };
     report.list(&diagnosis.findings, &diagnosis.groups, FINDING)?;
     report.list(&diagnosis.warnings, &diagnosis.warning_groups, WARNING)?;

@@ -5,7 +5,10 @@ use super::{reasons, transitions};
 use crate::model::{Ending, QpState, QpType, Reason, What};
 
 fn record(kind: u32, first: &[u64]) -> Record {
-    let mut record = Record { kind, ..Record::default() };
+    let mut record = Record {
+        kind,
+        ..Record::default()
+    };
     record.words[..first.len()].copy_from_slice(first);
     record
 }
@@ -14,7 +17,18 @@ fn record(kind: u32, first: &[u64]) -> Record {
 fn enomem_is_the_memlock_limit_only_where_that_applies_and_is_passed() {
     let page = rustix::param::page_size() as u64;
     let reason = |address, access, pinned, capabilities, namespace| {
-        let words = [2, 12, address, 2 * page, access, u64::MAX, pinned, 4 * page, capabilities, namespace];
+        let words = [
+            2,
+            12,
+            address,
+            2 * page,
+            access,
+            u64::MAX,
+            pinned,
+            4 * page,
+            capabilities,
+            namespace,
+        ];
         reasons::failure(&record(2, &words)).reason
     };
     let over = |pages: u64, pinned: u64| Reason::Memlock {
@@ -27,13 +41,18 @@ fn enomem_is_the_memlock_limit_only_where_that_applies_and_is_passed() {
     assert_eq!(reason(1, 1, 2, 0, 0), over(3, 2), "it touches a third page");
     assert_eq!(reason(0, 64, 3, 0, 0), Reason::Unknown, "it is on demand");
     assert_eq!(reason(0, 1, 3, 1 << 14, 0), Reason::Unknown, "CAP_IPC_LOCK");
-    assert_eq!(reason(0, 1, 3, 1 << 14, 1), over(2, 3), "a container's root");
+    assert_eq!(
+        reason(0, 1, 3, 1 << 14, 1),
+        over(2, 3),
+        "a container's root"
+    );
 }
 
 #[test]
 fn a_mask_is_judged_for_its_type_of_qp() {
     let state_pkey_port_qkey = 0b111_0001;
-    let fault = |qp_type| transitions::fault(qp_type, QpState::Reset, QpState::Init, state_pkey_port_qkey);
+    let fault =
+        |qp_type| transitions::fault(qp_type, QpState::Reset, QpState::Init, state_pkey_port_qkey);
     let expected = Reason::Transition {
         from: QpState::Reset,
         to: QpState::Init,

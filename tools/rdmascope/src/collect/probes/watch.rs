@@ -80,7 +80,8 @@ impl Watch {
     /// When each object was made that is younger than the probes.
     pub fn births(&self) -> Result<Births> {
         let mut objects = Vec::new();
-        self.tap.births(|bytes| objects.extend(decode::birth(bytes)))?;
+        self.tap
+            .births(|bytes| objects.extend(decode::birth(bytes)))?;
         let (_, some_are_missing) = self.tap.losses();
         Ok(Births {
             now_ns: moment().boot_ns,

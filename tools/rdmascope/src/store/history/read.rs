@@ -154,7 +154,10 @@ impl Reader {
         let mut damage = std::mem::take(&mut self.damage);
         damage.extend(match std::mem::take(&mut self.more_damage) {
             0 => None,
-            more => Some(format!("{}: {more} more lines are damaged", self.directory.display())),
+            more => Some(format!(
+                "{}: {more} more lines are damaged",
+                self.directory.display()
+            )),
         });
         damage
     }
@@ -169,7 +172,10 @@ impl Reader {
 
     fn set_right(&self, at: Moment, recording: &Recording) -> Moment {
         let boot = &recording.host.boot_id;
-        let present = self.present.as_ref().filter(|it| Some(&it.0) == boot.as_ref());
+        let present = self
+            .present
+            .as_ref()
+            .filter(|it| Some(&it.0) == boot.as_ref());
         let stored = || self.clocks.get(boot).filter(|_| boot.is_some());
         let clock = present.map(|it| &it.1).or_else(stored);
         clock.map_or(at, |clock| clock.at(at.boot_ns))
@@ -189,14 +195,23 @@ impl Reader {
     fn add(&mut self, segments: &[Segment]) {
         let known = segments.partition_point(|&it| Some(it) <= self.newest);
         for &segment in &segments[known..] {
-            let is_empty = || std::fs::metadata(segment.path(&self.directory)).is_ok_and(|it| it.len() == 0);
+            let is_empty =
+                || std::fs::metadata(segment.path(&self.directory)).is_ok_and(|it| it.len() == 0);
             // The recorder has just made it, or was killed just then.
             if Some(&segment) == segments.last() && is_empty() {
                 return;
             }
             self.newest = Some(segment);
             match self.start(segment) {
-                Ok(Some((_, Header { run, opened, recording, .. }))) => {
+                Ok(Some((
+                    _,
+                    Header {
+                        run,
+                        opened,
+                        recording,
+                        ..
+                    },
+                ))) => {
                     self.clocks.insert(recording.host.boot_id.clone(), opened);
                     self.runs.entry(run).or_insert_with(|| Rc::new(recording));
                     let unread = &mut self.lanes[segment.lane].unread;
@@ -231,7 +246,9 @@ impl Reader {
                         match parsed {
                             Ok((seq, event)) => *next = Some(((open.run, seq), event)),
                             Err(_) if is_blank => {}
-                            Err(_) => self.name_damage(&name.name(), format!("line {number} is damaged")),
+                            Err(_) => {
+                                self.name_damage(&name.name(), format!("line {number} is damaged"))
+                            }
                         }
                         continue;
                     }
@@ -265,7 +282,9 @@ impl Reader {
     /// The lane whose event comes first, and that event's run and number.
     fn earliest(&self) -> Option<((u64, u64), usize)> {
         let lanes = self.lanes.iter().enumerate();
-        lanes.filter_map(|(at, lane)| Some((lane.next.as_ref()?.0, at))).min()
+        lanes
+            .filter_map(|(at, lane)| Some((lane.next.as_ref()?.0, at)))
+            .min()
     }
 }
 

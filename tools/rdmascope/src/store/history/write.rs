@@ -171,7 +171,11 @@ impl Writer {
         self.next_serial += 1;
         let path = segment.path(&self.directory);
         let mut options = File::options();
-        let mut file = options.append(true).create_new(true).mode(0o600).open(&path)?;
+        let mut file = options
+            .append(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)?;
         file.write_all(&line)
             .inspect_err(|_| drop(fs::remove_file(&path)))?;
         self.sizes.insert(segment, line.len() as u64);

@@ -37,7 +37,8 @@ pub const CQ_FULL: Cause = Cause {
     scenarios: &["cq-full"],
 };
 
-pub const REMEDY: &str = "poll the CQ, and size it for every signalled send and every receive that \
+pub const REMEDY: &str =
+    "poll the CQ, and size it for every signalled send and every receive that \
     its QPs can have outstanding";
 
 pub fn overtaken(cq: View<Cq>) -> Option<Observation> {

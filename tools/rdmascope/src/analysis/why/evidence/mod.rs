@@ -17,9 +17,9 @@ use serde::{Serialize, Serializer};
 
 use super::Subject;
 use crate::analysis::peers::Address;
-use crate::model::{ResponderFault, 
+use crate::model::{
     AccessFlags, DeviceView, Fill, FirstError, Port, QpState, QpType, QpView, RefusedAccess,
-    Retries, WorkRequest, ENDLESS_RNR_RETRY,
+    ResponderFault, Retries, WorkRequest, ENDLESS_RNR_RETRY,
 };
 use crate::text::plural;
 pub use fabric::OfFabric;
