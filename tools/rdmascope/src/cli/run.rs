@@ -29,6 +29,8 @@ const THRIFT: u32 = 20;
 const FORWARDED: [i32; 8] = [
     SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH,
 ];
+/// Of the findings of one sample, so many are printed at once. The end has them all.
+const MOST_AT_ONCE: usize = 8;
 /// As in a shell.
 const NOT_RUNNABLE_STATUS: u8 = 126;
 const NOT_FOUND_STATUS: u8 = 127;
@@ -192,12 +194,8 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
             }
         }
         // A failure to print must not take the command's status away, here or below.
-        for incident in std::mem::take(&mut job.untold)
-            .iter()
-            .filter(|_| !out.json)
-            .take(8)
-            .collect::<Vec<_>>()
-        {
+        let shown = if out.json { 0 } else { MOST_AT_ONCE };
+        for incident in std::mem::take(&mut job.untold).iter().take(shown) {
             let _ = writeln!(out, "rdmascope: while the command runs:")
                 .and_then(|()| print_one(incident, out))
                 .and_then(|()| out.flush());

@@ -220,14 +220,16 @@ impl Found {
         let owners =
             failed.flat_map(|it| it.incident.statements().filter_map(|it| owner(&it.subject)));
         let owners = std::collections::HashSet::<_>::from_iter(owners);
-        // That a process was near a limit, or still connecting, adds nothing once it has failed.
+        // That a process was near a limit, was still connecting, or exited, adds nothing once it has failed.
         entries.retain(
             |Entry {
                  incident: Incident { root, .. },
                  is_warning,
                  ..
              }| {
-                let is_foreboding = root.kind == "limits" || root.kind == setup::CONNECTING.family;
+                let is_foreboding = root.kind == "limits"
+                    || root.cause == recorded::FAILED_EXIT.id
+                    || root.kind == setup::CONNECTING.family;
                 !(*is_warning
                     && is_foreboding
                     && owner(&root.subject).is_some_and(|it| owners.contains(&it)))

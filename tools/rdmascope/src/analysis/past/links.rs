@@ -25,6 +25,13 @@ pub struct Retries {
     pub growth: Growth,
 }
 
+impl Retries {
+    pub fn evidence(&self) -> String {
+        let Growth { counter, by, .. } = &self.growth;
+        format!("its port's {counter} grew by {by} at about that time")
+    }
+}
+
 /// A time without a link, or from the removal of a GID on.
 struct Outage {
     port: u32,
@@ -134,7 +141,7 @@ impl Links {
                 it.port == port && it.gid.is_none() && it.to.is_none_or(|back| back > from)
             };
             match growth.counts {
-                PortEvent::GaveUp | PortEvent::Timeout => {
+                PortEvent::GaveUp | PortEvent::GaveUpOnRnr => {
                     push(retries, Retries { from, to, growth })
                 }
                 PortEvent::LinkDown if !outages.iter().any(is_this) => {

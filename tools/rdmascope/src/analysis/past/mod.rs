@@ -10,6 +10,7 @@ mod bounded;
 mod calls;
 mod cm;
 mod connections;
+mod exits;
 mod found;
 mod links;
 mod peers;
@@ -283,6 +284,7 @@ impl Replay {
         self.links
             .blame(&connections, self.since_ns, &mut self.found);
         peers::blame(&connections, &self.links, self.since_ns, &mut self.found);
+        exits::blame(&connections, &self.links, self.since_ns, &mut self.found);
     }
 
     /// The incidents in all that it was shown.

@@ -98,13 +98,10 @@ impl Harm<'_> {
                 Some(incident) => return incident,
                 None => (&no_answer::NO_ANSWER, "got no answer".into(), None),
             },
-            Self::GaveUp(Retries { growth, .. }, _) => (
+            Self::GaveUp(counted, _) => (
                 &no_answer::RETRIES_EXHAUSTED,
                 "ran out of retries".into(),
-                Some(format!(
-                    "its port's {} grew by {} just then",
-                    growth.counter, growth.by
-                )),
+                Some(counted.evidence()),
             ),
             Self::InError(_) => (
                 &failed::QP_ERROR,

@@ -52,11 +52,6 @@ impl Span {
     pub fn see(&mut self, event: &Event, recording: &Recording, is_first: bool) {
         let at = event.at.time_ns;
         if is_first {
-            // Nothing happens on a host that has not booted, unless it was up before that too.
-            let booted = at.saturating_sub(event.at.boot_ns);
-            if self.events == 0 && self.seen_to_ns == self.since_ns {
-                self.seen_to_ns = self.since_ns.max(booted);
-            }
             self.unrecorded_to(at);
             self.is_noted = false;
         }

@@ -237,8 +237,26 @@ fn a_peer_that_closed_is_blamed_only_if_the_retries_had_time_to_run_out() {
     };
     assert_eq!(
         (told(1600).as_str(), told(1100).as_str()),
-        ("peer-closed-first? > retries-exhausted?", "")
+        (
+            "peer-closed-first? > retries-exhausted?",
+            "retries-exhausted?"
+        )
     );
+}
+
+#[test]
+fn an_exit_with_an_error_is_explained_by_the_counters_or_said_not_to_be() {
+    let told = |status, counts| {
+        let mut story = Story::connected();
+        story
+            .ends(2, 4000, Ending::Status(status))
+            .counts(2, 5000, counts)
+            .told()
+    };
+    assert_eq!(told(1, PortEvent::GaveUp), "retries-exhausted?");
+    assert_eq!(told(1, PortEvent::GaveUpOnRnr), "qp-error?");
+    assert_eq!(told(1, PortEvent::Timeout), "(failed-exit)");
+    assert_eq!(told(0, PortEvent::GaveUp), "");
 }
 
 #[test]

@@ -20,7 +20,7 @@ use crate::model::Births;
 use crate::{Error, Result};
 
 const SOCKET: &str = "recorder.sock";
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(20);
 const FLUSH: u8 = b'f';
 const BIRTHS: u8 = b'b';
 

@@ -60,7 +60,7 @@ pub fn manual_page(out: &mut impl Write) -> io::Result<()> {
     write!(out, "{PREAMBLE}")?;
     list(out, "Findings", causes::FINDINGS)?;
     list(out, "Warnings", causes::WARNINGS)?;
-    list(out, "Findings that take a recording", causes::RECORDED)
+    list(out, "What only a recorder finds", causes::RECORDED)
 }
 
 fn list(out: &mut impl Write, title: &str, causes: &[&Cause]) -> io::Result<()> {

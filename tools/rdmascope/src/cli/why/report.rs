@@ -191,7 +191,7 @@ impl Report<'_> {
         let qps = plural(diagnosis.examined_qps, "QP");
         let (all_well, examined) = match events.map(|count| plural(count, "event")) {
             None => ("Nothing is stuck", format!("{qps} examined")),
-            Some(events) => ("Nothing went wrong", format!("{events} examined")),
+            Some(events) => ("No failure was seen", format!("{events} examined")),
         };
         let findings = plural(diagnosis.findings.len() as u64, "finding");
         let warnings = plural(diagnosis.warnings.len() as u64, "warning");

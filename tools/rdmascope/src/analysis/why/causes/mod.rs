@@ -117,4 +117,5 @@ pub const RECORDED: &[&Cause] = &[
     &recorded::PEER_CLOSED_FIRST,
     &recorded::UNREACHABLE,
     &recorded::DEVICE_FAILED,
+    &recorded::FAILED_EXIT,
 ];

@@ -127,3 +127,11 @@ pub const DEVICE_FAILED: Cause = cause(
     "had a fatal error",
     "A device, or an SRQ on it, raised a fatal asynchronous event.",
 );
+
+pub const FAILED_EXIT: Cause = cause(
+    "failed",
+    "failed-exit",
+    "exited with an error",
+    "A warning. A process exited with an error while it had connections, or just after, and no \
+     other cause is known. The error may have nothing to do with RDMA.",
+);
