@@ -3,6 +3,7 @@
 """The last record of a failed QP or an overrun CQ outlives it, in a bounded list."""
 
 import errno
+import functools
 import os
 import signal
 import stat
@@ -52,6 +53,9 @@ def now():
 
 
 class Failed(Case):
+    # Reading the table for each of hundreds of QPs would be most of the time.
+    gid_index = functools.cache(Case.gid_index)
+
     def setUp(self):
         # A new module starts with an empty list.
         with guest.unloaded("rdma_rxe_info"):
