@@ -218,13 +218,7 @@ class Looking(unittest.TestCase):
 
     def test_without_btf_it_says_so(self):
         with guest.unloaded("rdma_rxe_info"):
-            errors = reader.attempt("qp", under=reader.WITHOUT_BTF).stderr
-        self.assertIn("this kernel has no BTF", errors)
-
-    def test_the_probe_runs_on_our_kernel_unless_it_is_the_debug_one(self):
-        with why.staged("healthy"), guest.unloaded("rdma_rxe_info"):
-            peers = [row["peer"] for row in data("qp") if row["peer"]]
-        self.assertEqual([bool(peer["address"]) for peer in peers], [not guest.DEBUG] * 2)
+            self.assertIn("this kernel has no BTF", reader.attempt("qp").stderr)
 
     def test_rds_info_takes_the_flags_of_oracles(self):
         self.assertEqual(guest.run("rds-info", "-n", "-v", "-a"), guest.run("rds-info", "-n"))

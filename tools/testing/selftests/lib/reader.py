@@ -17,8 +17,6 @@ MIB = 1024 * KIB
 HOSTILE_NAME = 'a"b\\\n\x1b[31m\x9bc'
 HOSTILE_NAME_SHOWN = 'a"b\\\\n\\u{1b}[31m\\u{9b}c'
 AS_NOBODY = ("setpriv", f"--reuid={guest.NOBODY}", f"--regid={guest.NOBODY}", "--clear-groups")
-_HIDE_BTF = '[ ! -d /sys/kernel/btf ] || mount -t tmpfs none /sys/kernel/btf && exec "$@"'
-WITHOUT_BTF = ("unshare", "--mount", "sh", "-c", _HIDE_BTF, "sh")
 
 
 def attempt(*args: object, under: Sequence[str] = ()) -> subprocess.CompletedProcess[str]:

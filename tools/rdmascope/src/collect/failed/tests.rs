@@ -64,9 +64,10 @@ fn overrun(cqn: u32) -> Vec<u8> {
             producer_index: 3,
             ..Default::default()
         })?;
-        let mut waiting = wire::Completions::default();
-        waiting.receives = Some(3);
-        out.push(&waiting)
+        out.push(&wire::Completions {
+            receives: Some(3),
+            ..Default::default()
+        })
     })
 }
 
