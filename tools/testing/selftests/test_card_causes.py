@@ -6,7 +6,7 @@ import contextlib
 import unittest
 from dataclasses import replace
 
-from lib import cards, coverage, ktap, reader, sim, why
+from lib import cards, coverage, guest, ktap, reader, sim, why
 from lib.cards import ELSEWHERE, End
 from lib.sim_raw import ERR, INIT
 
@@ -35,6 +35,8 @@ COLUMNS = {"mlx5": ("mlx5", ()), "mlx5, user": ("mlx5", reader.AS_NOBODY), "hns"
 
 def setUpModule():
     unittest.enterModuleContext(sim.loaded())
+    # A probe would see settings that the simulated QPs have only in their records.
+    guest.hide_btf()
 
 
 def diagnose(under=()):

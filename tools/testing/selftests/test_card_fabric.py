@@ -19,6 +19,8 @@ COUNTERS = """link_downed symbol_error port_xmit_wait port_xmit_data port_xmit_p
 
 def setUpModule():
     unittest.enterModuleContext(sim.loaded())
+    # A probe would see settings that the simulated QPs have only in their records.
+    guest.hide_btf()
 
 
 def warnings(*arguments, under=()):

@@ -29,6 +29,8 @@ CONTAINER = (
 
 def setUpModule():
     unittest.enterModuleContext(sim.loaded())
+    # A probe would see settings that the simulated QPs have only in their records.
+    guest.hide_btf()
 
 
 def series(metrics, name):

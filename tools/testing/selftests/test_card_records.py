@@ -6,7 +6,7 @@ import json
 import random
 import unittest
 
-from lib import cards, ktap, reader, sim, sim_profiles, why
+from lib import cards, guest, ktap, reader, sim, sim_profiles, why
 from lib.cards import End
 from lib.reader import data, table, text
 
@@ -53,6 +53,8 @@ LISTED = {
 
 def setUpModule():
     unittest.enterModuleContext(sim.loaded())
+    # A probe would see settings that the simulated QPs have only in their records.
+    guest.hide_btf()
 
 
 class Records(unittest.TestCase):

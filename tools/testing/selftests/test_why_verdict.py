@@ -46,6 +46,11 @@ class Verdict(unittest.TestCase):
         self.assertNotRegex(metrics, r'blind_checks\{curable="true".*\} [1-9]')
         self.assertRegex(metrics, r'blind_checks\{curable="false",device="other"\} [1-9]')
 
+    def test_a_probe_names_peers_without_the_module_where_there_is_btf(self):
+        with why.staged("healthy"), guest.unloaded("rdma_rxe_info"):
+            peers = [row["peer"] for row in reader.data("qp") if row["peer"]]
+        self.assertEqual([bool(peer["address"]) for peer in peers], [not guest.DEBUG] * 2)
+
     def test_a_filter_gives_each_process_its_own_verdict(self):
         with why.staged("healthy") as well, why.staged("no-receive") as stuck:
             why.findings()

@@ -14,6 +14,7 @@ source_id=$($vm/linux-source id)
 export MAKEFLAGS=CFLAGS_KERNEL=-w
 # Debug information is there only to be turned into BTF. pahole leaves Rust out of that, and no
 # probe looks into the built-in code of these directories. A user's own configuration keeps it all.
+# resolve_btfids warns of their tracepoints, which BPF then cannot use.
 if [[ $FLAVOR != debug && ! -e /host/config ]]; then
 	# shellcheck disable=SC2016 # for make to expand
 	MAKEFLAGS+='\ $$(if\ $$(filter\ arch/%\ crypto/%\ drivers/%\ lib/%,$$@),-g0)'

@@ -90,6 +90,13 @@ def unloaded(*modules: str) -> Iterator[None]:
         run("modprobe", "-a", *modules)
 
 
+def hide_btf() -> None:
+    """Keeps the reader from loading probes, when this process runs it from now on."""
+    if os.path.exists("/sys/kernel/btf"):
+        os.unshare(os.CLONE_NEWNS)
+        run("mount", "-t", "tmpfs", "none", "/sys/kernel/btf")
+
+
 @contextlib.contextmanager
 def link(name: str, driver: str = "rxe", address: str | None = None) -> Iterator[str]:
     """Makes an RDMA device on a dummy netdev of its own. The block may delete the device."""
