@@ -96,6 +96,21 @@ class History(unittest.TestCase):
         self.assertIn("a history is private", private.stderr)
 
 
+@guest.ours
+class NothingRecording(unittest.TestCase):
+    def test_the_kernel_has_kept_a_dead_jobs_first_error(self):
+        since = recorder.now()
+        guest.run("stall", "bad-rkey", "--", "true")
+        done = reader.attempt("why", "--since", since, "--json")
+        diagnosis = json.loads(done.stdout)
+        (finding,) = diagnosis["findings"]
+        self.assertEqual(why.chain(finding), ["qp-error", "qp-error"])
+        self.assertEqual(finding["subject"]["process"]["name"], "stall")
+        self.assertRegex(finding["consequences"][0]["evidence"][0], "REM_ACCESS_ERR .* wr_id")
+        later = json.loads(reader.text("why", "--since", "0s", "--json"))
+        self.assertEqual(later["findings"], [])
+
+
 class Run(unittest.TestCase):
     """As an ordinary user, for whom no probe is loaded."""
 

@@ -45,6 +45,17 @@ class Accesses(why_case.Case):
         self.assertIn("run 48 bytes past the end", said)
         self.assertIn(f"rkey {self.mr.rkey:#x}", said)
 
+    def test_a_message_may_fill_its_receive_and_no_more(self):
+        sender, receiver = self.pair()
+        self.receive(receiver, 0, self.sge(0, 64))
+        self.send(sender, 0, self.sge(0, 64))
+        self.assertEqual(self.completions(2), [e.IBV_WC_SUCCESS] * 2)
+        self.assert_healthy()
+        self.receive(receiver, 1, self.sge(0, 64))
+        self.send(sender, 1, self.sge(0, 65))
+        said = self.reported("findings", BOTH_FAIL)
+        self.assertIn("a message of 65 bytes was longer than its receive of 64", said)
+
     def test_an_lkey_of_another_pd(self):
         mr, mrn = self.register(pd=PD(self.context))
         self.write((mr.buf, 8, mr.lkey))

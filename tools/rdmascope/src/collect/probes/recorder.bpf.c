@@ -466,7 +466,14 @@ int BPF_PROG(create_qp, struct ib_device *device, void *pd, struct ib_qp_init_at
 		    BPF_CORE_READ(qp, qp_type));
 }
 
-/* Fills words 2 to 8, and the source GID if the port has one at `index`. */
+static struct ib_gid_table_entry **gid_entries(struct ib_gid_table *table)
+{
+	if (bpf_core_field_exists(table->data_vec))
+		return BPF_CORE_READ(table, data_vec);
+	return (void *)table + bpf_core_field_offset(struct ib_gid_table___inline, data_vec);
+}
+
+/* Fills words 2 to 7, and the source GID if the port has one at `index`. */
 static void put_route(struct record *to, struct ib_device *device, __u32 port, __u32 index,
 		      bool is_global)
 {
@@ -485,7 +492,7 @@ static void put_route(struct record *to, struct ib_device *device, __u32 port, _
 	PUT(to, 6, size, BPF_CORE_READ(data, immutable.core_cap_flags));
 	if (!is_global || index >= size)
 		return;
-	bpf_probe_read_kernel(&entry, sizeof(entry), BPF_CORE_READ(table, data_vec) + index);
+	bpf_probe_read_kernel(&entry, sizeof(entry), gid_entries(table) + index);
 	if (BPF_CORE_READ(entry, state) == GID_TABLE_ENTRY_VALID)
 		bpf_core_read(to->addresses[0], sizeof(union ib_gid), &entry->attr.gid);
 }

@@ -81,6 +81,12 @@ struct ib_gid_table {
 	struct ib_gid_table_entry **data_vec;
 };
 
+/* Later kernels have the entries in the table itself. */
+struct ib_gid_table___inline {
+	int sz;
+	struct ib_gid_table_entry *data_vec[];
+};
+
 struct ib_port_cache {
 	struct ib_gid_table *gid;
 };

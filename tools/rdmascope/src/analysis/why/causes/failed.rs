@@ -37,6 +37,21 @@ pub fn with<'a>(qp: QpView<'a>, error: &'a FirstError) -> Observation<'a> {
     }
 }
 
+/// `sent` is the first error of its peer.
+pub fn too_long<'a>(qp: QpView<'a>, error: &'a FirstError, sent: &FirstError) -> Option<Observation<'a>> {
+    let (message, room) = (sent.work.length?, error.work.length?);
+    let is_of_receive = error.fault == Some(Fault::BadReceiveWqe) && error.access.is_none();
+    (is_of_receive && sent.status == Status::RemOpErr && message > room).then(|| {
+        let predicate = format!(
+            "has failed with {}: a message of {message} bytes was longer than its receive of {room}",
+            error.status
+        );
+        Observation::new(&QP_ERROR, qp, predicate)
+            .with(Evidence::FirstError(error))
+            .remedy("post receives as large as the peer's largest message")
+    })
+}
+
 pub fn with_its_link<'a>(qp: QpView<'a>, error: &FirstError) -> Observation<'a> {
     Observation::new(&QP_ERROR, qp, "failed when its network device went down")
         .with(error.time_ns.map(|time_ns| Evidence::FailedAt { time_ns }))

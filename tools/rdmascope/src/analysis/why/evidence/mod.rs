@@ -19,7 +19,7 @@ use super::Subject;
 use crate::analysis::peers::Address;
 use crate::model::{
     AccessFlags, DeviceView, Fill, FirstError, Port, QpState, QpType, QpView, RefusedAccess,
-    ResponderFault, Retries, WorkRequest, ENDLESS_RNR_RETRY,
+    Retries, WorkRequest, ENDLESS_RNR_RETRY,
 };
 use crate::text::plural;
 pub use fabric::OfFabric;
@@ -265,10 +265,6 @@ fn first_error(error: &FirstError) -> String {
                 .wr_id
                 .map(|_| format!(", into {}", work(&error.work))),
         );
-        if error.fault == Some(ResponderFault::BadLength) && error.work.wr_id.is_some() {
-            text += "; the message was longer than that receive, or a packet did not suit the \
-                     path MTU";
-        }
     }
     text
 }

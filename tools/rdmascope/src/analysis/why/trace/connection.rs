@@ -83,7 +83,10 @@ fn as_responder<'a>(links: &Links<'a>, qp: QpView<'a>, error: &'a FirstError) ->
         }
         _ => None,
     });
-    failed::with(qp, error).because(cause.map(Observation::root))
+    let sent = || links.peers.peer_of(qp)?.now.first_error.as_deref();
+    let too_long = sent().and_then(|sent| failed::too_long(qp, error, sent));
+    let failure = too_long.unwrap_or_else(|| failed::with(qp, error));
+    failure.because(cause.map(Observation::root))
 }
 
 /// Gives `unanswered`, said of `qp`, its `cause`. With none, says which way packets are lost.
