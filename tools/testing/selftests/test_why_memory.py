@@ -53,7 +53,7 @@ class Accesses(why_case.Case):
         self.assert_healthy()
         self.receive(receiver, 1, self.sge(0, 64))
         self.send(sender, 1, self.sge(0, 65))
-        said = self.reported("findings", BOTH_FAIL)
+        said = self.reported("findings", BOTH_FAIL)["summary"]
         self.assertIn("a message of 65 bytes was longer than its receive of 64", said)
 
     def test_an_lkey_of_another_pd(self):
