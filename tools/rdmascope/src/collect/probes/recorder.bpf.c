@@ -178,10 +178,36 @@ static bool is_flooding(struct process *process)
 	return process->burst++ > BURST;
 }
 
-/* `task` and `device` may be NULL. A record that is returned must be sent. */
-static struct record *begin(enum kind kind, struct task_struct *task, struct ib_device *device)
+static __noinline void describe(struct record *to, struct task_struct *task,
+				struct ib_device *device, struct process *process)
 {
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+
+	__builtin_memset(to, 0, sizeof(*to));
+	to->boot_ns = bpf_ktime_get_boot_ns();
+	if (device)
+		bpf_core_read_str(to->device, sizeof(to->device), &device->name);
+	if (process) {
+		const struct cred *cred = BPF_CORE_READ(task, cred);
+
+		to->is_descendant = process->is_descendant;
+		to->start_ns = BPF_CORE_READ(leader, start_boottime);
+		to->pid = visible_pid(leader);
+		to->uid = READ_AS(__u32, cred, uid);
+		bpf_core_read_str(to->name, sizeof(to->name), &leader->comm);
+	}
+}
+
+/*
+ * `task` and `device` may be NULL. A record that is returned must be sent.
+ *
+ * Linux 6.1's verifier forgets that a record is not NULL, and takes a second
+ * test for a leak. What returns one is inline and its result is tested at once,
+ * so that the compiler leaves one test.
+ */
+static __always_inline struct record *begin(enum kind kind, struct task_struct *task,
+					    struct ib_device *device)
+{
 	struct process *process = NULL;
 	struct record *to = NULL;
 
@@ -195,20 +221,8 @@ static struct record *begin(enum kind kind, struct task_struct *task, struct ib_
 		__sync_fetch_and_add(&recorder.lost, 1);
 		return NULL;
 	}
-	__builtin_memset(to, 0, sizeof(*to));
-	to->boot_ns = bpf_ktime_get_boot_ns();
+	describe(to, task, device, process);
 	to->kind = kind;
-	if (device)
-		bpf_core_read_str(to->device, sizeof(to->device), &device->name);
-	if (process) {
-		const struct cred *cred = BPF_CORE_READ(task, cred);
-
-		to->is_descendant = process->is_descendant;
-		to->start_ns = BPF_CORE_READ(leader, start_boottime);
-		to->pid = visible_pid(leader);
-		to->uid = READ_AS(__u32, cred, uid);
-		bpf_core_read_str(to->name, sizeof(to->name), &leader->comm);
-	}
 	return to;
 }
 
@@ -218,7 +232,7 @@ static struct record *begin(enum kind kind, struct task_struct *task, struct ib_
 	__builtin_memcpy(&(to)->words[first], words, sizeof(words));	\
 } while (0)
 
-static int send(struct record *record)
+static __always_inline int send(struct record *record)
 {
 	if (record)
 		bpf_ringbuf_submit(record, 0);
@@ -235,31 +249,40 @@ static int tell(enum kind kind, struct task_struct *task, struct ib_device *devi
 	return send(to);
 }
 
-/* Returns a record, with two words in it, if the call has failed. */
-static struct record *outcome(enum call call, struct ib_device *device, long error)
+static __noinline void succeeded(enum call call, struct ib_device *device)
 {
 	struct process *process = known(current());
-	__u32 bit = 1 << call;
+	struct record *to;
+
+	if (!process || !(process->failed & 1 << call))
+		return;
+	to = begin(RECOVERED, current(), device);
+	if (!to)
+		return;
+	to->words[0] = call;
+	process->failed &= ~(1 << call);
+	send(to);
+}
+
+/* Returns a record, with two words in it, if the call has failed. */
+static __always_inline struct record *outcome(enum call call, struct ib_device *device, long error)
+{
+	struct process *process;
 	struct record *to;
 
 	if (!error) {
-		if (!process || !(process->failed & bit))
-			return NULL;
-		to = begin(RECOVERED, current(), device);
-		if (to) {
-			to->words[0] = call;
-			process->failed &= ~bit;
-		}
-		send(to);
+		succeeded(call, device);
 		return NULL;
 	}
-	/* The charge has told of this one. */
-	if (error == -EAGAIN && call != CHARGE && process && process->failed & 1 << CHARGE)
-		return NULL;
-	to = begin(FAILED, current(), device);
+	admit((__u64)current());
 	process = known(current());
-	if (process)
-		process->failed |= bit;
+	if (process) {
+		/* The charge has told of this one. */
+		if (error == -EAGAIN && call != CHARGE && process->failed & 1 << CHARGE)
+			return NULL;
+		process->failed |= 1 << call;
+	}
+	to = begin(FAILED, current(), device);
 	if (to)
 		PUT(to, 0, call, -error);
 	return to;
@@ -449,21 +472,23 @@ SEC("fexit/ib_create_qp_user")
 int BPF_PROG(create_qp, struct ib_device *device, void *pd, struct ib_qp_init_attr *init)
 {
 	struct ib_qp *qp = (void *)returned(&ctx[6]);
-	struct record *to = outcome(CREATE_QP, device, is_error(qp) ? (long)qp : 0);
 	__u32 most = BPF_CORE_READ(device, attrs.max_qp_wr);
+	struct record *to;
 
-	if (to) {
-		PUT(to, 2, BPF_CORE_READ(init, cap.max_send_wr), most,
-		    BPF_CORE_READ(init, cap.max_recv_wr), most,
-		    BPF_CORE_READ(init, cap.max_send_sge), BPF_CORE_READ(device, attrs.max_send_sge),
-		    BPF_CORE_READ(init, cap.max_recv_sge), BPF_CORE_READ(device, attrs.max_recv_sge),
-		    BPF_CORE_READ(init, cap.max_inline_data), BPF_CORE_READ(init, qp_type));
-		return send(to);
+	if (!is_error(qp)) {
+		succeeded(CREATE_QP, device);
+		return tell(CREATED, current(), device, BPF_CORE_READ(qp, qp_num),
+			    BPF_CORE_READ(qp, qp_type));
 	}
-	if (is_error(qp))
+	to = outcome(CREATE_QP, device, (long)qp);
+	if (!to)
 		return 0;
-	return tell(CREATED, current(), device, BPF_CORE_READ(qp, qp_num),
-		    BPF_CORE_READ(qp, qp_type));
+	PUT(to, 2, BPF_CORE_READ(init, cap.max_send_wr), most,
+	    BPF_CORE_READ(init, cap.max_recv_wr), most,
+	    BPF_CORE_READ(init, cap.max_send_sge), BPF_CORE_READ(device, attrs.max_send_sge),
+	    BPF_CORE_READ(init, cap.max_recv_sge), BPF_CORE_READ(device, attrs.max_recv_sge),
+	    BPF_CORE_READ(init, cap.max_inline_data), BPF_CORE_READ(init, qp_type));
+	return send(to);
 }
 
 static struct ib_gid_table_entry **gid_entries(struct ib_gid_table *table)
@@ -580,9 +605,12 @@ static int modify(struct uverbs_attr_bundle *attrs, int error)
 	READ_COMMAND(in, attrs);
 	if (in.attr_mask & IB_QP_STATE && in.qp_state <= 6)
 		call = TO_STATE + in.qp_state;
-	to = outcome(call, device, error);
-	if (!to && !error)
+	if (error) {
+		to = outcome(call, device, error);
+	} else {
+		succeeded(call, device);
 		to = begin(MODIFIED, current(), device);
+	}
 	if (to) {
 		put_route(to, device, in.dest.port_num, in.dest.sgid_index, in.dest.is_global);
 		__builtin_memcpy(to->addresses[1], in.dest.dgid, 16);
@@ -598,9 +626,10 @@ static int modify(struct uverbs_attr_bundle *attrs, int error)
 		    in.retry_cnt, in.rnr_retry);
 		PUT(to, 25, in.rq_psn, in.max_rd_atomic, in.min_rnr_timer, in.sq_psn,
 		    in.max_dest_rd_atomic, in.dest_qp_num);
+		send(to);
 	}
 	bpf_map_delete_elem(&clues, &thread);
-	return send(to);
+	return 0;
 }
 
 SEC("fexit/ib_uverbs_modify_qp")
@@ -668,8 +697,8 @@ __noinline __u64 user_at(__u64 node, __u64 used)
 static int destroy(enum call call, struct ib_uobject *uobject, int error, __u32 id, int users)
 {
 	struct ib_uverbs_file *file = BPF_CORE_READ(uobject, ufile);
-	struct record *to = outcome(call, BPF_CORE_READ(file, device, ib_dev), error);
 	__u64 used = (__u64)BPF_CORE_READ(uobject, object);
+	struct record *to = outcome(call, BPF_CORE_READ(file, device, ib_dev), error);
 	struct rdma_restrack_entry *user = NULL;
 	struct list_head *node = &file->uobjects;
 
