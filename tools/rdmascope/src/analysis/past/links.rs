@@ -9,7 +9,7 @@ use super::connections::Connection;
 use super::found::{self, Found};
 use super::peers::{harm, Harm};
 use super::{state, Site};
-use crate::analysis::why::causes::{device, fabric, taken_away};
+use crate::analysis::why::causes::{device, fabric, failed, taken_away};
 use crate::model::{AsyncEvent, Certainty, Growth, Incident, ObjectKind, PortEvent, Statement};
 use crate::text::{span, time};
 
@@ -17,6 +17,8 @@ use crate::text::{span, time};
 const MOST: usize = 4096;
 /// A QP that fails later than this after its link is back has failed for another reason.
 const AFTERMATH_NS: u64 = 30_000_000_000;
+/// A port's event waits for a worker, so its driver may have failed a QP this much earlier.
+const LAG_NS: u64 = 100_000_000;
 
 /// A counter of retries that grew between two times.
 pub struct Retries {
@@ -66,6 +68,22 @@ impl Outage {
             from,
             to: None,
             counter: None,
+        }
+    }
+
+    fn earliest(&self) -> u64 {
+        self.from.saturating_sub(LAG_NS)
+    }
+
+    /// How `it` suffered from this, if it did.
+    fn harm<'a>(&self, it: &Connection, links: &'a Links, found: &Found) -> Option<Harm<'a>> {
+        let flushed = found.of(&it.named()).filter(|(_, incident, at)| {
+            *at > self.earliest() && incident.root.summary.ends_with(failed::WITH_ITS_LINK)
+        });
+        match (self.gid, flushed) {
+            (None, Some((key, _, at))) => Some(Harm::Diagnosed(key, at)),
+            (Some(gid), _) if Some(gid) != it.sgid => None,
+            _ => harm(it, self.earliest(), links, found),
         }
     }
 
@@ -206,14 +224,13 @@ impl Links {
                 continue;
             };
             let earlier =
-                outages.range(..outages.partition_point(|outage| outage.from < it.until()));
+                outages.range(..outages.partition_point(|outage| outage.earliest() < it.until()));
             let mut met = earlier
                 .rev()
                 .take(16)
                 .take_while(|outage| outage.from >= it.made);
             let Some((outage, harm)) = met.find_map(|outage| {
-                let is_its_own = outage.gid.is_none() || outage.gid == it.sgid;
-                let harm = is_its_own.then(|| harm(it, outage.from, self, found))??;
+                let harm = outage.harm(it, self, found)?;
                 let last = outage
                     .to
                     .map_or(u64::MAX, |to| to.saturating_add(AFTERMATH_NS));

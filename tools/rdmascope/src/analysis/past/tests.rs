@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use super::*;
-use crate::analysis::why::causes::{no_answer, no_receive};
+use crate::analysis::why::causes::{failed, no_answer, no_receive};
 use crate::model::*;
 
 const MS: u64 = 1_000_000;
@@ -127,6 +127,10 @@ impl Story {
     }
 
     fn is_diagnosed(&mut self, ms: u64, cause: &Cause) -> &mut Self {
+        self.is_said(ms, cause, "is stuck")
+    }
+
+    fn is_said(&mut self, ms: u64, cause: &Cause, predicate: &str) -> &mut Self {
         let site = Site {
             host: "b".into(),
             device: "dev0".into(),
@@ -139,7 +143,7 @@ impl Story {
         let root = state(
             cause,
             site.object(ObjectKind::Qp, 2, Some(&life)),
-            "is stuck",
+            predicate,
             ms * MS,
         );
         self.add(
@@ -301,6 +305,22 @@ fn a_flap_is_a_warning_and_a_finding_once_a_qp_fails_in_it() {
         1,
         "the counter tells of the same flap"
     );
+}
+
+#[test]
+fn a_qp_that_its_driver_fails_just_before_the_ports_event_is_a_consequence() {
+    let told = |ms, predicate| {
+        Story::connected()
+            .is_said(ms, &failed::QP_ERROR, predicate)
+            .flaps(2, 1000)
+            .told()
+    };
+    assert_eq!(told(990, failed::WITH_ITS_LINK), "link-flapped > qp-error?");
+    assert_eq!(told(500, failed::WITH_ITS_LINK), "qp-error; (link-flapped)");
+    assert_eq!(told(990, "had a bad key"), "qp-error; (link-flapped)");
+    let mut exited = Story::connected();
+    exited.ends(2, 990, Ending::Status(1)).flaps(2, 1000);
+    assert_eq!(exited.told(), "link-flapped > no-answer?");
 }
 
 #[test]

@@ -38,7 +38,11 @@ pub fn with<'a>(qp: QpView<'a>, error: &'a FirstError) -> Observation<'a> {
 }
 
 /// `sent` is the first error of its peer.
-pub fn too_long<'a>(qp: QpView<'a>, error: &'a FirstError, sent: &FirstError) -> Option<Observation<'a>> {
+pub fn too_long<'a>(
+    qp: QpView<'a>,
+    error: &'a FirstError,
+    sent: &FirstError,
+) -> Option<Observation<'a>> {
     let (message, room) = (sent.work.length?, error.work.length?);
     let is_of_receive = error.fault == Some(Fault::BadReceiveWqe) && error.access.is_none();
     (is_of_receive && sent.status == Status::RemOpErr && message > room).then(|| {
@@ -52,8 +56,11 @@ pub fn too_long<'a>(qp: QpView<'a>, error: &'a FirstError, sent: &FirstError) ->
     })
 }
 
+/// Stored histories have these words, and are matched against them.
+pub const WITH_ITS_LINK: &str = "failed when its network device went down";
+
 pub fn with_its_link<'a>(qp: QpView<'a>, error: &FirstError) -> Observation<'a> {
-    Observation::new(&QP_ERROR, qp, "failed when its network device went down")
+    Observation::new(&QP_ERROR, qp, WITH_ITS_LINK)
         .with(error.time_ns.map(|time_ns| Evidence::FailedAt { time_ns }))
         .remedy("reconnect, once the link is up")
 }
