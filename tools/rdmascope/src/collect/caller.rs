@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::{env, fs, iter};
+use std::{cmp, env, fs, iter};
 
 use rustix::process::{geteuid, setrlimit, Gid, Resource, Rlimit, Uid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
@@ -63,15 +63,25 @@ fn limits(pid: u32) -> Vec<Rlimit> {
 
 /// The limits of the shell `pid`, which `sudo` may have replaced by root's or by those of init.
 fn limits_before_sudo(pid: u32) -> Vec<(Resource, Rlimit)> {
-    let size = |limit: &Rlimit| limit.current.unwrap_or(u64::MAX);
     let (own, of_init) = (limits(std::process::id()), limits(1));
     let choose = |(at, of_shell): (usize, Rlimit)| match own.get(at) {
-        // A subshell lowered it and then became sudo.
-        Some(own) if size(own) < size(&of_shell) && Some(own) != of_init.get(at) => *own,
+        Some(own) if Some(own) != of_init.get(at) => lowered(of_shell, *own),
         _ => of_shell,
     };
     let chosen = limits(pid).into_iter().enumerate().map(choose);
     RESOURCES.into_iter().zip(chosen).collect()
+}
+
+/// A subshell may have lowered the shell's limit and then become `sudo`. It never gets more.
+fn lowered(of_shell: Rlimit, own: Rlimit) -> Rlimit {
+    let size = |limit: &Option<u64>| limit.unwrap_or(u64::MAX);
+    if size(&own.current) >= size(&of_shell.current) {
+        return of_shell;
+    }
+    Rlimit {
+        current: own.current,
+        maximum: cmp::min_by_key(own.maximum, of_shell.maximum, size),
+    }
 }
 
 fn sudo_id(variable: &str) -> Result<Option<u32>> {
@@ -120,4 +130,25 @@ pub fn run_as_caller(command: &mut Command) -> Result<()> {
     // SAFETY: After the fork it only makes system calls: it neither allocates nor takes a lock.
     unsafe { command.pre_exec(become_caller) };
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn limit(current: Option<u64>, maximum: Option<u64>) -> Rlimit {
+        Rlimit { current, maximum }
+    }
+
+    #[test]
+    fn the_command_never_gets_more_than_its_caller_has() {
+        let of_shell = limit(Some(64), Some(128));
+        for (own, expected) in [
+            (limit(None, None), of_shell),
+            (limit(Some(8), None), limit(Some(8), Some(128))),
+            (limit(Some(8), Some(16)), limit(Some(8), Some(16))),
+        ] {
+            assert_eq!(lowered(of_shell, own), expected);
+        }
+    }
 }
