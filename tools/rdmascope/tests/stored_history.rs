@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The program, run on a stored history of version 1. That directory must never be replaced.
+//!
+//! It was recorded on rxe0 while `refused_calls` made its mistakes, perftest met a memlock limit
+//! and `hold_objects` a cgroup's, `rping` found no listener, a CQ overran, and an address came and
+//! went.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/history-v1");
+const STORED: &str = include_str!("data/history-v1/main-00000001.jsonl");
+
+fn run(args: &[&str], status: i32) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rdmascope"));
+    command.args(args).args(["--json", "--history", PATH]);
+    let output = command.output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    assert_eq!(output.status.code(), Some(status));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Whether `shown` has all that `stored` has.
+fn holds(shown: &Value, stored: &Value) -> bool {
+    match (shown, stored) {
+        (_, Value::Object(keys)) => keys.iter().all(|(key, it)| holds(&shown[key], it)),
+        (Value::Array(shown), Value::Array(stored)) => {
+            shown.len() == stored.len() && shown.iter().zip(stored).all(|it| holds(it.0, it.1))
+        }
+        _ => shown == stored,
+    }
+}
+
+#[test]
+fn every_event_opens_whole() {
+    let shown = run(&["events"], 0);
+    assert_eq!(shown.lines().count(), 91);
+    for (shown, stored) in shown.lines().zip(STORED.lines().skip(1)) {
+        let [shown, mut stored] = [shown, stored].map(|it| it.parse::<Value>().unwrap());
+        let keys = stored.as_object_mut().unwrap();
+        keys.remove("seq");
+        // It is worked out again from the other clock.
+        let time = keys.remove("time_ns").unwrap().as_u64().unwrap();
+        assert!(shown["time_ns"].as_u64().unwrap().abs_diff(time) < 1_000_000);
+        assert!(holds(&shown, &stored), "{shown}\n{stored}");
+    }
+}
+
+#[test]
+fn each_failure_is_explained() {
+    let shown = run(&["why", "--since", "2026-12-29T00:00:00Z"], 1);
+    let diagnosis: Value = shown.parse().unwrap();
+    let findings = diagnosis["findings"].as_array().unwrap().iter();
+    assert_eq!(
+        Vec::from_iter(findings.map(|it| it["cause"].as_str().unwrap())).join(" "),
+        "beyond-device-limit bad-memory bad-argument still-in-use bad-transition bad-gid-index \
+         no-route memlock-exceeded memlock-exceeded cgroup-full rejected cq-overrun"
+    );
+}
