@@ -11,7 +11,11 @@ from collections.abc import Iterator
 from lib import recorder
 
 # The tests that make a call or a work request fail on purpose.
-PROVOKING = re.compile(r"bad_flow")
+PROVOKING = re.compile(
+    r"bad_fl(ow|ags)|invalid|illegal|wrong_type|violate|reject"
+    # These two expect an address with no GID, and a write to a read-only window, to be refused.
+    r"|test_create_ah_roce$|test_qp_ex_rc_bind_mw$"
+)
 
 
 class Witness:
