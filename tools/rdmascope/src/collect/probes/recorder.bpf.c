@@ -249,9 +249,12 @@ static int tell(enum kind kind, struct task_struct *task, struct ib_device *devi
 	return send(to);
 }
 
+/* Every call that works comes here, so it makes plain loads, which cost less than a helper. */
 static __noinline void succeeded(enum call call, struct ib_device *device)
 {
-	struct process *process = known(current());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct process_key key = { task->tgid, task->group_leader->start_boottime };
+	struct process *process = bpf_map_lookup_elem(&processes, &key);
 	struct record *to;
 
 	if (!process || !(process->failed & 1 << call))
@@ -290,7 +293,7 @@ static __always_inline struct record *outcome(enum call call, struct ib_device *
 
 static struct ib_device *device_of(struct uverbs_attr_bundle *attrs)
 {
-	return BPF_CORE_READ(attrs, ufile, device, ib_dev);
+	return attrs->ufile->device->ib_dev;
 }
 
 #define READ_COMMAND(command, attrs) \
@@ -802,9 +805,9 @@ int cm_event(__u64 *context)
 	BPF_CORE_READ(object, field);			\
 })
 
-static struct ib_device *device_around(struct rdma_restrack_entry *res)
+static struct ib_device *device_around(struct rdma_restrack_entry *res, __u32 type)
 {
-	switch (BPF_CORE_READ(res, type)) {
+	switch (type) {
 	case RES_PD:
 		return DEVICE_AROUND(res, struct ib_pd, device);
 	case RES_CQ:
@@ -825,14 +828,12 @@ static struct ib_device *device_around(struct rdma_restrack_entry *res)
 }
 
 SEC("fexit/rdma_restrack_add")
-int born(__u64 *context)
+int BPF_PROG(born, struct rdma_restrack_entry *res)
 {
-	__u64 key = returned(context);
-	struct rdma_restrack_entry *res = (void *)key;
-	struct ib_device *device = device_around(res);
+	__u64 key = returned(ctx);
+	struct ib_device *device = device_around((void *)key, res->type);
 	struct birth birth = {
-		bpf_ktime_get_boot_ns(), BPF_CORE_READ(device, index), BPF_CORE_READ(res, type),
-		BPF_CORE_READ(res, id)
+		bpf_ktime_get_boot_ns(), BPF_CORE_READ(device, index), res->type, res->id
 	};
 
 	if (device && bpf_map_update_elem(&births, &key, &birth, BPF_ANY))
@@ -843,7 +844,7 @@ int born(__u64 *context)
 SEC("fentry/rdma_restrack_del")
 int gone(__u64 *context)
 {
-	__u64 key = returned(context);
+	__u64 key = context[0];
 
 	bpf_map_delete_elem(&births, &key);
 	return 0;
@@ -852,7 +853,7 @@ int gone(__u64 *context)
 SEC("fentry/rdma_restrack_commit_del")
 int gone_in_steps(__u64 *context)
 {
-	__u64 key = returned(context);
+	__u64 key = context[0];
 
 	bpf_map_delete_elem(&births, &key);
 	return 0;
