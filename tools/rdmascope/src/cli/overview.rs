@@ -182,6 +182,8 @@ fn print_owners(sample: &Sample, owners: &[OwnerRow<'_>], out: &mut Output) -> i
     }
     let cgroups = has_cgroups(sample);
     let memory = ["REGISTERED", "PINNED", "MEMLOCK", "ON-DEMAND", "RINGS"].into_iter();
+    let jobs = owners.iter().any(|row| row.about.job.is_some());
+    let memory = memory.chain(jobs.then_some("JOB"));
     let last = memory.chain(cgroups.then_some("CGROUP")).map(String::from);
     let any_stalled = owners.iter().any(|row| row.stalled.is_some());
     let first = ["PID", "NAME"]
@@ -216,6 +218,7 @@ fn print_owners(sample: &Sample, owners: &[OwnerRow<'_>], out: &mut Output) -> i
             first
                 .chain(count_cells(usage.objects))
                 .chain(memory)
+                .chain(jobs.then(|| or_dash(about.job.as_deref())))
                 .chain(cgroup),
         );
     }

@@ -5,7 +5,7 @@
 use crate::analysis::select::OwnerFilter;
 use crate::analysis::stalls::{Stall, Stalls};
 use crate::drivers::{self, Basis};
-use crate::model::{Owner, Sample, Snapshot};
+use crate::model::{Owner, Process, Sample, Snapshot};
 use clap::value_parser;
 use serde::Serialize;
 
@@ -36,10 +36,12 @@ impl OwnerArgs {
 }
 
 /// The keys that go beside an `owner` in JSON.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Serialize)]
 pub struct About<'a> {
     pub name: Option<&'a str>,
     pub cgroup: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
 }
 
 impl<'a> About<'a> {
@@ -48,6 +50,7 @@ impl<'a> About<'a> {
         Self {
             name: process.map(|process| process.name.as_str()),
             cgroup: process.and_then(|process| process.cgroup.as_deref()),
+            job: process.and_then(Process::job),
         }
     }
 }

@@ -88,6 +88,9 @@ pub struct Named {
 impl Named {
     /// Its owner, in words.
     pub fn owner_text(&self) -> Option<String> {
-        Some(self.owner.as_ref()?.describe(self.process.as_ref()))
+        let mut text = self.owner.as_ref()?.describe(self.process.as_ref());
+        let job = self.process.as_ref().and_then(Process::job);
+        text.extend(job.map(|job| format!(" in {}", crate::text::safe(&job))));
+        Some(text)
     }
 }

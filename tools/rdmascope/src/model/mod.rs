@@ -13,6 +13,7 @@ mod event;
 mod facts;
 mod failure;
 mod incident;
+mod job;
 mod names;
 mod objects;
 mod owner;

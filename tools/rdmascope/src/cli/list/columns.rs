@@ -161,6 +161,10 @@ pub fn columns<T: Listed>() -> Vec<Column<T>> {
             Cell::Text(name_cell(row.sample, row.object.owner()))
         }),
         Column("stalled", |row| cell(row.stalled().map(Stall::name), shown)),
+        Column("job", |row| {
+            let process = row.sample.process(row.object.owner());
+            cell(process.and_then(|it| it.job()), Cell::Text)
+        }),
         Column("cgroup", |row| {
             cell(About::new(row.sample, row.object.owner()).cgroup, shown)
         }),

@@ -200,6 +200,7 @@ fn print<T: Listed>(sample: &Sample, rows: &[Row<'_, T>], out: &mut Output) -> R
     let mut columns = columns::<T>();
     columns.retain(|column| match column.0 {
         "cgroup" => has_cgroups(sample),
+        "job" => sample.processes.iter().any(|it| it.job().is_some()),
         "age" => rows.iter().any(|row| row.age.is_some()),
         "stalled" => rows.iter().any(|row| row.stalled().is_some()),
         _ => true,
