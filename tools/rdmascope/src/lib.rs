@@ -12,6 +12,7 @@ pub mod collect;
 pub mod drivers;
 mod error;
 pub mod model;
+pub mod redact;
 pub mod store;
 pub mod text;
 #[path = "../../../rust/wire/mod.rs"]

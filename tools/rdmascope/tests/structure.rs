@@ -6,15 +6,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each folder, and the others that it may use.
-const LAYERS: [(&str, &[&str]); 6] = [
+const LAYERS: [(&str, &[&str]); 7] = [
     ("model", &[]),
     ("store", &["model"]),
     ("drivers", &["model", "wire"]),
     ("collect", &["model", "drivers", "wire"]),
     ("analysis", &["model"]),
+    ("redact", &["model", "drivers", "wire"]),
     (
         "cli",
-        &["model", "store", "drivers", "collect", "analysis", "wire"],
+        &[
+            "model", "store", "drivers", "collect", "analysis", "redact", "wire",
+        ],
     ),
 ];
 

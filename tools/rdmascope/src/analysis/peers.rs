@@ -161,6 +161,11 @@ impl<'a> Peers<'a> {
         }
     }
 
+    /// Whether any device in view has `gid`.
+    pub fn is_in_view(&self, gid: Ipv6Addr) -> bool {
+        self.devices_with.contains_key(&gid)
+    }
+
     /// Follows the destination GID and QPN of `qp`.
     pub fn target_of(&self, qp: QpView<'a>) -> Target<'a> {
         let Some(destination) = qp.destination() else {

@@ -2,6 +2,7 @@
 
 //! Where a command's data comes from: this machine, or files.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,8 @@ use crate::{store, Error, Result};
 pub struct Source {
     /// The snapshots to read; none for this machine.
     pub files: Vec<PathBuf>,
+    /// Those of them that were not named, but found in a directory.
+    found: HashSet<PathBuf>,
     /// The only device to look at.
     pub device: Option<String>,
     /// The devices to leave alone.
@@ -48,15 +51,18 @@ impl Source {
         device: Option<String>,
         excluded: Vec<Pattern>,
     ) -> Result<Self> {
-        let mut files = Vec::new();
-        for path in paths {
+        let (mut files, mut found) = (Vec::new(), HashSet::new());
+        for path in &paths {
             match path.is_dir() {
-                true => files.extend(files_in(&path)?),
-                false => files.push(path),
+                true => files.extend(files_in(path)?),
+                false => files.push(path.clone()),
             }
         }
+        found.extend(files.iter().cloned());
+        paths.iter().for_each(|path| _ = found.remove(path));
         Ok(Self {
             files,
+            found,
             device,
             excluded,
         })
@@ -109,6 +115,22 @@ impl Source {
             [path] => self.read(path),
             _ => Err(Error::new("this command reads one snapshot")
                 .remedy("give --from one file, or use `why` or `diff` for several")),
+        }
+    }
+
+    /// What `keep` leaves of each file, and why any in a directory could not be read.
+    pub fn read_all(&self, keep: fn(Snapshot) -> Snapshot) -> Result<(Vec<Snapshot>, Vec<Error>)> {
+        let (mut snapshots, mut errors) = (Vec::new(), Vec::new());
+        for path in &self.files {
+            match self.read(path) {
+                Ok(snapshot) => snapshots.push(keep(snapshot)),
+                Err(error) if self.found.contains(path) => errors.push(error),
+                Err(error) => return Err(error),
+            }
+        }
+        match snapshots.is_empty() && !errors.is_empty() {
+            true => Err(errors.swap_remove(0).context("no file can be read")),
+            false => Ok((snapshots, errors)),
         }
     }
 

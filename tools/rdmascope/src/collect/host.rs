@@ -39,6 +39,7 @@ pub fn read() -> Host {
     let net_admin =
         capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::NET_ADMIN));
     Host {
+        redacted: None,
         name: uname.nodename().to_string_lossy().into_owned(),
         kernel,
         boot_id: read_text("/proc/sys/kernel/random/boot_id"),

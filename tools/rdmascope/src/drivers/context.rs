@@ -165,6 +165,26 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Its bytes, with `stand_in` for each GID and 0 in every bit that is of no known field.
+    pub fn known(&self, mut stand_in: impl FnMut(Ipv6Addr) -> Ipv6Addr) -> Vec<u8> {
+        let mut known = vec![0; self.bytes.len()];
+        for &field @ Field(_, at, width) in self.fields {
+            if width == 128 {
+                let gid = stand_in(self.bits(field).into());
+                known[at / 8..][..16].copy_from_slice(&gid.octets());
+                continue;
+            }
+            for bit in at..at + width {
+                known[bit / 8] |= self.bytes[bit / 8]
+                    & match self.order {
+                        Order::Big => 0x80 >> (bit % 8),
+                        Order::Little => 1 << (bit % 8),
+                    };
+            }
+        }
+        known
+    }
+
     /// Each field that is known, with its value.
     pub fn values(&self) -> impl Iterator<Item = (&'static str, Value)> + '_ {
         let index = self.index.map(|it| ("index", Value::Number(it.into())));

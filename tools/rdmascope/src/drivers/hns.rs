@@ -149,6 +149,13 @@ impl Driver for Hns {
         matches!(kind, ObjectKind::Qp | ObjectKind::Cq | ObjectKind::Srq)
     }
 
+    fn reads_attribute(&self, name: &str) -> bool {
+        matches!(
+            name,
+            "sq_wqe_cnt" | "rq_wqe_cnt" | "wqe_cnt" | "cq_depth" | "srqn"
+        )
+    }
+
     fn context<'a>(&self, object: Listed<'a>) -> Option<Decoded<'a>> {
         Some(match object {
             Listed::Qp(qp) => check_qp(qp, open(qp.raw.as_ref()?, QP_LENGTHS, qpc::ALL)?),

@@ -73,6 +73,16 @@ pub trait Driver {
         None
     }
 
+    /// The least raw record that holds `context`, and the card's `index` for `object`.
+    fn record(&self, _object: Listed, context: Vec<u8>, _index: Option<u32>) -> Vec<u8> {
+        context
+    }
+
+    /// Whether it takes a fact from the named attribute. A redacted snapshot keeps no other.
+    fn reads_attribute(&self, name: &str) -> bool {
+        name == "odp"
+    }
+
     /// Adds to the `facts` that the RDMA core gives of `qp`.
     fn qp(&self, _qp: &Qp, _basis: Basis, _facts: &mut QpFacts) {}
 

@@ -143,6 +143,13 @@ impl Driver for BnxtRe {
         }
     }
 
+    fn reads_attribute(&self, name: &str) -> bool {
+        matches!(
+            name,
+            "sq_max_wqe" | "rq_max_wqe" | "max_wqe" | "cq_depth" | "timeout"
+        )
+    }
+
     fn qp(&self, qp: &Qp, _basis: Basis, facts: &mut QpFacts) {
         let size = |name| qp.driver.number(name).filter(|&size| size > 0);
         facts.send_queue.capacity = size("sq_max_wqe").or(facts.send_queue.capacity);
@@ -182,6 +189,10 @@ fn nth_ring(attributes: &Attributes, nth: usize) -> Option<Fill> {
 impl Driver for Cxgb4 {
     fn drives(&self, device: &Device) -> bool {
         device.driver.as_deref() == Some("cxgb4")
+    }
+
+    fn reads_attribute(&self, name: &str) -> bool {
+        matches!(name, "in_use" | "size" | "error")
     }
 
     fn qp(&self, qp: &Qp, _basis: Basis, facts: &mut QpFacts) {

@@ -69,6 +69,9 @@ pub struct Host {
     /// Which of this project's modules the kernel is known not to have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing_modules: Vec<String>,
+    /// If names, keys and addresses are stand-ins: a word that all with the same ones have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redacted: Option<String>,
 }
 
 impl Host {

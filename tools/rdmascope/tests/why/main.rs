@@ -4,6 +4,7 @@
 
 mod causes;
 mod program;
+mod sets;
 mod silence;
 mod views;
 mod world;
@@ -29,6 +30,7 @@ fn findings_in(snapshots: &[Snapshot]) -> Vec<String> {
 #[track_caller]
 fn finds(story: Story, expected: &[&str]) {
     assert_eq!(findings_in(&[story.one_host()]), expected);
+    sets::redaction_keeps_the_causes(&[story.one_host()]);
 }
 
 /// `a` has sent a small message and is timing out.

@@ -15,7 +15,7 @@ use super::world::TestQp;
 use super::{given, refused, retrying, World};
 
 /// The exit status, standard output and standard error, in `directory`.
-fn run_in(directory: &Path, args: &str) -> (i32, String, String) {
+pub fn run_in(directory: &Path, args: &str) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rdmascope"));
     let output = command
         .args(args.split(' '))

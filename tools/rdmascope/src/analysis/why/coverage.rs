@@ -10,6 +10,7 @@ use super::checks::Check;
 use super::symptom::Fact;
 use super::{Subject, SubjectKind};
 use crate::model::{Cq, DeviceView, ObjectKind, Obstacle, Omission, Qp, Srq, Topic, Window};
+use crate::Error;
 
 /// A diagnosis in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -80,6 +81,26 @@ pub struct Coverage<'a> {
     pub blind: Vec<BlindSpot>,
     /// The one thing to do that would show the most, if anything would.
     pub step: Option<String>,
+}
+
+impl Coverage<'_> {
+    pub(super) fn of_unread(errors: &[Error]) -> Self {
+        let spot = |error: &Error| BlindSpot {
+            check: "files",
+            objects: 1,
+            missing: "a snapshot".into(),
+            reason: error.to_string(),
+            curable: true,
+        };
+        Self {
+            host: "",
+            device: "",
+            label: "the other hosts",
+            checked: Vec::new(),
+            blind: errors.iter().map(spot).collect(),
+            step: Some("take those snapshots again, or move the files away".into()),
+        }
+    }
 }
 
 /// A check that was blind.

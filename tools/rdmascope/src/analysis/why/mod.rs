@@ -87,6 +87,16 @@ impl<'a> Diagnosis<'a, &'a Incident> {
     }
 }
 
+impl Diagnosis<'_> {
+    /// Takes in that some snapshots of the set could not be read, each for one of the `errors`.
+    pub fn count_unread(&mut self, errors: &[Error]) {
+        if !errors.is_empty() {
+            self.coverage.push(Coverage::of_unread(errors));
+            self.verdict = Verdict::of(&self.findings, &self.warnings, &self.coverage, false);
+        }
+    }
+}
+
 /// Diagnoses the objects of the owners that `filter` accepts. Each snapshot must hold two samples.
 pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diagnosis<'a>> {
     if let Some(single) = window
@@ -99,6 +109,13 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
             "the snapshot of {host} has one sample, and telling slow from stuck takes two"
         ))
         .remedy("take another with `rdmascope snapshot`"));
+    }
+    let mut sets = window.snapshots.iter().map(|it| &it.host.redacted);
+    if sets.next().is_some_and(|first| sets.any(|it| it != first)) {
+        return Err(Error::new(
+            "the snapshots were not redacted together, so their addresses do not match",
+        )
+        .remedy("give all the originals to one `rdmascope snapshot --redact --from DIR`"));
     }
     let links = Links::new(window);
     let scope = Scope::new(window, filter);

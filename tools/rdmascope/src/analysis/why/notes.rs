@@ -2,7 +2,7 @@
 
 //! What a diagnosis could not see, and what it saw and let pass.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use super::inference::owners_of_unlisted_queues;
@@ -15,6 +15,8 @@ use crate::text::plural;
 
 /// Beyond this, snapshots of two hosts may well show different runs of a program.
 const MAX_SKEW: Duration = Duration::from_secs(60);
+/// How many of the addresses that have no snapshot are named.
+const MOST_ABSENT: usize = 16;
 
 pub(super) fn gather<'a: 'f, 'f>(
     window: &'a Window<'a>,
@@ -25,7 +27,19 @@ pub(super) fn gather<'a: 'f, 'f>(
     let chosen = |qp: &QpView| scope.includes(&(*qp).into());
     let observations = findings.flat_map(Finding::observations);
     let named: HashSet<_> = observations.map(|seen| seen.subject.key()).collect();
-    let mut notes = omissions(window.snapshots);
+    let mut notes = Vec::new();
+    let seen = window
+        .snapshots
+        .iter()
+        .filter(|it| !it.sample.devices.is_empty());
+    if seen.count() > 1 {
+        notes.extend(absent_hosts(links, window.all::<Qp>().filter(chosen)));
+    }
+    notes.extend(skew(window.snapshots));
+    if window.snapshots.iter().any(|it| it.host.redacted.is_some()) {
+        notes.push("names, keys and addresses are stand-ins, from `snapshot --redact`".into());
+    }
+    notes.extend(omissions(window.snapshots));
     for device in &window.devices {
         let hidden = || {
             let qps = device.all::<Qp>().filter(chosen);
@@ -54,7 +68,6 @@ pub(super) fn gather<'a: 'f, 'f>(
         }));
     }
     notes.extend(window.undecodable_records());
-    notes.extend(skew(window.snapshots));
     notes.extend(
         scope
             .matches_nothing()
@@ -101,6 +114,20 @@ fn halted_owner<'a>(links: &Links<'a>, qp: QpView<'a>) -> Option<Subject<'a>> {
         && standing.connections?.0.is(qp)
         && !links.peers.peer_of(qp).is_some_and(is_own))
     .then(|| Subject::owner(qp.device, &qp.object.owner))
+}
+
+/// The addresses that `qps` are connected to, and that no snapshot has.
+fn absent_hosts<'a>(links: &Links, qps: impl Iterator<Item = QpView<'a>>) -> Option<String> {
+    let gids = qps.filter_map(|qp| qp.now.path.destination);
+    let absent = BTreeSet::from_iter(gids.filter(|&gid| !links.peers.is_in_view(gid)));
+    let named = absent.iter().take(MOST_ABSENT);
+    let mut named = Vec::from_iter(named.map(|gid| gid.to_canonical().to_string()));
+    let more = absent.len() - named.len();
+    named.extend((more > 0).then(|| format!("and {more} more")));
+    (!named.is_empty()).then(|| {
+        let named = named.join(", ");
+        format!("hosts may be missing from the set: QPs are connected to {named}")
+    })
 }
 
 fn omissions(snapshots: &[Snapshot]) -> Vec<String> {

@@ -44,7 +44,7 @@ const INCOMPLETE_STATUS: u8 = 3;
 Examples:
   rdmascope why
   rdmascope why --name trainer --interval 10
-  rdmascope why --from snapshots/*.json
+  rdmascope why --from snapshots/
   rdmascope why --since 10m
   rdmascope why --since 1h --history node1/ --history node2/
   rdmascope why --explain no-receive
@@ -107,9 +107,10 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
 }
 
 fn present(args: &Args, source: &Source, out: &mut Output) -> Result<Verdict> {
-    let (snapshots, filter) = (load(args, source)?, args.owner.filter());
+    let ((snapshots, unread), filter) = (load(args, source)?, args.owner.filter());
     let window = drivers::window(&snapshots, Basis::Records);
     let mut diagnosis = why::diagnose(&window, &filter)?;
+    diagnosis.count_unread(&unread);
     if source.is_live() {
         let recent = past::recent_failures(&snapshots[0].host, &diagnosis, &filter, source);
         diagnosis.notes.splice(..0, recent);
@@ -121,7 +122,8 @@ fn present(args: &Args, source: &Source, out: &mut Output) -> Result<Verdict> {
     Ok(diagnosis.verdict)
 }
 
-fn load(args: &Args, source: &Source) -> Result<Vec<Snapshot>> {
+/// The snapshots, and why any in a directory could not be read.
+fn load(args: &Args, source: &Source) -> Result<(Vec<Snapshot>, Vec<Error>)> {
     if args.interval.is_some() && !source.is_live() {
         return Err(
             Error::new("a snapshot's interval was fixed when it was taken")
@@ -129,14 +131,10 @@ fn load(args: &Args, source: &Source) -> Result<Vec<Snapshot>> {
         );
     }
     if source.files.len() > 1 {
-        return source
-            .files
-            .iter()
-            .map(|path| source.read(path).map(only_queues))
-            .collect();
+        return source.read_all(only_queues);
     }
     let request = Request::of(&KINDS).with_diagnosis(args.interval.unwrap_or(DEFAULT_INTERVAL));
-    Ok(vec![only_queues(source.load(request)?)])
+    Ok((vec![only_queues(source.load(request)?)], Vec::new()))
 }
 
 /// A thousand snapshots may be in memory at once, so each keeps only what a live run asks for.

@@ -132,17 +132,18 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
             .then(|| replay_remains(&here, since_ns, &mut past))
             .flatten(),
     );
-    let snapshots = match is_local || !source.is_live() {
-        false => Vec::new(),
+    let (snapshots, unread) = match is_local || !source.is_live() {
+        false => Default::default(),
         true if !source.is_live() => load(args, source)?,
         // The past is worth telling on a host that has lost its devices.
         true => load(args, source).unwrap_or_else(|error| {
             notes.push(format!("the present was not examined: {error}"));
-            Vec::new()
+            Default::default()
         }),
     };
     let window = drivers::window(&snapshots, Basis::Records);
-    let present = why::diagnose(&window, &filter)?;
+    let mut present = why::diagnose(&window, &filter)?;
+    present.count_unread(&unread);
     let now = collect::moment().time_ns;
     for (findings, are_warnings) in [(&present.findings, false), (&present.warnings, true)] {
         findings

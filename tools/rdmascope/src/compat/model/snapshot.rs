@@ -47,7 +47,7 @@ mirror! {
         pub pid_namespace: Option<u64>,
         /// The inode of the reader's network namespace.
         pub net_namespace: Option<u64>,
-    } + in_user_namespace, missing_modules
+    } + in_user_namespace, missing_modules, redacted
 }
 
 impl Host {

@@ -169,6 +169,14 @@ impl Driver for Mlx5 {
         }
     }
 
+    fn record(&self, object: Listed, context: Vec<u8>, index: Option<u32>) -> Vec<u8> {
+        let offset = match object {
+            Listed::Qp(_) => QPC_OFFSET,
+            _ => CONTEXT_OFFSET,
+        };
+        segments::dump(index.unwrap_or(0), &[vec![0; offset], context].concat())
+    }
+
     fn qp(&self, qp: &Qp, basis: Basis, facts: &mut QpFacts) {
         let context = match self.context(Listed::Qp(qp)) {
             Some(Ok(context)) => context,

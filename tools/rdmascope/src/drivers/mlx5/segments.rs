@@ -54,3 +54,19 @@ pub fn resource(dump: &[u8]) -> Result<(u32, &[u8]), Box<str>> {
         Some(_) => Err("the firmware's query failed".into()),
     }
 }
+
+/// A dump of nothing but that.
+pub fn dump(index: u32, output: &[u8]) -> Vec<u8> {
+    const RESOURCE: u16 = 1;
+    let head = |bytes: usize, kind: u16| [(bytes / 4) as u16, kind].map(u16::to_be_bytes).concat();
+    [
+        &head(8, COMMAND)[..],
+        &RESOURCE.to_be_bytes(),
+        &[0; 2],
+        &head(PAYLOAD + output.len(), RESOURCE),
+        &[0, index, 0].map(u32::to_be_bytes).concat(),
+        output,
+        &head(4, END),
+    ]
+    .concat()
+}

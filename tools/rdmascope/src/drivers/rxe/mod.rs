@@ -73,6 +73,11 @@ impl Driver for Rxe {
         basis == Basis::Records && kind != ObjectKind::Mr
     }
 
+    /// None is ever a key or an address of memory.
+    fn reads_attribute(&self, _name: &str) -> bool {
+        true
+    }
+
     fn names_addresses(&self, host: &Host) -> bool {
         host.has_module(MODULE)
     }
