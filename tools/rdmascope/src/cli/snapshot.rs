@@ -61,6 +61,19 @@ fn file_name(host: &str, taken: &mut HashSet<String>) -> String {
     name
 }
 
+/// Makes `directory`, which must not hold any of the `inputs`: a new file could replace one.
+fn prepare(directory: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let name = directory.display();
+    let made = fs::create_dir_all(directory).and_then(|()| fs::canonicalize(directory));
+    let made = made.map_err(|error| Error::io(format_args!("cannot make {name}"), &error))?;
+    let is_inside = |input| fs::canonicalize(input).is_ok_and(|it| it.parent() == Some(&made));
+    match inputs.iter().any(is_inside) {
+        true => Err(Error::new(format!("{name} holds the snapshots that are read"))
+            .remedy("name another directory")),
+        false => Ok(()),
+    }
+}
+
 fn save(path: &Path, snapshot: &Snapshot, out: &mut Output) -> Result<()> {
     store::snapshot::save(path, snapshot)?;
     if out.json {
@@ -83,8 +96,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         |it: &&Path| it.as_os_str().as_encoded_bytes().ends_with(b"/") || it.is_dir();
     let directory = path.filter(is_directory);
     if let Some(directory) = directory {
-        let action = format!("cannot make {}", directory.display());
-        fs::create_dir_all(directory).map_err(|error| Error::io(action, &error))?;
+        prepare(directory, &source.files)?;
     }
 
     let (mut redactor, mut taken) = (args.redact.then(Redactor::default), HashSet::new());
