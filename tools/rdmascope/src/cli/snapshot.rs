@@ -68,8 +68,10 @@ fn prepare(directory: &Path, inputs: &[PathBuf]) -> Result<()> {
     let made = made.map_err(|error| Error::io(format_args!("cannot make {name}"), &error))?;
     let is_inside = |input| fs::canonicalize(input).is_ok_and(|it| it.parent() == Some(&made));
     match inputs.iter().any(is_inside) {
-        true => Err(Error::new(format!("{name} holds the snapshots that are read"))
-            .remedy("name another directory")),
+        true => Err(
+            Error::new(format!("{name} holds the snapshots that are read"))
+                .remedy("name another directory"),
+        ),
         false => Ok(()),
     }
 }

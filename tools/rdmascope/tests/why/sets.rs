@@ -62,7 +62,10 @@ fn hosts_that_are_redacted_together_still_pair_and_others_are_refused() {
         .2
         .contains("name a directory"));
     let (_, _, error) = run("snapshot --redact --from set ./set/");
-    assert!(error.contains("holds the snapshots that are read"), "{error}");
+    assert!(
+        error.contains("holds the snapshots that are read"),
+        "{error}"
+    );
     run("snapshot --redact --from set/0 a");
     run("snapshot --redact --from set/1 b");
     assert!(run("why --from a").2.contains("are stand-ins"));
