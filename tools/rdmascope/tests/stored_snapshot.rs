@@ -460,7 +460,11 @@ fn colour_is_as_asked() {
 #[test]
 fn the_program_goes_by_its_own_name() {
     let version = concat!("rdmascope ", env!("CARGO_PKG_VERSION"), "\n");
-    assert_eq!(run(&["--version"], b"").stdout, version);
+    assert_eq!(run(&["-V"], b"").stdout, version);
+    let long = run(&["--version"], b"").stdout;
+    assert!(long.starts_with(version), "{long}");
+    assert_eq!(long.contains("probes"), cfg!(feature = "probes"));
+    assert!(long.ends_with("formats: snapshot 1, history 1, raw record 1\n"));
     let manual = run(&["generate", "man"], b"").stdout;
-    assert!(manual.contains("\n.TH rdmascope 1 "), "{manual}");
+    assert!(manual.contains("\n.TH rdmascope 8 "), "{manual}");
 }

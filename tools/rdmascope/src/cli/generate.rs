@@ -51,7 +51,7 @@ pub fn run(args: &Args, mut command: Command, out: &mut Output) -> Result<ExitCo
 
 /// One page for all commands, where clap_mangen would make one for each.
 fn man_page(command: Command, out: &mut Vec<u8>) -> io::Result<()> {
-    let man = Man::new(command.clone());
+    let man = Man::new(command.clone()).section("8");
     man.render_title(out)?;
     man.render_name_section(out)?;
     man.render_synopsis_section(out)?;

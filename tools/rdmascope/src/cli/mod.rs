@@ -26,6 +26,7 @@ mod source;
 pub mod top;
 mod tree;
 mod values;
+mod version;
 mod why;
 mod wqe;
 

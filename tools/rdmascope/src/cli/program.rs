@@ -31,7 +31,7 @@ Exit status: 0 for success, 1 if why has findings or diff has differences, 2 for
 ///
 /// Without a command, it shows the devices and each owner's objects and memory.
 #[derive(Parser)]
-#[command(name = "rdmascope", version, after_help = EXAMPLES)]
+#[command(name = "rdmascope", version, long_version = super::version::LONG.as_str(), after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,

@@ -7,7 +7,8 @@ mod tables;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_mangen::Man;
 use rdmascope_internal::cli::print::{rds_table, Output, Table};
 use rdmascope_internal::collect::rds::{stock::Queue, Info};
 use rdmascope_internal::Result;
@@ -51,6 +52,9 @@ struct Cli {
     /// Accepted for scripts: IPv6 is always shown too
     #[arg(short = 'a')]
     _all: bool,
+    /// Print the man page
+    #[arg(long, hide = true)]
+    man: bool,
 }
 
 /// Whether a table was asked for, its title, and how to fill it.
@@ -79,6 +83,10 @@ fn sections(cli: &Cli) -> [Section; 9] {
 }
 
 fn run(cli: &Cli, out: &mut Output) -> Result<ExitCode> {
+    if cli.man {
+        Man::new(Cli::command()).section("8").render(out)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let info = Info::open()?;
     let sections = sections(cli);
     let everything = sections.iter().all(|(asked, ..)| !asked);
