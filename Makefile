@@ -11,7 +11,7 @@ override KDIR := $(patsubst ~/%,$(HOME)/%,$(KDIR))
 
 .DEFAULT_GOAL := $(if $(KDIR),modules,help)
 .PHONY: help demo test lint unit kunit selftests debian bench stress conformance fuzz vm shell fmt \
-	rust-analyzer deb deb-check series series-check patches-import patches-export \
+	rust-analyzer dist dist-check deb deb-check series series-check patches-import patches-export \
 	modules modules_install sim clean
 
 define help
@@ -27,7 +27,9 @@ In a Debian root and a QEMU guest, both set up on first use:
   shell          the same in the toolchain root
   fmt            format the Rust and Python sources
   rust-analyzer  write rust-project.json
-  deb            packages, in out/deb (KERNEL_CONFIG=file for your own .config)
+  dist           the static reader, as tarballs and .debs, in out/dist (ARCHES='amd64 arm64')
+  dist-check     install those in a guest, and run them under systemd, Prometheus and pdsh
+  deb            the kernel and all else as packages, in out/deb (KERNEL_CONFIG=file for your own .config)
   deb-check      install those in a new guest and run the demo
   series         the project as kernel patches, in out/series
   series-check   apply, build, lint and test those
@@ -91,6 +93,12 @@ fmt:
 
 rust-analyzer:
 	@$(enter) tools/kbuild/rust-project
+
+dist:
+	@$(enter) tools/packaging/dist '$(shell git rev-parse --short HEAD 2>/dev/null)' $(ARCHES)
+
+dist-check: dist
+	@tools/packaging/dist-check $(TESTS)
 
 deb:
 	@$(enter) tools/packaging/deb
