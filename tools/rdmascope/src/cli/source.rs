@@ -73,6 +73,11 @@ impl Source {
         self.files.is_empty()
     }
 
+    /// Whether any of the files was found in a directory.
+    pub fn has_directory(&self) -> bool {
+        !self.found.is_empty()
+    }
+
     /// Whether the device called `name` is to be left alone.
     pub fn excludes(&self, name: &str) -> bool {
         self.excluded.iter().any(|pattern| pattern.matches(name))

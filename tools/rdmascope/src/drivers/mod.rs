@@ -195,7 +195,12 @@ pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
         }
     }
     generic::resolve_lids(&mut devices);
-    Window { snapshots, devices }
+    let seen = snapshots.iter().filter(|it| !it.sample.devices.is_empty());
+    Window {
+        snapshots,
+        devices,
+        is_set: seen.count() > 1,
+    }
 }
 
 /// The facts in the lists of one snapshot: what the tables, `top`, `diff` and the metrics show.

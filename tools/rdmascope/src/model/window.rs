@@ -16,6 +16,8 @@ pub struct Window<'a> {
     pub snapshots: &'a [Snapshot],
     /// The devices.
     pub devices: Vec<DeviceView<'a>>,
+    /// Whether the snapshots are meant to be those of all of a job's hosts.
+    pub is_set: bool,
 }
 
 impl<'a> Window<'a> {

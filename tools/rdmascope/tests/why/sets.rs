@@ -119,9 +119,13 @@ fn a_peer_without_a_snapshot_is_said_to_be_missing() {
     let bystander = host("third", &[("c", &third, &third)]);
     let notes = |hosts: &[Snapshot]| run_in(set_of(hosts).path(), "why --from set").2;
     assert_eq!(notes(&[story.only_a(), story.only_b()]), "");
-    let said = notes(&[story.only_a(), bystander]);
-    assert!(
-        said.contains("missing from the set: QPs are connected to 192.0.2.2\n"),
-        "{said}"
-    );
+    for said in [
+        notes(&[story.only_a(), bystander]),
+        notes(&[story.only_a()]),
+    ] {
+        assert!(
+            said.contains("missing from the set: QPs are connected to 192.0.2.2\n"),
+            "{said}"
+        );
+    }
 }

@@ -28,11 +28,7 @@ pub(super) fn gather<'a: 'f, 'f>(
     let observations = findings.flat_map(Finding::observations);
     let named: HashSet<_> = observations.map(|seen| seen.subject.key()).collect();
     let mut notes = Vec::new();
-    let seen = window
-        .snapshots
-        .iter()
-        .filter(|it| !it.sample.devices.is_empty());
-    if seen.count() > 1 {
+    if window.is_set {
         notes.extend(absent_hosts(links, window.all::<Qp>().filter(chosen)));
     }
     notes.extend(skew(window.snapshots));

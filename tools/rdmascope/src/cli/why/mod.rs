@@ -108,7 +108,8 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
 
 fn present(args: &Args, source: &Source, out: &mut Output) -> Result<Verdict> {
     let ((snapshots, unread), filter) = (load(args, source)?, args.owner.filter());
-    let window = drivers::window(&snapshots, Basis::Records);
+    let mut window = drivers::window(&snapshots, Basis::Records);
+    window.is_set |= source.has_directory();
     let mut diagnosis = why::diagnose(&window, &filter)?;
     diagnosis.count_unread(&unread);
     if source.is_live() {

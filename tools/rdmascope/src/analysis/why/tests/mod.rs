@@ -266,6 +266,7 @@ fn when_with(quirks: Quirks, filter: &OwnerFilter, edit: impl Fn(&mut Scene)) ->
     let window = Window {
         snapshots: &snapshots,
         devices: vec![device],
+        is_set: false,
     };
     Outcome(serde_json::to_value(diagnose(&window, filter).unwrap()).unwrap())
 }
