@@ -99,11 +99,7 @@ class Units(unittest.TestCase):
         METRICS.unlink(missing_ok=True)
         with (
             why.staged("no-receive"),
-            subprocess.Popen(
-                ["prlimit", "--memlock=1048576", *NOBODY, "hold_objects", guest.DEVICE, "mr=1"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-            ),
+            guest.holding(guest.DEVICE, ["prlimit", "--memlock=1048576", *NOBODY], mr=1),
             started(UNITS[2]),
             serving(*exporter.split()),
             serving(*prometheus.split()),

@@ -10,7 +10,7 @@ import re
 import subprocess
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 DEVICE = "rxe0"
@@ -114,9 +114,9 @@ def link(name: str, driver: str = "rxe", address: str | None = None) -> Iterator
 
 
 @contextlib.contextmanager
-def holding(device: str = DEVICE, **counts: int) -> Iterator[int]:
-    """Runs hold_objects with those counts for the block, and gives its pid."""
-    command = ["hold_objects", device, *(f"{kind}={n}" for kind, n in counts.items())]
+def holding(device: str = DEVICE, under: Sequence[str] = (), /, **counts: int) -> Iterator[int]:
+    """Runs hold_objects with those counts, behind `under`, for the block, and gives its pid."""
+    command = [*under, "hold_objects", device, *(f"{kind}={n}" for kind, n in counts.items())]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         if process.stdout is None or process.stdout.readline() != b"ready\n":
             raise AssertionError(f"{command} failed")
