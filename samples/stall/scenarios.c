@@ -192,7 +192,7 @@ static void netdev_mtu(struct end *sender, struct end *receiver)
 	veth_set(SENDER_SIDE, "mtu 9000");
 	sender->attr.path_mtu = IBV_MTU_4096;
 	receiver->attr.path_mtu = IBV_MTU_4096;
-	/* A veth tells the sender of the drop. A switch would not, and retries would run out. */
+	/* A bare veth tells the sender of the drop. Behind a queue or a switch, retries run out. */
 	sender->attr.retry_cnt = 2;
 	send_large_and_fail(sender, receiver);
 }

@@ -54,13 +54,19 @@ static const char create_apart[] =
 static const char works_apart[] =
 	"ip netns exec " SENDER_SIDE " grep -qs ':12B7 ' /proc/net/udp /proc/net/udp6";
 
-/* rxe binds its routes to its netdev, so packets cross the veth though both addresses are local. */
+/*
+ * rxe binds its routes to its netdev, so packets cross the veth though both addresses are local.
+ *
+ * A queue hides the veth's drops from the sender, as a switch would. Told of a drop, Linux
+ * 6.1's rxe sends again at once, and may never leave that loop.
+ */
 static const char create_together[] =
 	"set -e\n"
 	"on() { shift; \"$@\"; }\n"
 	"for side in " SIDES "; do\n"
 	"	rdma link delete rxe_$side\n"
 	"	ip -n $side link set $side netns $$\n"
+	"	tc qdisc add dev $side root pfifo limit 1000\n"
 	"	echo 1 >/proc/sys/net/ipv4/conf/$side/accept_local\n"
 	"	echo 0 >/proc/sys/net/ipv4/conf/$side/rp_filter\n"
 	"done\n"

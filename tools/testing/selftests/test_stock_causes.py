@@ -11,8 +11,8 @@ from test_why_causes import ONLY_FOR_ROOT, STALLS
 INTERVAL = ("--interval", "500ms")
 AS_ROOT = coverage.column(guest.DEBIAN)
 AS_USER = coverage.column("stock, user")
-if guest.DEBIAN == "6.1":
-    AS_USER["netdev-mtu"] = "no-answer"
+if guest.DEBIAN in ("6.1", "6.12"):
+    AS_USER["netdev-mtu"] = "retries-exhausted"
 
 
 def forget_counts():
