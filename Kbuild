@@ -4,5 +4,6 @@ rust_dir := rust/
 include $(src)/rust/bindings/Makefile
 
 $(eval $(call rust_module,rdma_nldev_rs,nldev,m))
+$(eval $(call rust_doctests,rdma_nldev_rs,nldev,netlink rdma))
 $(eval $(call rust_module,rdma_rxe_info,rxe,m))
 $(eval $(call rust_module,rds_mr_info,rds,m))

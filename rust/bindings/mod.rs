@@ -16,13 +16,20 @@
     non_snake_case,
     non_upper_case_globals,
     unreachable_pub,
-    unsafe_op_in_unsafe_fn
+    unsafe_op_in_unsafe_fn,
+    unused_imports,
+    unused_macros
 )]
 
+pub(crate) mod enums;
 pub(crate) mod layout;
 pub(crate) mod race;
 
-pub(crate) use self::{layout::same_layout, race::read_once};
+pub(crate) use self::{
+    enums::c_enum,
+    layout::same_layout,
+    race::read_once, //
+};
 pub use kernel::bindings::*;
 use kernel::ffi;
 

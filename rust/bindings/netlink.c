@@ -4,11 +4,6 @@
 #include <linux/netlink.h>
 #include <net/netlink.h>
 
-struct sk_buff *rust_helper_nlmsg_new_default(void)
-{
-	return nlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
-}
-
 struct nlmsghdr *rust_helper_nlmsg_put(struct sk_buff *skb, u32 portid, u32 seq, int type,
 				       int payload, int flags)
 {

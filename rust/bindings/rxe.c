@@ -18,7 +18,7 @@ RUST_FIELD(file_operations, read);
 RUST_FIELD(file_operations, release);
 RUST_FIELD(file_operations, write);
 RUST_SIZE(file_operations, const struct file_operations);
-RUST_FIELD(net_device, mtu);
+RUST_FIELD(sk_buff_head, qlen);
 RUST_FIELD(wait_queue_entry, entry);
 RUST_FIELD(wait_queue_head, head);
 RUST_FIELD(wait_queue_head, lock);
@@ -54,7 +54,7 @@ void rust_helper_rxe_get_process(struct task_struct *thread, struct rxe_process 
 
 bool rust_helper_this_module_is_coming(void)
 {
-	return module_is_coming(THIS_MODULE);
+	return __is_defined(MODULE) && module_is_coming(THIS_MODULE);
 }
 
 #if IS_BUILTIN(CONFIG_KUNIT) && IS_ENABLED(CONFIG_DEBUG_FS)
@@ -95,11 +95,6 @@ bool rust_helper_rxe_timer_pending(const struct timer_list *timer)
 	return timer_pending(timer);
 }
 
-u32 rust_helper_rxe_skb_queue_len(const struct sk_buff_head *queue)
-{
-	return skb_queue_len_lockless(queue);
-}
-
 u64 rust_helper_rxe_qp_count(const struct rxe_qp *qp, enum rxe_qp_counter index)
 {
 	return atomic64_read(&qp->counters[index]);
@@ -129,6 +124,11 @@ int rust_helper_rxe_av_sgid(struct rxe_av *av, union ib_gid *gid)
 bool rust_helper_is_odp_mr(struct rxe_mr *mr)
 {
 	return is_odp_mr(mr);
+}
+
+u32 rust_helper_netdev_mtu(const struct net_device *dev)
+{
+	return READ_ONCE(dev->mtu);
 }
 
 void rust_helper_dev_put(struct net_device *dev)

@@ -35,6 +35,25 @@ impl Attribute<'_> {
 }
 
 /// The attributes in some bytes, up to the first that is malformed, like `nla_for_each_attr()`.
+///
+/// # Examples
+///
+/// ```
+/// use crate::netlink::{Attributes, NetlinkSkBuff};
+///
+/// let mut buffer = NetlinkSkBuff::with_default_size()?;
+/// buffer.writer().put_u32(1u16, 4096)?;
+/// buffer.writer().put_u8(2u16, 1)?;
+///
+/// let mut attributes = Attributes(buffer.bytes());
+/// assert_eq!(attributes.next().ok_or(ENOENT)?.u32(), Ok(4096));
+/// // This one is too short for a `u32`.
+/// assert_eq!(attributes.next().ok_or(ENOENT)?.u32(), Err(EINVAL));
+///
+/// // An attribute that is cut off ends the run.
+/// assert_eq!(Attributes(&buffer.bytes()[..12]).count(), 1);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Attributes<'a>(pub &'a [u8]);
 

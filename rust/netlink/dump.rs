@@ -2,10 +2,17 @@
 
 //! The dump protocol: an answer that is written as its reader asks for more.
 
-use super::{Request, Writer};
+use super::{
+    Request,
+    Writer, //
+};
 use crate::bindings;
 use core::marker::PhantomData;
-use kernel::{alloc::flags::GFP_KERNEL_ACCOUNT, error::from_result, prelude::*};
+use kernel::{
+    alloc::flags::GFP_KERNEL_ACCOUNT,
+    error::from_result,
+    prelude::*, //
+};
 
 /// Whether a dump goes on.
 pub enum Progress {

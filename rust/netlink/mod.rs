@@ -5,11 +5,24 @@
 //! C header: [`include/net/netlink.h`](srctree/include/net/netlink.h)
 
 mod attributes;
+mod buffer;
 mod dump;
 mod request;
+mod skb;
 mod writer;
 
-pub use attributes::{Attribute, Attributes};
-pub use dump::{Dump, DumpAdapter, Progress};
+pub use attributes::{
+    Attribute,
+    Attributes, //
+};
+pub use dump::{
+    Dump,
+    DumpAdapter,
+    Progress, //
+};
 pub use request::Request;
-pub use writer::{Buffer, Section, Writer};
+pub use skb::NetlinkSkBuff;
+pub use writer::{
+    Section,
+    Writer, //
+};

@@ -74,6 +74,12 @@ impl<'a> Request<'a> {
         Attributes(unsafe { core::slice::from_raw_parts(self.header.add(1).cast(), len) })
     }
 
+    /// Whether it asks for a dump. As in C, either of the two bits of `NLM_F_DUMP` does.
+    #[inline]
+    pub fn is_dump(&self) -> bool {
+        u32::from(self.header().nlmsg_flags) & bindings::NLM_F_DUMP != 0
+    }
+
     /// The sender's port id.
     #[inline]
     pub fn portid(&self) -> u32 {

@@ -6,56 +6,19 @@ use super::Request;
 use crate::bindings;
 use core::{
     mem::ManuallyDrop,
-    ops::{Deref, DerefMut},
-    ptr::NonNull,
+    ops::{
+        Deref,
+        DerefMut, //
+    },
 };
-use kernel::{error::to_result, prelude::*, types::Opaque};
+use kernel::{
+    error::to_result,
+    prelude::*,
+    types::Opaque, //
+};
 
 const ATTRIBUTE_HEADER_LEN: usize = size_of::<bindings::nlattr>();
 const MAX_PAYLOAD: usize = u16::MAX as usize - ATTRIBUTE_HEADER_LEN;
-
-/// An owned buffer for one answer.
-///
-/// # Invariants
-///
-/// It holds the only reference to a linear buffer.
-pub struct Buffer(NonNull<bindings::sk_buff>);
-
-impl Buffer {
-    /// Allocates an empty buffer of the size that every reader can receive.
-    pub fn new() -> Result<Self> {
-        // SAFETY: There are no preconditions.
-        let skb = unsafe { bindings::nlmsg_new_default() };
-        // INVARIANT: The buffer is new and empty.
-        NonNull::new(skb).map(Self).ok_or(ENOMEM)
-    }
-
-    /// Appends to the buffer.
-    pub fn writer(&mut self) -> &mut Writer {
-        // SAFETY: By the invariants, and because the writer borrows `self`.
-        unsafe { Writer::from_raw(self.0.as_ptr()) }
-    }
-
-    /// What has been written.
-    pub fn bytes(&self) -> &[u8] {
-        let skb = self.0.as_ptr();
-        // SAFETY: A linear buffer has `len` bytes of data, all of which were written. They cannot
-        // change while `self` is borrowed.
-        unsafe { core::slice::from_raw_parts((*skb).data, (*skb).len as usize) }
-    }
-
-    /// Hands the reference to the caller.
-    pub fn into_raw(self) -> *mut bindings::sk_buff {
-        ManuallyDrop::new(self).0.as_ptr()
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: By the invariants, the reference is ours.
-        unsafe { bindings::nlmsg_free(self.0.as_ptr()) }
-    }
-}
 
 /// A buffer to append to. What does not fit fails with `EMSGSIZE` and writes nothing.
 ///
@@ -130,24 +93,23 @@ impl Writer {
         if padded > self.room() {
             return Err(EMSGSIZE);
         }
-        // SAFETY: By the invariants, the buffer is ours to append to. It has room for `padded`
-        // bytes, which are at least a header and end with the padding.
-        unsafe {
-            let header =
-                bindings::skb_put(self.as_raw(), padded as c_uint).cast::<bindings::nlattr>();
-            header.byte_add(padded - 4).cast::<u32>().write_unaligned(0);
-            header.write_unaligned(bindings::nlattr {
-                nla_len: len as u16,
-                nla_type: kind,
-            });
-            Ok(header.add(1).cast())
-        }
+        let header = bindings::nlattr {
+            nla_len: len as u16,
+            nla_type: kind,
+        };
+        // SAFETY: By the invariants, the buffer is ours to append to, and it has that much room.
+        let start: *mut u8 = unsafe { bindings::skb_put(self.as_raw(), padded as c_uint) }.cast();
+        // SAFETY: `padded` is at least four, and any padding is within its last four bytes.
+        unsafe { start.add(padded - 4).cast::<u32>().write_unaligned(0) };
+        // SAFETY: The attribute is at least as long as its header.
+        unsafe { start.cast::<bindings::nlattr>().write_unaligned(header) };
+        Ok(start.wrapping_add(ATTRIBUTE_HEADER_LEN))
     }
 
     /// Appends an attribute with that payload.
     #[inline]
-    pub fn put_bytes(&mut self, kind: u16, bytes: &[u8]) -> Result {
-        let payload = self.reserve(kind, bytes.len())?;
+    pub fn put_bytes(&mut self, kind: impl Into<u16>, bytes: &[u8]) -> Result {
+        let payload = self.reserve(kind.into(), bytes.len())?;
         // SAFETY: That many bytes were reserved, past anything that could be borrowed.
         unsafe { payload.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(())
@@ -155,22 +117,23 @@ impl Writer {
 
     /// Appends a `u8` attribute.
     #[inline]
-    pub fn put_u8(&mut self, kind: u16, value: u8) -> Result {
+    pub fn put_u8(&mut self, kind: impl Into<u16>, value: u8) -> Result {
         self.put_bytes(kind, &[value])
     }
 
     /// Appends a `u32` attribute.
     #[inline]
-    pub fn put_u32(&mut self, kind: u16, value: u32) -> Result {
+    pub fn put_u32(&mut self, kind: impl Into<u16>, value: u32) -> Result {
         self.put_bytes(kind, &value.to_ne_bytes())
     }
 
     /// Appends a `u64` attribute, after one of type `pad` where the machine needs it aligned.
     #[inline]
-    pub fn put_u64(&mut self, kind: u16, value: u64, pad: u16) -> Result {
+    pub fn put_u64(&mut self, kind: impl Into<u16>, value: u64, pad: impl Into<u16>) -> Result {
         if cfg!(CONFIG_HAVE_EFFICIENT_UNALIGNED_ACCESS) {
             return self.put_bytes(kind, &value.to_ne_bytes());
         }
+        let (kind, pad): (u16, u16) = (kind.into(), pad.into());
         let value = (&raw const value).cast();
         // SAFETY: By the invariants, the buffer is ours to append to. `value` has eight bytes.
         to_result(unsafe {
@@ -180,7 +143,7 @@ impl Writer {
 
     /// Appends a string attribute, with its terminator.
     #[inline]
-    pub fn put_str(&mut self, kind: u16, text: &CStr) -> Result {
+    pub fn put_str(&mut self, kind: impl Into<u16>, text: &CStr) -> Result {
         self.put_bytes(kind, text.to_bytes_with_nul())
     }
 
@@ -189,12 +152,12 @@ impl Writer {
     /// `encode` is given `max_len` zeros and returns how many bytes it used.
     pub fn put_with(
         &mut self,
-        kind: u16,
+        kind: impl Into<u16>,
         max_len: usize,
         encode: impl FnOnce(&mut [u8]) -> Result<usize>,
     ) -> Result {
         let mut section = self.section(Framing::None);
-        let payload = section.reserve(kind, max_len)?;
+        let payload = section.reserve(kind.into(), max_len)?;
         // SAFETY: That many bytes were reserved, and nothing else refers to them.
         let bytes = unsafe {
             payload.write_bytes(0, max_len);
@@ -232,11 +195,38 @@ impl Writer {
         self.section(Framing::None)
     }
 
-    /// Starts a nested attribute. `NLA_F_NESTED` is set only if `kind` has it.
+    /// Starts a nested attribute.
+    ///
+    /// # Examples
+    ///
+    /// A nest is kept only if it is ended, so `?` never leaves half of one behind:
+    ///
+    /// ```
+    /// use crate::netlink::{Attributes, NetlinkSkBuff};
+    ///
+    /// let mut buffer = NetlinkSkBuff::with_default_size()?;
+    ///
+    /// let mut kept = buffer.writer().nest(1u16)?;
+    /// kept.put_u32(2u16, 7)?;
+    /// kept.end();
+    ///
+    /// let mut dropped = buffer.writer().nest(3u16)?;
+    /// assert_eq!(dropped.put_bytes(4u16, &[0; 1 << 16]), Err(EMSGSIZE));
+    /// drop(dropped);
+    ///
+    /// assert!(Attributes(buffer.bytes()).map(|nest| nest.kind).eq([1]));
+    /// # Ok::<(), Error>(())
+    /// ```
     #[inline]
-    pub fn nest(&mut self, kind: u16) -> Result<Section<'_>> {
+    pub fn nest(&mut self, kind: impl Into<u16>) -> Result<Section<'_>> {
+        self.nest_noflag(kind.into() | bindings::NLA_F_NESTED as u16)
+    }
+
+    /// Starts a nested attribute without `NLA_F_NESTED`, for protocols that are older than that.
+    #[inline]
+    pub fn nest_noflag(&mut self, kind: impl Into<u16>) -> Result<Section<'_>> {
         let mut nest = self.section(Framing::Attribute);
-        nest.reserve(kind, 0)?;
+        nest.reserve(kind.into(), 0)?;
         Ok(nest)
     }
 
@@ -283,15 +273,14 @@ impl Section<'_> {
     pub fn end(self) {
         let mut this = ManuallyDrop::new(self);
         let (skb, len) = (this.as_raw(), this.written().saturating_sub(this.start));
-        // SAFETY: By the invariants, the buffer is valid, and the header is inside it. Either kind
-        // of header starts with its length.
-        unsafe {
-            let header = (*skb).data.add(this.start);
-            match this.framing {
-                Framing::None => {}
-                Framing::Attribute => header.cast::<u16>().write_unaligned(len as u16),
-                Framing::Message => header.cast::<u32>().write_unaligned(len as u32),
-            }
+        // SAFETY: By the invariants, the buffer is valid, and `start` is inside it.
+        let header = unsafe { (*skb).data.add(this.start) };
+        match this.framing {
+            Framing::None => {}
+            // SAFETY: By the invariants an attribute's header is there. It starts with its length.
+            Framing::Attribute => unsafe { header.cast::<u16>().write_unaligned(len as u16) },
+            // SAFETY: By the invariants a message's header is there. It starts with its length.
+            Framing::Message => unsafe { header.cast::<u32>().write_unaligned(len as u32) },
         }
     }
 }

@@ -5,11 +5,29 @@
 use crate::{
     dump::Walk,
     get::get,
-    netlink::{Buffer, Dump, Progress, Request, Writer},
+    netlink::{
+        Dump,
+        NetlinkSkBuff,
+        Progress,
+        Request,
+        Writer, //
+    },
     raw::Raw,
     rdma::{
-        nldev::{command, command_of, Overlay},
-        Cq, Mr, Pd, Qp, Srq, Ucontext,
+        nldev::{
+            command_of,
+            Attr,
+            Command,
+            Overlay, //
+        },
+        CmId,
+        Counter,
+        Cq,
+        Mr,
+        Pd,
+        Qp,
+        Srq,
+        Ucontext, //
     },
 };
 use kernel::prelude::*;
@@ -20,13 +38,17 @@ pub(crate) struct Commands;
 macro_rules! commands {
     ($($command:ident => $kind:ty,)*) => {
         impl Overlay for Commands {
-            const COMMANDS: &'static [u16] = &[$(command::$command),*];
+            const COMMANDS: &'static [Command] = &[$(Command::$command),*];
 
             type Dump = Walk;
 
-            fn get(request: &Request<'_>) -> Result<Buffer> {
+            fn wants(request: &Request<'_>) -> bool {
+                command_of(request) != Some(Command::StatGet) || is_for_counters(request)
+            }
+
+            fn get(request: &Request<'_>) -> Result<NetlinkSkBuff> {
                 match command_of(request) {
-                    $(command::$command => get::<$kind>(request),)*
+                    $(Some(Command::$command) => get::<$kind>(request),)*
                     _ => Err(EINVAL),
                 }
             }
@@ -39,7 +61,7 @@ macro_rules! commands {
 
             fn write(&mut self, request: &Request<'_>, out: &mut Writer) -> Result<Progress> {
                 match command_of(request) {
-                    $(command::$command => self.next_message::<$kind>(request, out),)*
+                    $(Some(Command::$command) => self.next_message::<$kind>(request, out),)*
                     _ => Err(EINVAL),
                 }
             }
@@ -48,14 +70,29 @@ macro_rules! commands {
 }
 
 commands! {
-    RES_PD_GET => Pd,
-    RES_CTX_GET => Ucontext,
-    RES_QP_GET => Qp,
-    RES_CQ_GET => Cq,
-    RES_MR_GET => Mr,
-    RES_SRQ_GET => Srq,
-    RES_QP_GET_RAW => Raw<Qp>,
-    RES_CQ_GET_RAW => Raw<Cq>,
-    RES_MR_GET_RAW => Raw<Mr>,
-    RES_SRQ_GET_RAW => Raw<Srq>,
+    PdGet => Pd,
+    CtxGet => Ucontext,
+    QpGet => Qp,
+    CqGet => Cq,
+    MrGet => Mr,
+    SrqGet => Srq,
+    CmIdGet => CmId,
+    StatGet => Counter,
+    QpGetRaw => Raw<Qp>,
+    CqGetRaw => Raw<Cq>,
+    MrGetRaw => Raw<Mr>,
+    SrqGetRaw => Raw<Srq>,
+}
+
+/// Whether a request for statistics is for the sets that QPs are bound to. The same command also
+/// gives a port's own counters, its mode of binding and the counters of MRs.
+fn is_for_counters(request: &Request<'_>) -> bool {
+    let last = |kind: Attr| {
+        request
+            .attributes()
+            .filter(|a| a.kind == kind as u16)
+            .last()
+    };
+    last(Attr::StatRes).is_some_and(|kind| kind.u32() == Ok(Attr::Qp as u32))
+        && (request.is_dump() || last(Attr::StatCounterId).is_some())
 }

@@ -3,20 +3,27 @@
 //! The entry of a completion queue.
 
 use crate::{
-    kind::{Context, Kind},
+    kind::{
+        Context,
+        Kind, //
+    },
     netlink::Writer,
     owner,
     raw::Identify,
-    rdma::{nldev::attr, Cq, Tracked},
+    rdma::{
+        nldev::Attr,
+        Cq,
+        Tracked, //
+    },
 };
 use kernel::prelude::*;
 
 impl Kind for Cq {
     type Object = Self;
 
-    const TABLE: u16 = attr::RES_CQ;
-    const ENTRY: u16 = attr::RES_CQ_ENTRY;
-    const ID: u16 = attr::RES_CQN;
+    const TABLE: Attr = Attr::Cq;
+    const ENTRY: Attr = Attr::CqEntry;
+    const ID: Attr = Attr::Cqn;
 
     fn put(cq: &Self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         cq.identify(out, cx)?;
@@ -27,15 +34,15 @@ impl Kind for Cq {
 impl Identify for Cq {
     #[inline]
     fn identify(&self, out: &mut Writer, _: &Context<'_>) -> Result {
-        out.put_u32(attr::RES_CQE, self.capacity())?;
-        out.put_u64(attr::RES_USECNT, self.users(), attr::PAD)?;
+        out.put_u32(Attr::Cqe, self.capacity())?;
+        out.put_u64(Attr::Usecnt, self.users(), Attr::Pad)?;
         if !self.is_user() {
-            out.put_u8(attr::RES_POLL_CTX, self.poll_context())?;
+            out.put_u8(Attr::PollCtx, u32::from(self.poll_context()) as u8)?;
         }
-        out.put_u8(attr::DEV_DIM, self.has_adaptive_moderation().into())?;
-        out.put_u32(attr::RES_CQN, self.id())?;
+        out.put_u8(Attr::DevDim, self.has_adaptive_moderation().into())?;
+        out.put_u32(Attr::Cqn, self.id())?;
         if let Some(context) = self.context() {
-            out.put_u32(attr::RES_CTXN, context)?;
+            out.put_u32(Attr::Ctxn, context)?;
         }
         owner::put(out, self.owner())
     }

@@ -3,20 +3,33 @@
 //! The entry of a user context.
 
 use crate::{
-    index::{Builder, Index},
-    kind::{Context, Kind},
+    index::{
+        Builder,
+        Index, //
+    },
+    kind::{
+        Context,
+        Kind, //
+    },
     netlink::Writer,
     owner,
-    rdma::{nldev::attr, Device, Pd, Resource, Tracked, Ucontext},
+    rdma::{
+        nldev::Attr,
+        Device,
+        Pd,
+        Resource,
+        Tracked,
+        Ucontext, //
+    },
 };
 use kernel::prelude::*;
 
 impl Kind for Ucontext {
     type Object = Self;
 
-    const TABLE: u16 = attr::RES_CTX;
-    const ENTRY: u16 = attr::RES_CTX_ENTRY;
-    const ID: u16 = attr::RES_CTXN;
+    const TABLE: Attr = Attr::Ctx;
+    const ENTRY: Attr = Attr::CtxEntry;
+    const ID: Attr = Attr::Ctxn;
 
     /// A dump filtered by PD follows that PD's sharers, and never visits the other contexts.
     #[inline]
@@ -26,14 +39,14 @@ impl Kind for Ucontext {
         };
         let (device, pid) = (cx.device, cx.query.pid);
         Ok(Index::cached(cx.index, || index_sharers(device, pd))?
-            .members(pd, from)
+            .members(pd as usize, from)
             .filter_map(|id| device.get::<Self>(id).ok())
             .find(|context| pid.is_none_or(|pid| Self::belongs_to(context, pid))))
     }
 
     fn put(context: &Self, out: &mut Writer, _: &mut Context<'_>) -> Result {
         if context.is_user() {
-            out.put_u32(attr::RES_CTXN, context.id())?;
+            out.put_u32(Attr::Ctxn, context.id())?;
             owner::put(out, context.owner())?;
         }
         Ok(())
@@ -47,7 +60,7 @@ fn index_sharers(device: &Device, id: u32) -> Result<Index> {
         index.reserve(count)?;
         // Oldest first, so only sharers that came after the dump began can be left out.
         for sharer in pd.sharers().iter() {
-            if !index.try_add(id, sharer.context()) {
+            if !index.try_add(id as usize, sharer.context()) {
                 break;
             }
         }

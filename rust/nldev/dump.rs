@@ -6,15 +6,24 @@
 //! exists throughout is passed exactly once, whatever happens to the others.
 
 use crate::{
+    bindings,
     index::Index,
-    kind::{Context, Fit, Kind},
-    netlink::{Progress, Request, Writer},
+    kind::{
+        Context,
+        Fit,
+        Kind, //
+    },
+    netlink::{
+        Progress,
+        Request,
+        Writer, //
+    },
     query::Query,
-    rdma::Tracked,
+    rdma::Tracked, //
 };
 use kernel::prelude::*;
 
-const NLM_F_MULTI: u16 = 2;
+const NLM_F_MULTI: u16 = bindings::NLM_F_MULTI as u16;
 
 /// A dump between two messages.
 pub(crate) struct Walk {
@@ -50,7 +59,7 @@ impl Walk {
         })
     }
 
-    #[inline(never)] // Keeps the ten kinds from adding up to one stack frame.
+    #[inline(never)] // Keeps the kinds from adding up to one stack frame.
     pub(crate) fn next_message<K: Kind>(
         &mut self,
         request: &Request<'_>,
@@ -70,7 +79,7 @@ impl Walk {
 
         let mut message = out.answer(request, NLM_F_MULTI)?;
         cx.put_device(&mut message)?;
-        let mut table = message.nest(K::TABLE)?;
+        let mut table = message.nest_noflag(K::TABLE)?;
         let start = table.written();
         let result = cursor.put_entries::<K>(&mut table, &mut cx);
         if table.written() == start && !cursor.deferred {
@@ -117,7 +126,7 @@ impl Cursor {
                 break;
             };
 
-            let mut entry = out.nest(K::ENTRY)?;
+            let mut entry = out.nest_noflag(K::ENTRY)?;
             let result = if was_deferred {
                 cx.put_alone::<K>(&object, &mut entry)
             } else {

@@ -2,19 +2,25 @@
 
 //! Which objects belong to which, as plain numbers that can be kept between messages.
 
-use crate::sort::sort;
-use kernel::{alloc::flags::GFP_KERNEL_ACCOUNT, prelude::*};
+use crate::{
+    rdma::{
+        Device,
+        Qp,
+        Tracked, //
+    },
+    sort::sort, //
+};
+use kernel::{
+    alloc::flags::GFP_KERNEL_ACCOUNT,
+    prelude::*, //
+};
 
-/// Pairs of a parent's id and a member's, each packed into a number that sorts by parent.
-pub(crate) struct Index(KVVec<u64>);
+/// Pairs of a parent's key and a member's number, in order.
+pub(crate) struct Index(KVVec<(usize, u32)>);
 
 /// An [`Index`] that is still being filled.
 #[derive(Default)]
-pub(crate) struct Builder(KVVec<u64>);
-
-fn pack(parent: u32, member: u32) -> u64 {
-    (u64::from(parent) << 32) | u64::from(member)
-}
+pub(crate) struct Builder(KVVec<(usize, u32)>);
 
 impl Builder {
     /// Makes room for that many more pairs. May sleep.
@@ -25,8 +31,8 @@ impl Builder {
 
     /// Adds a pair if there is room. Does not sleep.
     #[inline]
-    pub(crate) fn try_add(&mut self, parent: u32, member: u32) -> bool {
-        self.0.push_within_capacity(pack(parent, member)).is_ok()
+    pub(crate) fn try_add(&mut self, parent: usize, member: u32) -> bool {
+        self.0.push_within_capacity((parent, member)).is_ok()
     }
 
     pub(crate) fn finish(mut self) -> Index {
@@ -36,6 +42,27 @@ impl Builder {
 }
 
 impl Index {
+    /// Indexes the pair that `pair_of` gives for each QP. It runs under a spinlock.
+    ///
+    /// Nothing leads from an SRQ or a set of counters to its QPs, so this takes a walk over all
+    /// QPs, which a dump makes only once.
+    pub(crate) fn of_qps(
+        device: &Device,
+        pair_of: impl Fn(&Qp) -> Option<(usize, u32)>,
+    ) -> Result<Self> {
+        let mut index = Builder::default();
+        let mut from = 0;
+        // The search cannot sleep, so it stops at the QP for which the index must grow.
+        while let Some(qp) = device.find(from, true, |qp: &Qp| {
+            pair_of(qp).is_some_and(|(parent, member)| !index.try_add(parent, member))
+        }) {
+            from = qp.id();
+            drop(qp);
+            index.reserve(64)?;
+        }
+        Ok(index.finish())
+    }
+
     /// The index in `slot`, which `build` fills if it is empty.
     pub(crate) fn cached(
         slot: &mut Option<Self>,
@@ -50,14 +77,12 @@ impl Index {
     /// The parent's members, in ascending order, starting at `from`.
     pub(crate) fn members(
         &self,
-        parent: u32,
+        parent: usize,
         from: u32,
     ) -> impl ExactSizeIterator<Item = u32> + '_ {
-        let start = self.0.partition_point(|&pair| pair < pack(parent, from));
-        let end = self
-            .0
-            .partition_point(|&pair| pair <= pack(parent, u32::MAX));
+        let start = self.0.partition_point(|&pair| pair < (parent, from));
+        let end = self.0.partition_point(|&pair| pair <= (parent, u32::MAX));
         let pairs = self.0.get(start..end).unwrap_or_default();
-        pairs.iter().map(|&pair| pair as u32)
+        pairs.iter().map(|&(_, member)| member)
     }
 }

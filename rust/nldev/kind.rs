@@ -4,10 +4,20 @@
 
 use crate::{
     index::Index,
-    netlink::{Request, Writer},
+    netlink::{
+        Request,
+        Writer, //
+    },
     owner,
     query::Query,
-    rdma::{nldev::attr, Device, Hook, Hooked, Resource, Tracked},
+    rdma::{
+        nldev::Attr,
+        Device,
+        Hook,
+        Hooked,
+        Resource,
+        Tracked, //
+    },
 };
 use kernel::prelude::*;
 
@@ -16,9 +26,9 @@ pub(crate) trait Kind: Sized {
     type Object: Tracked + 'static;
 
     /// The attributes that hold a dump's entries, one entry, and a request's id.
-    const TABLE: u16;
-    const ENTRY: u16;
-    const ID: u16;
+    const TABLE: Attr;
+    const ENTRY: Attr;
+    const ID: Attr;
     /// Whether a request for one object must name a port, or else must not.
     const PER_PORT: bool = false;
     /// Whether an entry has keys, and so whether it matters who asks.
@@ -100,9 +110,9 @@ impl<'a> Context<'a> {
     /// Writes the attributes with which every message starts.
     #[inline]
     pub(crate) fn put_device(&self, out: &mut Writer) -> Result {
-        out.put_u32(attr::DEV_INDEX, self.device.index())?;
+        out.put_u32(Attr::DevIndex, self.device.index())?;
         self.device
-            .with_name(|name| out.put_str(attr::DEV_NAME, name))
+            .with_name(|name| out.put_str(Attr::DevName, name))
     }
 
     /// Writes an entry that no emptier message could take: whole if it fits, else cut.
@@ -150,6 +160,6 @@ impl<'a> Context<'a> {
         if !self.reports(error) {
             return Err(error);
         }
-        out.put_u32(attr::DRIVER_S32, error.to_errno() as u32)
+        out.put_u32(Attr::DriverS32, error.to_errno() as u32)
     }
 }

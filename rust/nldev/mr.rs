@@ -3,20 +3,27 @@
 //! The entry of a memory region.
 
 use crate::{
-    kind::{Context, Kind},
+    kind::{
+        Context,
+        Kind, //
+    },
     netlink::Writer,
     owner,
     raw::Identify,
-    rdma::{nldev::attr, Mr, Tracked},
+    rdma::{
+        nldev::Attr,
+        Mr,
+        Tracked, //
+    },
 };
 use kernel::prelude::*;
 
 impl Kind for Mr {
     type Object = Self;
 
-    const TABLE: u16 = attr::RES_MR;
-    const ENTRY: u16 = attr::RES_MR_ENTRY;
-    const ID: u16 = attr::RES_MRN;
+    const TABLE: Attr = Attr::Mr;
+    const ENTRY: Attr = Attr::MrEntry;
+    const ID: Attr = Attr::Mrn;
     const HAS_KEYS: bool = true;
 
     fn pd(mr: &Self) -> Option<u32> {
@@ -33,13 +40,13 @@ impl Identify for Mr {
     #[inline]
     fn identify(&self, out: &mut Writer, cx: &Context<'_>) -> Result {
         if cx.shows_keys {
-            out.put_u32(attr::RES_RKEY, self.rkey())?;
-            out.put_u32(attr::RES_LKEY, self.lkey())?;
+            out.put_u32(Attr::Rkey, self.rkey())?;
+            out.put_u32(Attr::Lkey, self.lkey())?;
         }
-        out.put_u64(attr::RES_MRLEN, self.length(), attr::PAD)?;
-        out.put_u32(attr::RES_MRN, self.id())?;
+        out.put_u64(Attr::Mrlen, self.length(), Attr::Pad)?;
+        out.put_u32(Attr::Mrn, self.id())?;
         if let Some(pd) = self.pd() {
-            out.put_u32(attr::RES_PDN, pd)?;
+            out.put_u32(Attr::Pdn, pd)?;
         }
         owner::put(out, self.owner())
     }

@@ -4,7 +4,11 @@
 
 use crate::{
     netlink::Writer,
-    rdma::{nldev::attr, Creator, Owner},
+    rdma::{
+        nldev::Attr,
+        Creator,
+        Owner, //
+    },
 };
 use kernel::prelude::*;
 
@@ -19,13 +23,13 @@ pub(crate) fn pid(creator: Creator<'_>) -> Option<u32> {
 
 #[inline]
 pub(crate) fn put_pid(out: &mut Writer, pid: Option<u32>) -> Result {
-    pid.map_or(Ok(()), |pid| out.put_u32(attr::RES_PID, pid))
+    pid.map_or(Ok(()), |pid| out.put_u32(Attr::Pid, pid))
 }
 
 #[inline]
 pub(crate) fn put(out: &mut Writer, owner: Owner<'_>) -> Result {
     match owner {
-        Owner::Kernel(name) => out.put_str(attr::RES_KERN_NAME, name),
+        Owner::Kernel(name) => out.put_str(Attr::KernName, name),
         Owner::User(creator) => put_pid(out, pid(creator)),
     }
 }

@@ -3,26 +3,35 @@
 //! The entry of a protection domain.
 
 use crate::{
-    kind::{Context, Kind},
+    kind::{
+        Context,
+        Kind, //
+    },
     netlink::Writer,
     owner,
-    rdma::{nldev::attr, Owner, Pd, Tracked},
-    table::Table,
+    rdma::{
+        nldev::Attr,
+        Owner,
+        Pd,
+        Tracked, //
+    },
+    table::Table, //
 };
 use kernel::prelude::*;
 
 const CONTEXTS: Table = Table {
-    kind: attr::RES_CTX,
-    row: attr::RES_CTX_ENTRY,
+    kind: Attr::Ctx,
+    row: Attr::CtxEntry,
+    is_flagged: false,
     leave: 0,
 };
 
 impl Kind for Pd {
     type Object = Self;
 
-    const TABLE: u16 = attr::RES_PD;
-    const ENTRY: u16 = attr::RES_PD_ENTRY;
-    const ID: u16 = attr::RES_PDN;
+    const TABLE: Attr = Attr::Pd;
+    const ENTRY: Attr = Attr::PdEntry;
+    const ID: Attr = Attr::Pdn;
     const HAS_KEYS: bool = true;
 
     fn pd(pd: &Self) -> Option<u32> {
@@ -45,29 +54,29 @@ impl Kind for Pd {
 
     fn put(pd: &Self, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         if cx.shows_keys {
-            out.put_u32(attr::RES_LOCAL_DMA_LKEY, pd.local_dma_lkey())?;
+            out.put_u32(Attr::LocalDmaLkey, pd.local_dma_lkey())?;
             if let Some(key) = pd.unsafe_global_rkey() {
-                out.put_u32(attr::RES_UNSAFE_GLOBAL_RKEY, key)?;
+                out.put_u32(Attr::UnsafeGlobalRkey, key)?;
             }
         }
-        out.put_u64(attr::RES_USECNT, pd.users(), attr::PAD)?;
-        out.put_u32(attr::RES_PDN, pd.id())?;
+        out.put_u64(Attr::Usecnt, pd.users(), Attr::Pad)?;
+        out.put_u32(Attr::Pdn, pd.id())?;
 
         let sharers = pd.sharers();
         let Some(oldest) = sharers.iter().next() else {
             return owner::put(out, pd.owner());
         };
-        out.put_u32(attr::RES_CTXN, oldest.context())?;
+        out.put_u32(Attr::Ctxn, oldest.context())?;
         owner::put_pid(out, sharers.iter().find_map(|s| owner::pid(s.creator())))?;
 
         if sharers.count() > 1 {
             CONTEXTS.put(
                 out,
                 cx.fit,
-                sharers.count(),
+                || sharers.count(),
                 sharers.iter(),
                 |out, sharer| {
-                    out.put_u32(attr::RES_CTXN, sharer.context())?;
+                    out.put_u32(Attr::Ctxn, sharer.context())?;
                     owner::put_pid(out, owner::pid(sharer.creator()))
                 },
             )?;

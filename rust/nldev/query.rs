@@ -3,10 +3,16 @@
 //! What a request asks for.
 
 use crate::{
-    netlink::{Attributes, Request},
+    netlink::{
+        Attributes,
+        Request, //
+    },
     rdma::{
-        nldev::{self, attr},
-        Device,
+        nldev::{
+            self,
+            Attr, //
+        },
+        Device, //
     },
 };
 use kernel::prelude::*;
@@ -34,13 +40,13 @@ impl Query {
     pub(crate) fn parse(attributes: Attributes<'_>) -> Result<Self> {
         let mut query = Self::default();
         for attribute in attributes {
-            match attribute.kind {
-                attr::DEV_INDEX => query.device = Some(attribute.u32()?),
-                attr::PORT_INDEX => query.port = Some(attribute.u32()?),
-                attr::DRIVER_DETAILS => query.driver_details = attribute.u8()? != 0,
-                attr::DRIVER_S32 => query.goes_on = attribute.u32()? != 0,
-                attr::RES_PID => query.pid = Some(attribute.u32()?),
-                attr::RES_PDN => query.pd = Some(attribute.u32()?),
+            match Attr::from_raw(attribute.kind) {
+                Some(Attr::DevIndex) => query.device = Some(attribute.u32()?),
+                Some(Attr::PortIndex) => query.port = Some(attribute.u32()?),
+                Some(Attr::DriverDetails) => query.driver_details = attribute.u8()? != 0,
+                Some(Attr::DriverS32) => query.goes_on = attribute.u32()? != 0,
+                Some(Attr::Pid) => query.pid = Some(attribute.u32()?),
+                Some(Attr::Pdn) => query.pd = Some(attribute.u32()?),
                 _ => {}
             }
         }

@@ -3,9 +3,17 @@
 //! The raw entry of any kind of object: who it is, then the driver's bytes.
 
 use crate::{
-    kind::{Context, Fit, Kind},
+    kind::{
+        Context,
+        Fit,
+        Kind, //
+    },
     netlink::Writer,
-    rdma::{Hook, Hooked},
+    rdma::{
+        nldev::Attr,
+        Hook,
+        Hooked, //
+    },
 };
 use core::marker::PhantomData;
 use kernel::prelude::*;
@@ -22,9 +30,9 @@ pub(crate) struct Raw<K>(PhantomData<K>);
 impl<K: Kind<Object: Identify + Hooked>> Kind for Raw<K> {
     type Object = K::Object;
 
-    const TABLE: u16 = K::TABLE;
-    const ENTRY: u16 = K::ENTRY;
-    const ID: u16 = K::ID;
+    const TABLE: Attr = K::TABLE;
+    const ENTRY: Attr = K::ENTRY;
+    const ID: Attr = K::ID;
     const PER_PORT: bool = K::PER_PORT;
     const HAS_KEYS: bool = K::HAS_KEYS;
 

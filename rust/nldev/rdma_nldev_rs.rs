@@ -21,7 +21,11 @@ pub mod rdma;
 mod sort;
 
 #[forbid(unsafe_code)]
+mod cm_id;
+#[forbid(unsafe_code)]
 mod commands;
+#[forbid(unsafe_code)]
+mod counter;
 #[forbid(unsafe_code)]
 mod cq;
 #[forbid(unsafe_code)]
@@ -53,6 +57,9 @@ mod table;
 
 #[cfg(CONFIG_KUNIT = "y")]
 mod tests;
+
+#[cfg(CONFIG_KUNIT = "y")]
+include!(env!("RUST_DOCTESTS"));
 
 module_nldev_overlay! {
     overlay: commands::Commands,

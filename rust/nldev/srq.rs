@@ -3,21 +3,27 @@
 //! The entry of a shared receive queue.
 
 use crate::{
-    index::{Builder, Index},
-    kind::{Context, Kind},
+    index::Index,
+    kind::{
+        Context,
+        Kind, //
+    },
     netlink::Writer,
     owner,
     raw::Identify,
-    rdma::{nldev::attr, Device, Qp, Srq, Tracked},
-    table::Table,
+    rdma::{
+        nldev::Attr,
+        Srq,
+        Tracked, //
+    },
+    table::Table, //
 };
 use kernel::prelude::*;
 
-const NLA_F_NESTED: u16 = 1 << 15;
-
 const QPS: Table = Table {
-    kind: attr::RES_QP | NLA_F_NESTED,
-    row: attr::RES_QP_ENTRY | NLA_F_NESTED,
+    kind: Attr::Qp,
+    row: Attr::QpEntry,
+    is_flagged: true,
     // For the owner and the driver's attributes.
     leave: 1024,
 };
@@ -25,9 +31,9 @@ const QPS: Table = Table {
 impl Kind for Srq {
     type Object = Self;
 
-    const TABLE: u16 = attr::RES_SRQ;
-    const ENTRY: u16 = attr::RES_SRQ_ENTRY;
-    const ID: u16 = attr::RES_SRQN;
+    const TABLE: Attr = Attr::Srq;
+    const ENTRY: Attr = Attr::SrqEntry;
+    const ID: Attr = Attr::Srqn;
 
     fn pd(srq: &Self) -> Option<u32> {
         srq.pd()
@@ -50,13 +56,13 @@ impl Identify for Srq {
 
 #[inline]
 fn put_names(srq: &Srq, out: &mut Writer) -> Result {
-    out.put_u32(attr::RES_SRQN, srq.id())?;
-    out.put_u8(attr::RES_TYPE, srq.kind())?;
+    out.put_u32(Attr::Srqn, srq.id())?;
+    out.put_u8(Attr::Type, u32::from(srq.kind()) as u8)?;
     if let Some(pd) = srq.pd() {
-        out.put_u32(attr::RES_PDN, pd)?;
+        out.put_u32(Attr::Pdn, pd)?;
     }
     if let Some(cq) = srq.cq() {
-        out.put_u32(attr::RES_CQN, cq)?;
+        out.put_u32(Attr::Cqn, cq)?;
     }
     Ok(())
 }
@@ -67,32 +73,29 @@ fn put_qps(srq: &Srq, out: &mut Writer, cx: &mut Context<'_>) -> Result {
         return Ok(());
     }
     let only = (!cx.is_dump).then(|| srq.id());
-    let qps = Index::cached(cx.index, || index_qps(cx.device, only))?.members(srq.id(), 0);
-    QPS.put(out, cx.fit, qps.len(), runs(qps), |out, (first, last)| {
-        if first == last {
-            return out.put_u32(attr::RES_LQPN, first);
-        }
-        out.put_u32(attr::MIN_RANGE, first)?;
-        out.put_u32(attr::MAX_RANGE, last)
-    })
-}
-
-/// Indexes the QPs of every SRQ, or of `only` one. Nothing leads from an SRQ to its QPs, so this
-/// takes a walk over all QPs, which a dump makes only once.
-fn index_qps(device: &Device, only: Option<u32>) -> Result<Index> {
-    let mut index = Builder::default();
-    let mut from = 0;
-    // The search runs under a spinlock, so it stops at the QP for which the index must grow.
-    while let Some(qp) = device.find(from, true, |qp: &Qp| {
-        qp.srq()
-            .filter(|&srq| only.is_none_or(|only| only == srq))
-            .is_some_and(|srq| !index.try_add(srq, qp.number()))
-    }) {
-        from = qp.id();
-        drop(qp);
-        index.reserve(64)?;
-    }
-    Ok(index.finish())
+    let index = Index::cached(cx.index, || {
+        Index::of_qps(cx.device, |qp| {
+            let srq = qp
+                .srq()
+                .filter(|&srq| only.is_none_or(|only| only == srq))?;
+            Some((srq as usize, qp.number()))
+        })
+    })?;
+    let qps = index.members(srq.id() as usize, 0);
+    let count = qps.len();
+    QPS.put(
+        out,
+        cx.fit,
+        || count,
+        runs(qps),
+        |out, (first, last)| {
+            if first == last {
+                return out.put_u32(Attr::Lqpn, first);
+            }
+            out.put_u32(Attr::MinRange, first)?;
+            out.put_u32(Attr::MaxRange, last)
+        },
+    )
 }
 
 /// The first and the last of each run of consecutive numbers.

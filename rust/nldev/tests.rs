@@ -6,11 +6,18 @@ use crate::{
     dump::highest,
     index::Builder,
     kind::Fit,
-    netlink::{Attributes, Buffer, Writer},
+    netlink::{
+        Attributes,
+        NetlinkSkBuff,
+        Writer, //
+    },
     query::Query,
-    rdma::{nldev::attr, QpType},
+    rdma::{
+        nldev::Attr,
+        QpType, //
+    },
     srq::runs,
-    table::Table,
+    table::Table, //
 };
 use kernel::prelude::*;
 
@@ -26,19 +33,26 @@ impl Random {
     }
 }
 
-fn written(write: impl FnOnce(&mut Writer) -> Result) -> Result<Buffer> {
-    let mut buffer = Buffer::new()?;
+fn written(write: impl FnOnce(&mut Writer) -> Result) -> Result<NetlinkSkBuff> {
+    let mut buffer = NetlinkSkBuff::with_default_size()?;
     write(buffer.writer())?;
     Ok(buffer)
 }
 
 fn put_rows(out: &mut Writer, fit: Fit, rows: u32) -> Result {
     let table = Table {
-        kind: 1,
-        row: 2,
+        kind: Attr::Qp,
+        row: Attr::QpEntry,
+        is_flagged: false,
         leave: 100,
     };
-    table.put(out, fit, rows as usize, 0..rows, |out, n| out.put_u32(3, n))
+    table.put(
+        out,
+        fit,
+        || rows as usize,
+        0..rows,
+        |out, n| out.put_u32(3u16, n),
+    )
 }
 
 #[kunit_tests(rdma_nldev_rs)]
@@ -48,11 +62,11 @@ mod suite {
     #[test]
     fn attributes_read_back_as_written() -> Result {
         let buffer = written(|out| {
-            out.put_u8(1, 7)?;
-            let mut nest = out.nest(2 | 0x8000)?;
-            nest.put_str(3, c"rxe0")?;
+            out.put_u8(1u16, 7)?;
+            let mut nest = out.nest(2u16)?;
+            nest.put_str(3u16, c"rxe0")?;
             nest.end();
-            out.put_with(4, 64, |bytes| {
+            out.put_with(4u16, 64, |bytes| {
                 bytes.fill(9);
                 Ok(3)
             })
@@ -71,11 +85,11 @@ mod suite {
     #[test]
     fn what_is_not_ended_leaves_nothing() -> Result {
         let buffer = written(|out| {
-            out.nest(1)?.put_u32(2, 3)?;
-            out.attempt().put_u32(2, 3)?;
-            assert!(out.put_with(1, 8, |_| Err(EIO)) == Err(EIO));
-            assert!(out.put_with(1, 8, |_| Ok(9)) == Err(EINVAL));
-            assert!(out.put_with(1, out.room(), |_| Ok(0)) == Err(EMSGSIZE));
+            out.nest(1u16)?.put_u32(2u16, 3)?;
+            out.attempt().put_u32(2u16, 3)?;
+            assert!(out.put_with(1u16, 8, |_| Err(EIO)) == Err(EIO));
+            assert!(out.put_with(1u16, 8, |_| Ok(9)) == Err(EINVAL));
+            assert!(out.put_with(1u16, out.room(), |_| Ok(0)) == Err(EMSGSIZE));
             Ok(())
         })?;
         assert!(buffer.bytes().is_empty());
@@ -84,10 +98,13 @@ mod suite {
 
     #[test]
     fn swapped_sections_keep_their_own_buffers() -> Result {
-        let (mut first, mut second) = (written(|out| out.put_u32(9, 9))?, Buffer::new()?);
-        let (mut a, mut b) = (first.writer().nest(1)?, second.writer().nest(2)?);
+        let (mut first, mut second) = (
+            written(|out| out.put_u32(9u16, 9))?,
+            NetlinkSkBuff::with_default_size()?,
+        );
+        let (mut a, mut b) = (first.writer().nest(1u16)?, second.writer().nest(2u16)?);
         core::mem::swap(&mut a, &mut b);
-        a.put_u8(3, 7)?;
+        a.put_u8(3u16, 7)?;
         a.end();
         drop(b);
         assert!(Attributes(first.bytes()).map(|a| a.kind).eq([9]));
@@ -99,9 +116,9 @@ mod suite {
 
     #[test]
     fn a_private_qp_type_is_not_taken_for_a_standard_one() {
-        assert_eq!(QpType::RC.public(), 2);
+        assert_eq!(QpType::Rc.public(), 2);
         for private in [0xff, 0x1000, 0x1002] {
-            assert_eq!(QpType(private).public(), 0xff);
+            assert_eq!(QpType::from_raw(private).public(), 0xff);
         }
     }
 
@@ -120,11 +137,11 @@ mod suite {
     #[test]
     fn the_last_of_a_repeated_attribute_counts() -> Result {
         let buffer = written(|out| {
-            out.put_u32(attr::RES_PID, 1)?;
-            out.put_u32(attr::RES_PID, 2)
+            out.put_u32(Attr::Pid, 1)?;
+            out.put_u32(Attr::Pid, 2)
         })?;
         assert_eq!(Query::parse(Attributes(buffer.bytes()))?.pid, Some(2));
-        let short = written(|out| out.put_u8(attr::RES_PDN, 1))?;
+        let short = written(|out| out.put_u8(Attr::Pdn, 1))?;
         assert!(Query::parse(Attributes(short.bytes())).is_err());
         Ok(())
     }
@@ -136,7 +153,7 @@ mod suite {
         let mut buffer = written(|out| put_rows(out, Fit::Cut, 5000))?;
         assert!((100..132).contains(&buffer.writer().room()));
         let count = Attributes(buffer.bytes()).last().ok_or(ENOENT)?;
-        assert_eq!(count.kind, attr::RES_SUMMARY_ENTRY_CURR);
+        assert_eq!(count.kind, Attr::SummaryEntryCurr as u16);
         assert_eq!(count.payload, 5000u64.to_ne_bytes());
 
         let buffer = written(|out| put_rows(out, Fit::Cut, 5))?;
@@ -156,13 +173,13 @@ mod suite {
         let mut builder = Builder::default();
         assert!(!builder.try_add(1, 1));
         builder.reserve(5)?;
-        for (parent, member) in [(2, 9), (1, u32::MAX), (2, 0), (u32::MAX, 4), (2, 5)] {
+        for (parent, member) in [(2, 9), (1, u32::MAX), (2, 0), (usize::MAX, 4), (2, 5)] {
             assert!(builder.try_add(parent, member));
         }
         let index = builder.finish();
         assert!(index.members(2, 0).eq([0, 5, 9]));
         assert!(index.members(2, 1).eq([5, 9]));
-        assert!(index.members(u32::MAX, 0).eq([4]));
+        assert!(index.members(usize::MAX, 0).eq([4]));
         assert_eq!(index.members(3, 0).len(), 0);
         Ok(())
     }

@@ -2,10 +2,17 @@
 
 //! A registered device, and the search for its objects.
 
-use super::{restrack::object_of, Resource, Tracked};
+use super::{
+    restrack::object_of,
+    Resource,
+    Tracked, //
+};
 use crate::bindings;
 use core::ptr::NonNull;
-use kernel::{error::from_err_ptr, prelude::*};
+use kernel::{
+    error::from_err_ptr,
+    prelude::*, //
+};
 
 const NAME_LEN: usize = bindings::IB_DEVICE_NAME_MAX as usize;
 
@@ -100,18 +107,21 @@ impl Device {
             unsafe { (*wanted.cast::<F>())(object_of(entry)) }
         }
 
+        let (device, data) = (self.as_raw(), (&raw mut wanted).cast());
         // SAFETY: By the invariants, the device is valid. `test` is called only during this call,
-        // under the lock of the entries of that type. The result comes with a reference.
-        unsafe {
-            Resource::from_raw(bindings::rdma_restrack_find(
-                self.as_raw(),
+        // under the lock of the entries of that type.
+        let entry = unsafe {
+            bindings::rdma_restrack_find(
+                device,
                 T::TYPE,
                 from,
                 driver_details,
                 Some(test::<T, F>),
-                (&raw mut wanted).cast(),
-            ))
-        }
+                data,
+            )
+        };
+        // SAFETY: The entry is of the type asked for, and came with a reference.
+        unsafe { Resource::from_raw(entry) }
     }
 }
 

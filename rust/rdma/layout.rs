@@ -2,7 +2,10 @@
 
 //! The kernel crate's structures that `rdma` and `netlink` look into.
 
-use crate::bindings::{self, same_layout};
+use crate::bindings::{
+    self,
+    same_layout, //
+};
 
 same_layout!(atomic_t);
 same_layout!(list_head { next });
@@ -16,6 +19,7 @@ same_layout!(nlattr);
 same_layout!(nlattr { nla_len, nla_type });
 same_layout!(nlmsghdr);
 same_layout!(nlmsghdr {
+    nlmsg_flags,
     nlmsg_len,
     nlmsg_seq,
     nlmsg_type

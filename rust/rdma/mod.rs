@@ -54,12 +54,10 @@ macro_rules! hooked {
                 writer: &mut crate::netlink::Writer,
             ) -> Option<kernel::error::Result> {
                 // SAFETY: By the invariants, the device is valid. Its operations never change.
-                let hook = unsafe {
-                    let device = (*self.as_raw()).device;
-                    match hook {
-                        super::Hook::Named => (*device).ops.$named,
-                        super::Hook::Raw => (*device).ops.$raw,
-                    }
+                let ops = unsafe { &(*(*self.as_raw()).device).ops };
+                let hook = match hook {
+                    super::Hook::Named => ops.$named,
+                    super::Hook::Raw => ops.$raw,
                 }?;
                 // SAFETY: The hook takes a live object of its own device, and appends attributes.
                 Some(kernel::error::to_result(unsafe {
@@ -70,6 +68,8 @@ macro_rules! hooked {
     };
 }
 
+mod cm_id;
+mod counter;
 mod cq;
 mod device;
 mod layout;
@@ -77,17 +77,55 @@ mod mr;
 pub mod nldev;
 mod owner;
 mod pd;
+mod protocol;
 mod qp;
 mod restrack;
+mod sharers;
 mod srq;
 mod ucontext;
 
-pub use cq::Cq;
+pub use cm_id::{
+    Address,
+    CmId,
+    CmState, //
+};
+pub use counter::{
+    Counter,
+    CounterKey,
+    CounterMode,
+    CounterValues, //
+};
+pub use cq::{
+    Cq,
+    PollContext, //
+};
 pub use device::Device;
 pub use mr::Mr;
-pub use owner::{Creator, Owner};
-pub use pd::{Pd, Sharer, Sharers};
-pub use qp::{Qp, QpAttributes, QpType};
-pub use restrack::{Hook, Hooked, Resource, Tracked};
-pub use srq::Srq;
+pub use owner::{
+    Creator,
+    Owner, //
+};
+pub use pd::Pd;
+pub use qp::{
+    MigrationState,
+    Qp,
+    QpAttributes,
+    QpState,
+    QpType, //
+};
+pub use restrack::{
+    object_of,
+    Hook,
+    Hooked,
+    Resource,
+    Tracked, //
+};
+pub use sharers::{
+    Sharer,
+    Sharers, //
+};
+pub use srq::{
+    Srq,
+    SrqType, //
+};
 pub use ucontext::Ucontext;

@@ -2,8 +2,14 @@
 
 //! Memory regions.
 
-use super::{Pd, Tracked};
-use crate::bindings::{self, read_once};
+use super::{
+    Pd,
+    Tracked, //
+};
+use crate::bindings::{
+    self,
+    read_once, //
+};
 
 tracked! {
     /// A memory region.

@@ -7,50 +7,30 @@
 use super::Device;
 use crate::{
     bindings,
-    netlink::{Buffer, Dump, DumpAdapter, Request},
+    netlink::{
+        Dump,
+        DumpAdapter,
+        NetlinkSkBuff,
+        Request, //
+    },
 };
 use core::marker::PhantomData;
 use kernel::{
-    error::{from_result, to_result},
-    prelude::*,
+    error::{
+        from_result,
+        to_result, //
+    },
+    prelude::*, //
 };
 
-/// Gives the members of a C enumeration their short names.
-macro_rules! numbers {
-    ($prefix:ident: $($name:ident)*) => {
-        kernel::macros::paste! {$(
-            #[doc = concat!("See `", stringify!($prefix), stringify!($name), "`.")]
-            pub const $name: u16 = crate::bindings::[<$prefix $name>] as u16;
-        )*}
-    };
-}
-
-/// The attribute types, `RDMA_NLDEV_ATTR_*`.
-pub mod attr {
-    numbers! {
-        rdma_nldev_attr_RDMA_NLDEV_ATTR_:
-        PAD DEV_INDEX DEV_NAME DEV_DIM PORT_INDEX DRIVER DRIVER_DETAILS DRIVER_PRINT_TYPE
-        DRIVER_S32 DRIVER_STRING DRIVER_U32 DRIVER_U64 MIN_RANGE MAX_RANGE RES_CQ RES_CQ_ENTRY
-        RES_CQE RES_CQN RES_CTX RES_CTX_ENTRY RES_CTXN RES_KERN_NAME RES_LKEY RES_LOCAL_DMA_LKEY
-        RES_LQPN RES_MR RES_MR_ENTRY RES_MRLEN RES_MRN RES_PATH_MIG_STATE RES_PD RES_PD_ENTRY
-        RES_PDN RES_PID RES_POLL_CTX RES_QP RES_QP_ENTRY RES_RAW RES_RKEY RES_RQ_PSN RES_RQPN
-        RES_SQ_PSN RES_SRQ RES_SRQ_ENTRY RES_SRQN RES_STATE RES_SUMMARY_ENTRY_CURR RES_TYPE
-        RES_UNSAFE_GLOBAL_RKEY RES_USECNT
-    }
-}
-
-/// The commands, `RDMA_NLDEV_CMD_*`.
-pub mod command {
-    numbers! {
-        rdma_nldev_command_RDMA_NLDEV_CMD_:
-        RES_CQ_GET RES_CTX_GET RES_MR_GET RES_PD_GET RES_QP_GET RES_SRQ_GET RES_CQ_GET_RAW
-        RES_MR_GET_RAW RES_QP_GET_RAW RES_SRQ_GET_RAW
-    }
-}
+pub use super::protocol::{
+    Attr,
+    Command, //
+};
 
 /// The command of a request, as `RDMA_NL_GET_OP()` finds it.
-pub fn command_of(request: &Request<'_>) -> u16 {
-    request.header().nlmsg_type & 0x3ff
+pub fn command_of(request: &Request<'_>) -> Option<Command> {
+    Command::from_raw(request.header().nlmsg_type & 0x3ff)
 }
 
 /// Checks a request's attributes against nldev's policy, and explains a failure in the ack.
@@ -69,13 +49,16 @@ pub fn device(request: &Request<'_>, index: u32) -> Option<Device> {
 /// Handlers that answer some of nldev's commands. nldev still decides who may send them.
 pub trait Overlay {
     /// The commands to take over.
-    const COMMANDS: &'static [u16];
+    const COMMANDS: &'static [Command];
 
     /// Answers a dump request.
     type Dump: Dump;
 
+    /// Whether to answer this request for one of the commands, or else to leave it to nldev.
+    fn wants(request: &Request<'_>) -> bool;
+
     /// Answers a request for one object.
-    fn get(request: &Request<'_>) -> Result<Buffer>;
+    fn get(request: &Request<'_>) -> Result<NetlinkSkBuff>;
 }
 
 /// Keeps an [`Overlay`] in place.
@@ -90,11 +73,12 @@ impl<T: Overlay> Registration<T> {
         ops: {
             let (mut mask, mut i) = (0, 0);
             while i < T::COMMANDS.len() {
-                mask |= 1 << T::COMMANDS[i];
+                mask |= 1 << T::COMMANDS[i] as u16;
                 i += 1;
             }
             mask
         },
+        wants: Some(Self::wants),
         doit: Some(Self::doit),
         dump: Some(DumpAdapter::<T::Dump>::dump),
         done: Some(DumpAdapter::<T::Dump>::done),
@@ -116,6 +100,18 @@ impl<T: Overlay> Registration<T> {
         to_result(unsafe { bindings::rdma_nldev_register_overlay(Self::OVERLAY, module) })?;
         // INVARIANT: It was just registered, and there can be only one.
         Ok(Self(PhantomData))
+    }
+
+    /// # Safety
+    ///
+    /// The arguments must be those of a netlink request that is being served.
+    unsafe extern "C" fn wants(
+        skb: *mut bindings::sk_buff,
+        header: *mut bindings::nlmsghdr,
+        extack: *mut bindings::netlink_ext_ack,
+    ) -> bool {
+        // SAFETY: By the caller's promise.
+        T::wants(&unsafe { Request::from_raw(skb, header, extack) })
     }
 
     /// # Safety

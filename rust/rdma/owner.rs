@@ -3,7 +3,10 @@
 //! Who made an object.
 
 use crate::bindings;
-use kernel::{prelude::*, task::Task};
+use kernel::{
+    prelude::*,
+    task::Task, //
+};
 
 /// Who made an object.
 #[derive(Clone, Copy)]

@@ -2,9 +2,21 @@
 
 //! Queue pairs.
 
-use super::{Pd, Srq, Tracked};
-use crate::bindings::{self, read_once};
-use kernel::{error::to_result, prelude::*};
+use super::{
+    CounterKey,
+    Pd,
+    Srq,
+    Tracked, //
+};
+use crate::bindings::{
+    self,
+    c_enum,
+    read_once, //
+};
+use kernel::{
+    error::to_result,
+    prelude::*, //
+};
 
 tracked! {
     /// A queue pair.
@@ -12,27 +24,64 @@ tracked! {
 }
 hooked!(Qp, fill_res_qp_entry, fill_res_qp_entry_raw);
 
-/// An `enum ib_qp_type`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct QpType(pub bindings::ib_qp_type);
+c_enum! {
+    /// The type of a QP, `IB_QPT_*`.
+    pub enum QpType: u32 = ib_qp_type_IB_QPT_ {
+        Smi = SMI,
+        Gsi = GSI,
+        Rc = RC,
+        Uc = UC,
+        Ud = UD,
+        RawPacket = RAW_PACKET,
+        XrcInitiator = XRC_INI,
+        XrcTarget = XRC_TGT,
+        Driver = DRIVER,
+        _ => Other,
+    }
+}
 
 impl QpType {
-    /// Reliable connected.
-    pub const RC: Self = Self(bindings::ib_qp_type_IB_QPT_RC);
-    /// Unreliable connected.
-    pub const UC: Self = Self(bindings::ib_qp_type_IB_QPT_UC);
-    /// The sending end of an extended reliable connection.
-    pub const XRC_INI: Self = Self(bindings::ib_qp_type_IB_QPT_XRC_INI);
-    /// The receiving end of an extended reliable connection.
-    pub const XRC_TGT: Self = Self(bindings::ib_qp_type_IB_QPT_XRC_TGT);
-    /// One of a driver's own.
-    pub const DRIVER: Self = Self(bindings::ib_qp_type_IB_QPT_DRIVER);
-
-    /// The number that user space knows. The types that are reserved for drivers have none, and
-    /// their low byte would pass for a standard type, so they count as [`Self::DRIVER`].
+    /// The number that user space knows.
+    ///
+    /// # Examples
+    ///
+    /// The types that are reserved for drivers have none, and their low byte would pass for a
+    /// standard type, so they count as [`Self::Driver`]:
+    ///
+    /// ```
+    /// use crate::rdma::QpType;
+    ///
+    /// assert_eq!(QpType::Rc.public(), 2);
+    /// assert_eq!(QpType::from_raw(0x1002).public(), QpType::Driver.public());
+    /// # Ok::<(), Error>(())
+    /// ```
     #[inline]
     pub fn public(self) -> u8 {
-        u8::try_from(self.0).unwrap_or(Self::DRIVER.0 as u8)
+        u8::try_from(u32::from(self)).unwrap_or(bindings::ib_qp_type_IB_QPT_DRIVER as u8)
+    }
+}
+
+c_enum! {
+    /// The state of a QP, `IB_QPS_*`.
+    pub enum QpState: u32 = ib_qp_state_IB_QPS_ {
+        Reset = RESET,
+        Init = INIT,
+        ReadyToReceive = RTR,
+        ReadyToSend = RTS,
+        SendQueueDrained = SQD,
+        SendQueueError = SQE,
+        Error = ERR,
+        _ => Other,
+    }
+}
+
+c_enum! {
+    /// Whether a QP can move to its alternate path, `IB_MIG_*`.
+    pub enum MigrationState: u32 = ib_mig_state_IB_MIG_ {
+        Migrated = MIGRATED,
+        Rearm = REARM,
+        Armed = ARMED,
+        _ => Other,
     }
 }
 
@@ -44,10 +93,10 @@ pub struct QpAttributes {
     pub rq_psn: u32,
     /// The send queue's packet sequence number.
     pub sq_psn: u32,
-    /// An `enum ib_mig_state`.
-    pub path_migration_state: u8,
-    /// An `enum ib_qp_state`.
-    pub state: u8,
+    /// The state of path migration.
+    pub migration_state: MigrationState,
+    /// The state.
+    pub state: QpState,
 }
 
 impl Qp {
@@ -62,7 +111,7 @@ impl Qp {
     #[inline]
     pub fn kind(&self) -> QpType {
         // SAFETY: The QP is valid, and its type is fixed.
-        QpType(unsafe { (*self.as_raw()).qp_type })
+        QpType::from_raw(unsafe { (*self.as_raw()).qp_type })
     }
 
     /// The port, once the QP has been given one.
@@ -86,11 +135,18 @@ impl Qp {
     /// The id of the SRQ that the QP receives from.
     #[inline]
     pub fn srq(&self) -> Option<u32> {
-        // SAFETY: The QP is valid, and keeps the SRQ that it was created on.
-        unsafe {
-            let srq = (*self.as_raw()).srq;
-            (!srq.is_null()).then(|| Srq::from_raw(srq).id())
-        }
+        // SAFETY: The QP is valid, and its SRQ is fixed.
+        let srq = unsafe { (*self.as_raw()).srq };
+        // SAFETY: The QP keeps the SRQ that it was created on.
+        (!srq.is_null()).then(|| unsafe { Srq::from_raw(srq) }.id())
+    }
+
+    /// The set of counters that the QP is bound to. Nothing keeps that from going at any moment.
+    #[inline]
+    pub fn counter(&self) -> Option<CounterKey> {
+        // SAFETY: The QP is valid, and the pointer is not followed.
+        let counter = unsafe { read_once!((*self.as_raw()).counter) };
+        (!counter.is_null()).then(|| CounterKey(counter.addr()))
     }
 
     /// Asks the driver. May sleep. What the driver has no value for is zero.
@@ -103,8 +159,8 @@ impl Qp {
             remote_number: attr.dest_qp_num,
             rq_psn: attr.rq_psn,
             sq_psn: attr.sq_psn,
-            path_migration_state: attr.path_mig_state as u8,
-            state: attr.qp_state as u8,
+            migration_state: MigrationState::from_raw(attr.path_mig_state),
+            state: QpState::from_raw(attr.qp_state),
         })
     }
 }

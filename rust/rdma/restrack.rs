@@ -4,9 +4,20 @@
 //!
 //! C header: [`include/rdma/restrack.h`](srctree/include/rdma/restrack.h)
 
-use super::{Creator, Device, Owner};
-use crate::{bindings, netlink::Writer};
-use core::{marker::PhantomData, ops::Deref, ptr::NonNull};
+use super::{
+    Creator,
+    Device,
+    Owner, //
+};
+use crate::{
+    bindings,
+    netlink::Writer, //
+};
+use core::{
+    marker::PhantomData,
+    ops::Deref,
+    ptr::NonNull, //
+};
 use kernel::prelude::*;
 
 /// A kind of object that the core keeps in a device's resource tracker.
@@ -40,17 +51,17 @@ pub unsafe trait Tracked: Sized {
     #[inline]
     fn owner(&self) -> Owner<'_> {
         let entry = entry_of(self);
-        // SAFETY: The entry of a user object holds a reference to its task until the object is
-        // destroyed. That of a kernel object names the module that must destroy it.
-        unsafe {
-            if self.is_user() {
-                Owner::User(Creator::from_raw((*entry).task))
-            } else if (*entry).kern_name.is_null() {
-                Owner::Kernel(c"")
-            } else {
-                Owner::Kernel(CStr::from_char_ptr((*entry).kern_name))
-            }
+        if self.is_user() {
+            // SAFETY: A user object's entry holds its task until the object is destroyed.
+            return Owner::User(unsafe { Creator::from_raw((*entry).task) });
         }
+        // SAFETY: The entry is valid, and the name is set before the object can be found.
+        let name = unsafe { (*entry).kern_name };
+        if name.is_null() {
+            return Owner::Kernel(c"");
+        }
+        // SAFETY: The name is a string of the module that must destroy the object.
+        Owner::Kernel(unsafe { CStr::from_char_ptr(name) })
     }
 }
 
@@ -68,7 +79,7 @@ fn entry_of<T: Tracked>(object: &T) -> *mut bindings::rdma_restrack_entry {
 ///
 /// `entry` must be of type `T::TYPE`, and the destruction of its object must not begin during `'a`.
 #[inline]
-pub(super) unsafe fn object_of<'a, T: Tracked>(entry: *mut bindings::rdma_restrack_entry) -> &'a T {
+pub unsafe fn object_of<'a, T: Tracked>(entry: *mut bindings::rdma_restrack_entry) -> &'a T {
     // SAFETY: By the contract of `Tracked`, and the caller's promise.
     unsafe { &*entry.byte_sub(T::OFFSET).cast() }
 }

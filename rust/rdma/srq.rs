@@ -2,8 +2,16 @@
 
 //! Shared receive queues.
 
-use super::{Cq, Pd, Tracked};
-use crate::bindings::{self, read_once};
+use super::{
+    Cq,
+    Pd,
+    Tracked, //
+};
+use crate::bindings::{
+    self,
+    c_enum,
+    read_once, //
+};
 
 tracked! {
     /// A shared receive queue.
@@ -11,12 +19,22 @@ tracked! {
 }
 hooked!(Srq, fill_res_srq_entry, fill_res_srq_entry_raw);
 
+c_enum! {
+    /// The type of an SRQ, `IB_SRQT_*`.
+    pub enum SrqType: u32 = ib_srq_type_IB_SRQT_ {
+        Basic = BASIC,
+        Xrc = XRC,
+        TagMatching = TM,
+        _ => Other,
+    }
+}
+
 impl Srq {
-    /// The type, as an `enum ib_srq_type`.
+    /// The type.
     #[inline]
-    pub fn kind(&self) -> u8 {
+    pub fn kind(&self) -> SrqType {
         // SAFETY: The SRQ is valid, and its type is fixed.
-        unsafe { (*self.as_raw()).srq_type as u8 }
+        SrqType::from_raw(unsafe { (*self.as_raw()).srq_type })
     }
 
     /// The id of the PD.
@@ -29,15 +47,9 @@ impl Srq {
     /// The id of the CQ, which only XRC and tag-matching SRQs have.
     #[inline]
     pub fn cq(&self) -> Option<u32> {
+        let has_cq = matches!(self.kind(), SrqType::Xrc | SrqType::TagMatching);
         // SAFETY: The SRQ is valid. Those types keep the CQ that they were created on.
-        unsafe {
-            let srq = self.as_raw();
-            matches!(
-                (*srq).srq_type,
-                bindings::ib_srq_type_IB_SRQT_XRC | bindings::ib_srq_type_IB_SRQT_TM
-            )
-            .then(|| Cq::from_raw((*srq).ext.cq).id())
-        }
+        has_cq.then(|| unsafe { Cq::from_raw((*self.as_raw()).ext.cq) }.id())
     }
 
     /// Whether any QP receives from the SRQ.

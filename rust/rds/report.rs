@@ -4,11 +4,22 @@
 
 use crate::{
     bindings::rds_info_mr,
-    socket::{Creator, Report, Socket},
-    wire::{self, offset, MrRecord},
+    socket::{
+        Creator,
+        Report,
+        Socket, //
+    },
+    wire::{
+        self,
+        offset,
+        MrRecord, //
+    },
 };
 use core::mem::offset_of;
-use kernel::{pid_namespace::PidNamespace, prelude::*};
+use kernel::{
+    pid_namespace::PidNamespace,
+    prelude::*, //
+};
 
 static_assert!(wire::RDS_INFO_MRS as u32 == crate::bindings::RDS_INFO_MRS);
 static_assert!(MrRecord::SIZE == size_of::<rds_info_mr>());
@@ -94,7 +105,10 @@ fn read_counters(mut gets: impl FnMut() -> u64, mut puts: impl FnMut() -> u64) -
 #[kunit_tests(rds_mr_info_report)]
 mod tests {
     use super::*;
-    use core::{cell::Cell, net::Ipv4Addr};
+    use core::{
+        cell::Cell,
+        net::Ipv4Addr, //
+    };
 
     /// Reads the counters of a socket that holds one MR, and swaps it for another after each of
     /// the first `busy` loads. Also returns the number of loads.

@@ -3,20 +3,30 @@
 //! Turns the `Named` fields of a record into driver attributes.
 
 use crate::{
-    bindings::{self, NLA_F_NESTED},
+    bindings,
     netlink::Writer,
-    rdma::nldev::attr,
-    wire::{attribute_prefix, Gid, Record, Ring, Show, Value},
+    rdma::nldev::Attr,
+    wire::{
+        attribute_prefix,
+        Gid,
+        Record,
+        Ring,
+        Show,
+        Value, //
+    },
 };
 use core::fmt::Write;
-use kernel::{prelude::*, str::Formatter};
+use kernel::{
+    prelude::*,
+    str::Formatter, //
+};
 
 const PRINT_HEX: u8 = bindings::rdma_nldev_print_type_RDMA_NLDEV_PRINT_TYPE_HEX as u8;
 
 /// Appends `RDMA_NLDEV_ATTR_DRIVER`, or nothing if it does not fit.
 pub(crate) fn put(message: &mut Writer, record: &[u8]) -> Result {
     let record = Record::parse(record).map_err(|_| EINVAL)?;
-    let mut table = message.nest(attr::DRIVER | NLA_F_NESTED as u16)?;
+    let mut table = message.nest(Attr::Driver)?;
     for section in record.sections() {
         let queue = section.get::<Ring>().map(|ring| ring.queue);
         for (field, value) in section.fields() {
@@ -37,12 +47,12 @@ fn put_pair(table: &mut Writer, name: &[&str], value: Value) -> Result {
     }
     put_text(table, name)?;
     match value {
-        Value::Bool(yes) => table.put_u32(attr::DRIVER_U32, yes.into()),
-        Value::U32(number) => table.put_u32(attr::DRIVER_U32, number),
-        Value::U64(number) => table.put_u64(attr::DRIVER_U64, number, attr::PAD),
+        Value::Bool(yes) => table.put_u32(Attr::DriverU32, yes.into()),
+        Value::U32(number) => table.put_u32(Attr::DriverU32, number),
+        Value::U64(number) => table.put_u64(Attr::DriverU64, number, Attr::Pad),
         Value::Flags { bits, .. } => {
-            table.put_u8(attr::DRIVER_PRINT_TYPE, PRINT_HEX)?;
-            table.put_u32(attr::DRIVER_U32, bits)
+            table.put_u8(Attr::DriverPrintType, PRINT_HEX)?;
+            table.put_u32(Attr::DriverU32, bits)
         }
         Value::Choice {
             name: Some(name), ..
@@ -64,7 +74,7 @@ fn put_gid(table: &mut Writer, gid: Gid) -> Result {
 /// Appends the parts as one string.
 fn put_text(table: &mut Writer, parts: &[&str]) -> Result {
     let terminated = parts.iter().map(|part| part.len()).sum::<usize>() + 1;
-    table.put_with(attr::DRIVER_STRING, terminated, |mut out| {
+    table.put_with(Attr::DriverString, terminated, |mut out| {
         for part in parts {
             let (head, rest) = out.split_at_mut_checked(part.len()).ok_or(EMSGSIZE)?;
             head.copy_from_slice(part.as_bytes());

@@ -4,7 +4,11 @@
 
 use crate::{
     ring::Memory,
-    wire::{Completions, Ring, Status},
+    wire::{
+        Completions,
+        Ring,
+        Status, //
+    },
 };
 
 /// Offsets in `struct ib_uverbs_wc`. The first two are the same in the kernel's `struct ib_wc`.

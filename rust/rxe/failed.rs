@@ -3,12 +3,24 @@
 //! Keeps the last record of each failed QP and overrun CQ that is destroyed.
 
 use crate::{
-    driver::{Destroyed, Object, Process, ProcessKey},
-    record::{self, Listing},
+    driver::{
+        Destroyed,
+        Object,
+        Process,
+        ProcessKey, //
+    },
+    record::{
+        self,
+        Listing, //
+    },
     store::Store,
     wire::{
-        failed_file::{Destruction, Name, Summary},
-        MAX_RECORD,
+        failed_file::{
+            Destruction,
+            Name,
+            Summary, //
+        },
+        MAX_RECORD, //
     },
 };
 use kernel::{
@@ -16,7 +28,10 @@ use kernel::{
     pid_namespace::PidNamespace,
     prelude::*,
     sync::Mutex,
-    time::{BootTime, ClockSource},
+    time::{
+        BootTime,
+        ClockSource, //
+    },
 };
 
 const CAPACITY: usize = 256;

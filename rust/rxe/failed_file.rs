@@ -4,8 +4,16 @@
 //!
 //! An open file holds a copy, so a slow reader never delays the destruction of a queue.
 
-use crate::{driver::debugfs::File, failed::Failed};
-use kernel::{new_mutex, prelude::*, sync::Mutex, uaccess::UserSliceWriter};
+use crate::{
+    driver::debugfs::File,
+    failed::Failed, //
+};
+use kernel::{
+    new_mutex,
+    prelude::*,
+    sync::Mutex,
+    uaccess::UserSliceWriter, //
+};
 
 #[pin_data]
 pub(crate) struct FailedFile {

@@ -52,11 +52,19 @@ mod store;
 #[cfg(CONFIG_KUNIT = "y")]
 mod tests;
 
-use driver::{Destroyed, Object, Provider, Registration};
+use driver::{
+    Destroyed,
+    Object,
+    Provider,
+    Registration, //
+};
 use failed::Failed;
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
 use netlink::Writer;
-use rdma::nldev::attr;
+use rdma::nldev::Attr;
 use record::Listing;
 
 module! {
@@ -93,7 +101,7 @@ impl Provider for Failed {
 
     fn fill_raw(message: &mut Writer, object: Object<'_>) -> Result {
         let room = message.payload_room().min(wire::MAX_RECORD);
-        message.put_with(attr::RES_RAW, room, |buffer| {
+        message.put_with(Attr::Raw, room, |buffer| {
             let record = record::encode(buffer, object, Listing::Oldest)?;
             // What a record holds must not depend on where in a message it falls.
             if room < wire::MAX_RECORD && !record::lists_all_work(record) {

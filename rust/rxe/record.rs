@@ -4,9 +4,24 @@
 
 use crate::{
     completions,
-    driver::{Cq, Mr, Object, Qp, Srq},
+    driver::{
+        Cq,
+        Mr,
+        Object,
+        Qp,
+        Srq, //
+    },
     ring,
-    wire::{self, Encoder, Full, Kind, Queue, Record, Ring, Section},
+    wire::{
+        self,
+        Encoder,
+        Full,
+        Kind,
+        Queue,
+        Record,
+        Ring,
+        Section, //
+    },
 };
 
 /// The most bytes in a record without work requests, which is a QP's.

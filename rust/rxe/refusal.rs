@@ -2,7 +2,11 @@
 
 //! Works out which check an access to memory failed, from what rxe noted at that moment.
 
-use crate::wire::{Access, Check, Refusal};
+use crate::wire::{
+    Access,
+    Check,
+    Refusal, //
+};
 
 /// An access that failed.
 #[derive(Clone, Copy, Debug, Default)]

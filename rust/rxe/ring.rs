@@ -3,10 +3,27 @@
 //! Describes a ring, and lists its slots, while its owner may be writing to any of it.
 
 use crate::{
-    slot::{self, Address, Format, Slot, Work, MAX_SLOT},
+    slot::{
+        self,
+        Address,
+        Format,
+        Slot,
+        Work,
+        MAX_SLOT, //
+    },
     wire::{
-        ring_file::Range, Destination, Encoder, Full, Oldest, Queue, Ring, RingState, Section, Sge,
-        SlotState, Wqe,
+        ring_file::Range,
+        Destination,
+        Encoder,
+        Full,
+        Oldest,
+        Queue,
+        Ring,
+        RingState,
+        Section,
+        Sge,
+        SlotState,
+        Wqe, //
     },
 };
 

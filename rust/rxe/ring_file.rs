@@ -6,18 +6,35 @@
 //! destruction of a queue or the removal of a device.
 
 use crate::{
-    driver::{self, debugfs::File, RxeDevice},
-    ring::{self, Memory},
+    driver::{
+        self,
+        debugfs::File,
+        RxeDevice, //
+    },
+    ring::{
+        self,
+        Memory, //
+    },
     wire::{
-        ring_file::{Query, Range, MAX_QUERY},
-        Encoder, Kind, Queue, MAX_RECORD,
+        ring_file::{
+            Query,
+            Range,
+            MAX_QUERY, //
+        },
+        Encoder,
+        Kind,
+        Queue,
+        MAX_RECORD, //
     },
 };
 use kernel::{
     new_mutex,
     prelude::*,
     sync::Mutex,
-    uaccess::{UserSliceReader, UserSliceWriter},
+    uaccess::{
+        UserSliceReader,
+        UserSliceWriter, //
+    },
 };
 
 #[pin_data]

@@ -5,7 +5,16 @@
 //! The bytes may be anything. Only the fields that an opcode gives a meaning are read, so inline
 //! data, atomic operands and what earlier requests left behind never reach the output.
 
-use crate::wire::{Gid, Opcode, SendFlags, Sge, SlotState, Status, Wqe, WqeState};
+use crate::wire::{
+    Gid,
+    Opcode,
+    SendFlags,
+    Sge,
+    SlotState,
+    Status,
+    Wqe,
+    WqeState, //
+};
 
 /// Offsets in `struct rxe_send_wqe`.
 pub(crate) mod send {

@@ -4,12 +4,41 @@
 //! first two.
 
 use crate::{
-    refusal::{Attempt, Target},
-    ring::{self, Geometry, Header, Memory},
-    slot::{dma, send, Format, Slot, Work, MAX_SLOT},
+    refusal::{
+        Attempt,
+        Target, //
+    },
+    ring::{
+        self,
+        Geometry,
+        Header,
+        Memory, //
+    },
+    slot::{
+        dma,
+        send,
+        Format,
+        Slot,
+        Work,
+        MAX_SLOT, //
+    },
     wire::{
-        ring_file::Range, Access, Check, Encoder, Full, Kind, Opcode, Queue, Record, Ring,
-        RingState, Section, SendFlags, Sge, SlotState, Wqe,
+        ring_file::Range,
+        Access,
+        Check,
+        Encoder,
+        Full,
+        Kind,
+        Opcode,
+        Queue,
+        Record,
+        Ring,
+        RingState,
+        Section,
+        SendFlags,
+        Sge,
+        SlotState,
+        Wqe, //
     },
 };
 use kernel::prelude::*;

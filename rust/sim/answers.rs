@@ -4,26 +4,27 @@
 
 use crate::{
     bindings,
-    driver::{Mtu, QpAttributes},
+    driver::{
+        protocol::Attr,
+        Mtu,
+        QpAttributes, //
+    },
     line,
-    netlink::{Attributes, Writer},
+    netlink::{
+        Attributes,
+        Writer, //
+    },
 };
 use kernel::{
     prelude::*,
     str::CString,
     sync::Arc,
-    time::{delay::fsleep, Delta},
+    time::{
+        delay::fsleep,
+        Delta, //
+    },
 };
 
-const DRIVER: u16 =
-    (bindings::rdma_nldev_attr_RDMA_NLDEV_ATTR_DRIVER | bindings::NLA_F_NESTED) as u16;
-const PRINT_TYPE: u16 = bindings::rdma_nldev_attr_RDMA_NLDEV_ATTR_DRIVER_PRINT_TYPE as u16;
-const STRING: u16 = bindings::rdma_nldev_attr_RDMA_NLDEV_ATTR_DRIVER_STRING as u16;
-const U32: u16 = bindings::rdma_nldev_attr_RDMA_NLDEV_ATTR_DRIVER_U32 as u16;
-const U64: u16 = bindings::rdma_nldev_attr_RDMA_NLDEV_ATTR_DRIVER_U64 as u16;
-const RAW: u16 = bindings::rdma_nldev_attr_RDMA_NLDEV_ATTR_RES_RAW as u16;
-const SUBTYPE: u16 = bindings::rdma_nldev_attr_RDMA_NLDEV_ATTR_RES_SUBTYPE as u16;
-const TYPE: u16 = bindings::rdma_nldev_attr_RDMA_NLDEV_ATTR_RES_TYPE as u16;
 const PRINT_HEX: u8 = bindings::rdma_nldev_print_type_RDMA_NLDEV_PRINT_TYPE_HEX as u8;
 
 const STATES: &[(&str, u32)] = &[
@@ -134,11 +135,11 @@ impl Answers {
     pub(crate) fn put_named(&self, out: &mut Writer) -> Result {
         if let Some(subtype) = &self.subtype {
             // As in mlx5, this overrides the type that nldev has written.
-            out.put_str(SUBTYPE, subtype)?;
-            out.put_u8(TYPE, bindings::ib_qp_type_IB_QPT_DRIVER as u8)?;
+            out.put_str(Attr::Subtype, subtype)?;
+            out.put_u8(Attr::Type, bindings::ib_qp_type_IB_QPT_DRIVER as u8)?;
         }
         if let Some(named) = self.part(&self.named, self.named_error) {
-            let mut table = out.nest(DRIVER)?;
+            let mut table = out.nest(Attr::Driver)?;
             Attributes(named).try_for_each(|each| table.put_bytes(each.kind, each.payload))?;
             table.end();
         }
@@ -147,7 +148,7 @@ impl Answers {
 
     pub(crate) fn put_raw(&self, out: &mut Writer) -> Result {
         if let Some(raw) = self.part(&self.raw, self.raw_error) {
-            out.put_bytes(RAW, raw)?;
+            out.put_bytes(Attr::Raw, raw)?;
         }
         self.raw_error.map_or(Ok(()), Err)
     }
@@ -175,23 +176,23 @@ fn from_hex(text: &str) -> Result<KVec<u8>> {
 /// The attributes that `rdma_nl_put_driver_*()` writes for one name and value.
 fn encode_named(kind: &str, name: &str, value: &str) -> Result<KVec<u8>> {
     let mut out = KVec::new();
-    let mut put = |kind: u16, payload: &[u8]| -> Result {
+    let mut put = |kind: Attr, payload: &[u8]| -> Result {
         let len = u16::try_from(4 + payload.len())?;
-        for part in [&len.to_ne_bytes(), &kind.to_ne_bytes(), payload] {
+        for part in [&len.to_ne_bytes(), &u16::from(kind).to_ne_bytes(), payload] {
             out.extend_from_slice(part, GFP_KERNEL)?;
         }
         Ok(out.resize(out.len().next_multiple_of(4), 0, GFP_KERNEL)?)
     };
     let string = |text| line::string(text)?.ok_or(EINVAL);
 
-    put(STRING, string(name)?.to_bytes_with_nul())?;
+    put(Attr::DriverString, string(name)?.to_bytes_with_nul())?;
     if matches!(kind, "x32" | "x64") {
-        put(PRINT_TYPE, &[PRINT_HEX])?;
+        put(Attr::DriverPrintType, &[PRINT_HEX])?;
     }
     match kind {
-        "u32" | "x32" => put(U32, &line::number::<u32>(value)?.to_ne_bytes()),
-        "u64" | "x64" => put(U64, &line::number::<u64>(value)?.to_ne_bytes()),
-        "text" => put(STRING, string(value)?.to_bytes_with_nul()),
+        "u32" | "x32" => put(Attr::DriverU32, &line::number::<u32>(value)?.to_ne_bytes()),
+        "u64" | "x64" => put(Attr::DriverU64, &line::number::<u64>(value)?.to_ne_bytes()),
+        "text" => put(Attr::DriverString, string(value)?.to_bytes_with_nul()),
         _ => Err(EINVAL),
     }?;
     Ok(out)

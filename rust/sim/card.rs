@@ -6,9 +6,17 @@
 
 use crate::{
     answers::Answers,
-    driver::{self, Operations, PortAttributes, QpAttributes, Region, Scope, Values},
+    driver::{
+        self,
+        Operations,
+        PortAttributes,
+        QpAttributes,
+        Region,
+        Scope,
+        Values, //
+    },
     netlink::Writer,
-    port::Port,
+    port::Port, //
 };
 use core::net::Ipv6Addr;
 use kernel::{
@@ -16,8 +24,12 @@ use kernel::{
     prelude::*,
     rbtree::RBTree,
     sync::{
-        atomic::{Atomic, Relaxed},
-        Arc, Mutex,
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc,
+        Mutex, //
     },
 };
 
@@ -111,7 +123,12 @@ impl Card {
 }
 
 fn answers_of(object: driver::Object<'_, Card>) -> Answers {
-    use driver::Object::{Cq, Mr, Qp, Srq};
+    use driver::Object::{
+        Cq,
+        Mr,
+        Qp,
+        Srq, //
+    };
 
     let (Cq(object) | Mr(object) | Qp(object) | Srq(object)) = object;
     object.answers()

@@ -3,20 +3,34 @@
 //! The directory of each device, and its files.
 
 use crate::{
-    card::{Card, Commands},
+    card::{
+        Card,
+        Commands, //
+    },
     line,
     objects::Kind,
-    simulator::Simulator,
+    simulator::Simulator, //
 };
 use kernel::{
-    configfs::{AttributeOperations, Group, GroupOperations, Subsystem},
+    configfs::{
+        AttributeOperations,
+        Group,
+        GroupOperations,
+        Subsystem, //
+    },
     configfs_attrs,
-    fmt::{Arguments, Write},
+    fmt::{
+        Arguments,
+        Write, //
+    },
     new_mutex,
     page::PAGE_SIZE,
     prelude::*,
     str::Formatter,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc,
+        Mutex, //
+    },
 };
 
 pub(crate) fn subsystem() -> impl PinInit<Subsystem<Root>, Error> {

@@ -4,10 +4,18 @@
 
 use crate::{
     bindings,
-    driver::{CounterNames, Description, Kinds, Link},
-    line,
+    driver::{
+        CounterNames,
+        Description,
+        Kinds,
+        Link, //
+    },
+    line, //
 };
-use kernel::{prelude::*, sync::Arc};
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
 
 const DRIVERS: &[(&str, u32)] = &[
     ("bnxt_re", bindings::rdma_driver_id_RDMA_DRIVER_BNXT_RE),

@@ -3,7 +3,11 @@
 //! The words of a line that is written to configfs. Every fault is `EINVAL`.
 
 use core::net::Ipv6Addr;
-use kernel::{prelude::*, str::CString, sync::Arc};
+use kernel::{
+    prelude::*,
+    str::CString,
+    sync::Arc, //
+};
 
 /// The first word, and the rest.
 pub(crate) fn split(line: &str) -> (&str, &str) {

@@ -5,14 +5,31 @@
 use crate::{
     answers::Answers,
     bindings,
-    card::{Card, Object, Order},
-    driver::{Cq, Mr, Pd, Qp, QpQueues, Region, Registration, Srq, SrqType},
-    line,
+    card::{
+        Card,
+        Object,
+        Order, //
+    },
+    driver::{
+        Cq,
+        Mr,
+        Pd,
+        Qp,
+        QpQueues,
+        Region,
+        Registration,
+        Srq,
+        SrqType, //
+    },
+    line, //
 };
 use kernel::{
     prelude::*,
-    rbtree::{RBTree, RBTreeNodeReservation},
-    sync::Arc,
+    rbtree::{
+        RBTree,
+        RBTreeNodeReservation, //
+    },
+    sync::Arc, //
 };
 
 const QP_TYPES: &[(&str, u32)] = &[

@@ -4,11 +4,19 @@
 
 use crate::{
     bindings,
-    driver::{Mtu, PortAttributes, PortEvent},
-    line,
+    driver::{
+        Mtu,
+        PortAttributes,
+        PortEvent, //
+    },
+    line, //
 };
 use core::net::Ipv6Addr;
-use kernel::{prelude::*, str::CString, sync::Arc};
+use kernel::{
+    prelude::*,
+    str::CString,
+    sync::Arc, //
+};
 
 const STATES: &[(&str, u32)] = &[
     ("down", bindings::ib_port_state_IB_PORT_DOWN),

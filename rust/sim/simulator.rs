@@ -5,14 +5,29 @@
 //! A line is applied to a copy, which replaces the original only if all of it was good.
 
 use crate::{
-    card::{Card, Commands},
+    card::{
+        Card,
+        Commands, //
+    },
     device,
-    driver::{Description, Link, Registration, Scope},
+    driver::{
+        Description,
+        Link,
+        Registration,
+        Scope, //
+    },
     line,
-    objects::{Kind, Objects},
-    port::Port,
+    objects::{
+        Kind,
+        Objects, //
+    },
+    port::Port, //
 };
-use kernel::{prelude::*, str::CString, sync::Arc};
+use kernel::{
+    prelude::*,
+    str::CString,
+    sync::Arc, //
+};
 
 pub(crate) struct Simulator {
     name: CString,

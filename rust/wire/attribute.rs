@@ -2,7 +2,11 @@
 
 //! The names of the driver attributes.
 
-use super::{names::Queue, section::Section, sections::*};
+use super::{
+    names::Queue,
+    section::Section,
+    sections::*, //
+};
 
 /// What comes before the name of `field`, of the section numbered `section`, in its attribute.
 ///

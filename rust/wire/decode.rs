@@ -3,11 +3,29 @@
 //! Reading a record: checked once, then walked without failure.
 
 use super::{
-    field::{Field, Value},
-    header::{Error, Header, MAX_RECORD, VERSION},
+    field::{
+        Field,
+        Value, //
+    },
+    header::{
+        Error,
+        Header,
+        MAX_RECORD,
+        VERSION, //
+    },
     names::Queue,
-    section::{FieldInfo, Layout, Section, Show},
-    sections::{Ring, Sge, Wqe, LAYOUTS},
+    section::{
+        FieldInfo,
+        Layout,
+        Section,
+        Show, //
+    },
+    sections::{
+        Ring,
+        Sge,
+        Wqe,
+        LAYOUTS, //
+    },
 };
 use core::iter;
 

@@ -4,9 +4,13 @@
 
 use super::{
     field::Field,
-    header::{Header, MAX_RECORD, VERSION},
+    header::{
+        Header,
+        MAX_RECORD,
+        VERSION, //
+    },
     names::Kind,
-    section::Section,
+    section::Section, //
 };
 
 /// There is no room for what was to be written. Nothing of it was.

@@ -12,9 +12,16 @@
 use super::{
     decode::Record,
     encode::Full,
-    field::{put_bytes, take_bytes, Field},
+    field::{
+        put_bytes,
+        take_bytes,
+        Field, //
+    },
 };
-use core::{fmt, iter};
+use core::{
+    fmt,
+    iter, //
+};
 
 /// Where the file is, with debugfs at its usual place.
 pub const PATH: &str = "/sys/kernel/debug/rdma_rxe_info/failed";

@@ -2,7 +2,10 @@
 
 //! The types that a field can have: their bytes and their displayed values.
 
-use core::{fmt, net::Ipv6Addr};
+use core::{
+    fmt,
+    net::Ipv6Addr, //
+};
 
 /// A type with a fixed-size encoding.
 pub(super) trait Field: Sized {

@@ -2,7 +2,10 @@
 
 //! The header of a record, and the ways in which bytes can fail to be one.
 
-use super::{field::Field, names::Kind};
+use super::{
+    field::Field,
+    names::Kind, //
+};
 use core::fmt;
 
 /// The first bytes of a record, which tell it from another driver's.

@@ -36,10 +36,32 @@ mod section;
 mod sections;
 
 pub use attribute::attribute_prefix;
-pub use decode::{Entry, RawSection, Record, RingView};
-pub use encode::{Encoder, Full};
-pub use field::{Gid, Value};
-pub use header::{Error, Header, MAGIC, MAX_RECORD, VERSION};
+pub use decode::{
+    Entry,
+    RawSection,
+    Record,
+    RingView, //
+};
+pub use encode::{
+    Encoder,
+    Full, //
+};
+pub use field::{
+    Gid,
+    Value, //
+};
+pub use header::{
+    Error,
+    Header,
+    MAGIC,
+    MAX_RECORD,
+    VERSION, //
+};
 pub use names::*;
-pub use section::{FieldInfo, Layout, Section, Show};
+pub use section::{
+    FieldInfo,
+    Layout,
+    Section,
+    Show, //
+};
 pub use sections::*;

@@ -5,7 +5,10 @@
 //! Each is a plain number with constants rather than an `enum`, so that a value from a newer
 //! kernel, or one that a process wrote into its ring, survives decoding.
 
-use super::field::{Field, Value};
+use super::field::{
+    Field,
+    Value, //
+};
 use core::fmt;
 
 macro_rules! named_number {

@@ -10,9 +10,18 @@
 //! objects.
 
 use super::{
-    field::{Field, Gid},
+    field::{
+        Field,
+        Gid, //
+    },
     names::*,
-    section::{sections, FieldInfo, Layout, Section, Show},
+    section::{
+        sections,
+        FieldInfo,
+        Layout,
+        Section,
+        Show, //
+    },
 };
 
 sections! {

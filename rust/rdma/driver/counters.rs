@@ -6,17 +6,36 @@
 
 use super::{
     description::is_file_name,
-    objects::{optional, Slot, NO_OPERATIONS},
+    objects::{
+        optional,
+        Slot,
+        NO_OPERATIONS, //
+    },
     registration::Context,
-    Description, Operations,
+    Description,
+    Operations, //
 };
-use crate::bindings::{self, ib_device, ib_qp, rdma_counter, rdma_hw_stats};
-use core::{marker::PhantomData, ptr};
+use crate::bindings::{
+    self,
+    ib_device,
+    ib_qp,
+    rdma_counter,
+    rdma_hw_stats, //
+};
+use core::{
+    marker::PhantomData,
+    ptr, //
+};
 use kernel::{
     error::from_result,
     prelude::*,
     str::CString,
-    sync::atomic::{cmpxchg, xchg, Full, Relaxed},
+    sync::atomic::{
+        cmpxchg,
+        xchg,
+        Full,
+        Relaxed, //
+    },
 };
 
 /// Whose counters are meant.
@@ -178,30 +197,20 @@ impl<T: Operations> Callbacks<T> {
     ///
     /// Only for the core to call, as that operation of a device of `T`.
     unsafe extern "C" fn new_for_device(device: *mut ib_device) -> *mut rdma_hw_stats {
-        // SAFETY: This is a callback of the device, whose names live until it is unregistered.
-        unsafe {
-            new_stats(
-                Context::<T>::of(device)
-                    .description
-                    .device_counters
-                    .as_deref(),
-            )
-        }
+        // SAFETY: This is a callback of the device.
+        let description = &unsafe { Context::<T>::of(device) }.description;
+        // SAFETY: The device's names live until it is unregistered.
+        unsafe { new_stats(description.device_counters.as_deref()) }
     }
 
     /// # Safety
     ///
     /// Only for the core to call, as that operation of a device of `T`.
     unsafe extern "C" fn new_for_port(device: *mut ib_device, _port: u32) -> *mut rdma_hw_stats {
-        // SAFETY: This is a callback of the device, whose names live until it is unregistered.
-        unsafe {
-            new_stats(
-                Context::<T>::of(device)
-                    .description
-                    .port_counters
-                    .as_deref(),
-            )
-        }
+        // SAFETY: This is a callback of the device.
+        let description = &unsafe { Context::<T>::of(device) }.description;
+        // SAFETY: The device's names live until it is unregistered.
+        unsafe { new_stats(description.port_counters.as_deref()) }
     }
 
     /// # Safety

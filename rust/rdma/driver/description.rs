@@ -7,7 +7,11 @@
 use super::CounterNames;
 use crate::bindings;
 use core::net::Ipv6Addr;
-use kernel::{prelude::*, str::CString, sync::Arc};
+use kernel::{
+    prelude::*,
+    str::CString,
+    sync::Arc, //
+};
 
 /// The protocol of all of a device's ports.
 #[derive(Clone, Copy, PartialEq, Eq)]

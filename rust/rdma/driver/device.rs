@@ -2,10 +2,26 @@
 
 //! The callbacks about a device, its ports and its user contexts.
 
-use super::{registration::Context, Link, Operations};
-use crate::bindings::{self, ib_device, ib_ucontext, ib_udata};
-use core::{marker::PhantomData, ptr};
-use kernel::{error::from_result, module::this_module, prelude::*};
+use super::{
+    registration::Context,
+    Link,
+    Operations, //
+};
+use crate::bindings::{
+    self,
+    ib_device,
+    ib_ucontext,
+    ib_udata, //
+};
+use core::{
+    marker::PhantomData,
+    ptr, //
+};
+use kernel::{
+    error::from_result,
+    module::this_module,
+    prelude::*, //
+};
 
 /// How many objects of each kind a device claims to have room for: one for each QP number.
 const MAX_OBJECTS: u32 = 1 << 24;

@@ -4,10 +4,22 @@
 //!
 //! Each holds what it was made on, so they can be dropped in any order.
 
-use super::{objects::Slot, Operations, Registration};
-use crate::bindings::{self, read_once};
+use super::{
+    objects::Slot,
+    Operations,
+    Registration, //
+};
+use crate::bindings::{
+    self,
+    read_once, //
+};
 use core::ptr::null_mut;
-use kernel::{error::from_err_ptr, prelude::*, sync::Arc, ModuleMetadata};
+use kernel::{
+    error::from_err_ptr,
+    prelude::*,
+    sync::Arc,
+    ModuleMetadata, //
+};
 
 /// Declares the owner of a core object, which `$destroy` frees.
 macro_rules! handle {

@@ -55,19 +55,47 @@ mod handles;
 #[path = "../layout.rs"]
 mod layout;
 mod objects;
+#[path = "../protocol.rs"]
+pub mod protocol;
 mod registration;
 
 #[cfg(CONFIG_KUNIT = "y")]
 mod tests;
 
-pub use counters::{CounterNames, Scope, Values};
-pub use description::{Description, Kinds, Link, Mtu, PortAttributes, QpAttributes, Region};
-pub use handles::{Cq, Mr, Pd, Qp, QpQueues, Srq, SrqType};
-pub use registration::{PortEvent, Registration};
+pub use counters::{
+    CounterNames,
+    Scope,
+    Values, //
+};
+pub use description::{
+    Description,
+    Kinds,
+    Link,
+    Mtu,
+    PortAttributes,
+    QpAttributes,
+    Region, //
+};
+pub use handles::{
+    Cq,
+    Mr,
+    Pd,
+    Qp,
+    QpQueues,
+    Srq,
+    SrqType, //
+};
+pub use registration::{
+    PortEvent,
+    Registration, //
+};
 
 use crate::netlink::Writer;
 use core::net::Ipv6Addr;
-use kernel::{error::VTABLE_DEFAULT_ERROR, prelude::*};
+use kernel::{
+    error::VTABLE_DEFAULT_ERROR,
+    prelude::*, //
+};
 
 /// The driver's data of an object that nldev reports.
 pub enum Object<'a, T: Operations> {

@@ -2,13 +2,35 @@
 
 //! The callbacks about objects, and where their driver data is kept.
 
-use super::{registration::Context, Description, Object, Operations};
-use crate::{
-    bindings::{self, ib_cq, ib_device, ib_mr, ib_pd, ib_qp, ib_srq, ib_udata, sk_buff},
-    netlink::Writer,
+use super::{
+    registration::Context,
+    Description,
+    Object,
+    Operations, //
 };
-use core::{marker::PhantomData, mem::MaybeUninit};
-use kernel::{alloc::flags::__GFP_ZERO, error::from_result, prelude::*};
+use crate::{
+    bindings::{
+        self,
+        ib_cq,
+        ib_device,
+        ib_mr,
+        ib_pd,
+        ib_qp,
+        ib_srq,
+        ib_udata,
+        sk_buff, //
+    },
+    netlink::Writer, //
+};
+use core::{
+    marker::PhantomData,
+    mem::MaybeUninit, //
+};
+use kernel::{
+    alloc::flags::__GFP_ZERO,
+    error::from_result,
+    prelude::*, //
+};
 
 // SAFETY: The table holds only integers, pointers and optional functions.
 pub(super) const NO_OPERATIONS: bindings::ib_device_ops = unsafe { core::mem::zeroed() };
@@ -253,17 +275,12 @@ impl<T: Operations> Callbacks<T> {
         _mask: c_int,
         init: *mut bindings::ib_qp_init_attr,
     ) -> c_int {
-        // SAFETY: The caller keeps the QP, which `create_qp` has created, and its type and port are
-        // fixed.
-        let (context, data, qp_type, port_num) = unsafe {
-            let data = Slot::<ib_qp, T::Qp>::data(qp);
-            (
-                Context::<T>::of((*qp).device),
-                data,
-                (*qp).qp_type,
-                (*qp).port,
-            )
-        };
+        // SAFETY: The caller keeps the QP, whose device, type and port are fixed.
+        let (device, qp_type, port_num) = unsafe { ((*qp).device, (*qp).qp_type, (*qp).port) };
+        // SAFETY: This is a callback of the device.
+        let context = unsafe { Context::<T>::of(device) };
+        // SAFETY: `create_qp` has created the QP.
+        let data = unsafe { Slot::<ib_qp, T::Qp>::data(qp) };
         from_result(|| {
             let qp = context.driver.query_qp(data)?;
             let mut attr = bindings::ib_qp_attr {
@@ -288,14 +305,15 @@ impl<T: Operations> Callbacks<T> {
                 attr.ah_attr.grh.dgid.raw = dgid.octets();
                 attr.ah_attr.grh.sgid_index = qp.sgid_index;
             }
+            let init_attr = bindings::ib_qp_init_attr {
+                qp_type,
+                port_num,
+                ..Default::default()
+            };
             // SAFETY: The caller lends both structures, which need not be initialized.
             unsafe {
                 out.write(attr);
-                init.write(bindings::ib_qp_init_attr {
-                    qp_type,
-                    port_num,
-                    ..Default::default()
-                });
+                init.write(init_attr);
             }
             Ok(0)
         })

@@ -2,15 +2,28 @@
 
 //! Registers a device, and removes it again.
 
-use super::{counters, device, objects, Description, Link, Operations};
+use super::{
+    counters,
+    device,
+    objects,
+    Description,
+    Link,
+    Operations, //
+};
 use crate::bindings;
-use core::ptr::{self, NonNull};
+use core::ptr::{
+    self,
+    NonNull, //
+};
 use kernel::{
     error::to_result,
     prelude::*,
     str::CString,
-    sync::{atomic::Atomic, Arc},
-    types::ScopeGuard,
+    sync::{
+        atomic::Atomic,
+        Arc, //
+    },
+    types::ScopeGuard, //
 };
 
 /// What the callbacks work from.

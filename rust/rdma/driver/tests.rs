@@ -5,14 +5,20 @@
 use super::*;
 use crate::{
     bindings,
-    netlink::{Attributes, Buffer},
+    netlink::{
+        Attributes,
+        NetlinkSkBuff, //
+    },
 };
 use kernel::{
     error::to_result,
     kvec,
     sync::{
-        atomic::{Atomic, Relaxed},
-        Arc,
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc, //
     },
 };
 
@@ -68,7 +74,7 @@ impl Operations for Card {
 
     fn fill_raw(&self, object: Object<'_, Self>, out: &mut Writer) -> Result {
         match object {
-            Object::Qp(qp) => out.put_u32(1, qp.0),
+            Object::Qp(qp) => out.put_u32(1u16, qp.0),
             _ => Err(EIO),
         }
     }
@@ -242,7 +248,10 @@ mod suite {
         // SAFETY: The device is registered, so its operations are fixed.
         let ops = unsafe { &(*device.as_raw()).ops };
         assert!(ops.fill_res_cq_entry_raw.is_none() && ops.fill_res_qp_entry.is_none());
-        let (hook, mut buffer) = (ops.fill_res_qp_entry_raw.ok_or(ENOENT)?, Buffer::new()?);
+        let (hook, mut buffer) = (
+            ops.fill_res_qp_entry_raw.ok_or(ENOENT)?,
+            NetlinkSkBuff::with_default_size()?,
+        );
         // SAFETY: The QP is the device's, and the buffer is ours.
         to_result(unsafe { hook(buffer.writer().as_raw(), qp.as_raw()) })?;
         assert!(Attributes(buffer.bytes()).map(|a| a.u32()).eq([Ok(5)]));

@@ -2,8 +2,14 @@
 
 //! The process that made a socket, which may since have exited.
 
-use crate::bindings::{self, read_once};
-use kernel::{pid_namespace::PidNamespace, sync::rcu};
+use crate::bindings::{
+    self,
+    read_once, //
+};
+use kernel::{
+    pid_namespace::PidNamespace,
+    sync::rcu, //
+};
 
 /// A process's `struct pid` and name.
 ///

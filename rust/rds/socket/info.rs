@@ -2,14 +2,21 @@
 
 //! Answering `RDS_INFO_MRS` by the RDS info protocol.
 
-use super::{output::Output, Socket};
+use super::{
+    output::Output,
+    Socket, //
+};
 use crate::bindings;
 use core::marker::PhantomData;
 use kernel::{
     pid_namespace::PidNamespace,
     prelude::*,
-    sync::atomic::{Acquire, AtomicFlag, Release},
-    transmute::AsBytes,
+    sync::atomic::{
+        Acquire,
+        AtomicFlag,
+        Release, //
+    },
+    transmute::AsBytes, //
 };
 
 const OPTION: c_int = bindings::RDS_INFO_MRS as c_int;

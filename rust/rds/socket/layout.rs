@@ -2,7 +2,10 @@
 
 //! The kernel crate's structures that `socket` looks into.
 
-use crate::bindings::{self, same_layout};
+use crate::bindings::{
+    self,
+    same_layout, //
+};
 
 same_layout!(atomic64_t);
 same_layout!(hlist_head);

@@ -10,9 +10,15 @@ mod layout;
 mod output;
 
 pub(crate) use creator::Creator;
-pub(crate) use info::{Registration, Report};
+pub(crate) use info::{
+    Registration,
+    Report, //
+};
 
-use crate::bindings::{self, read_once};
+use crate::bindings::{
+    self,
+    read_once, //
+};
 use core::net::Ipv6Addr;
 use kernel::types::Opaque;
 

@@ -2,35 +2,40 @@
 
 //! Reading a `struct rxe_ah`, which the tracker does not know.
 
-use crate::{
-    bindings::{self, read_once},
-    wire::{Destination, Gid},
+use super::{
+    live::{
+        field,
+        Live, //
+    },
+    Qp, //
 };
-use kernel::{container_of, sync::rcu};
+use crate::{
+    bindings,
+    wire::{
+        Destination,
+        Gid, //
+    },
+};
+use kernel::{
+    container_of,
+    sync::rcu, //
+};
 
 /// Where the AH with that number leads, if it belongs to the PD of `qp`.
-///
-/// # Safety
-///
-/// `qp` must be alive during the call.
-pub(super) unsafe fn destination(qp: *mut bindings::rxe_qp, number: u32) -> Option<Destination> {
+pub(super) fn destination(qp: Qp<'_>, number: u32) -> Option<Destination> {
+    let (rxe, qp) = (qp.rxe(), qp.live());
+    let pool = field!(&raw rxe.ah_pool.xa);
     let _rcu = rcu::read_lock();
-    // SAFETY: `qp` keeps its device, which is an rxe device, alive. The pool holds only AHs that
-    // are complete, and one is freed a grace period after it has left. Its PD is not followed.
-    unsafe {
-        let rxe = container_of!((*qp).ibqp.device, bindings::rxe_dev, ib_dev);
-        let element = bindings::xa_load(&raw mut (*rxe).ah_pool.xa, number as usize);
-        if element.is_null() {
-            return None;
-        }
-        let ah = container_of!(
-            element.cast::<bindings::rxe_pool_elem>(),
-            bindings::rxe_ah,
-            elem
-        );
-        (read_once!((*ah).ibah.pd) == (*qp).ibqp.pd).then(|| Destination {
-            dgid: Gid(read_once!((*ah).av.grh.dgid.raw)),
-            sgid_index: read_once!((*ah).av.grh.sgid_index),
-        })
+    // SAFETY: The pool is in a device that is alive.
+    let element = unsafe { bindings::xa_load(pool, number as usize) };
+    let element = element.cast::<bindings::rxe_pool_elem>();
+    if element.is_null() {
+        return None;
     }
+    // SAFETY: The pool holds only complete AHs, and one is freed a grace period after it has left.
+    let ah = unsafe { Live::new(container_of!(element, bindings::rxe_ah, elem)) };
+    (field!(ah.ibah.pd) == field!(qp.ibqp.pd)).then(|| Destination {
+        dgid: Gid(field!(ah.av.grh.dgid.raw)),
+        sgid_index: field!(ah.av.grh.sgid_index),
+    })
 }

@@ -2,13 +2,23 @@
 
 //! Reading a `struct rxe_cq`.
 
-use super::{channel, count, locked, Queue};
-use crate::{
-    bindings::{self, read_once},
-    rdma,
-    wire::{self, ArmState},
+use super::{
+    channel,
+    count,
+    live::{
+        field,
+        Live, //
+    },
+    locked,
+    Queue, //
 };
-use core::marker::PhantomData;
+use crate::{
+    bindings, rdma,
+    wire::{
+        self,
+        ArmState, //
+    },
+};
 
 /// A CQ.
 ///
@@ -16,7 +26,7 @@ use core::marker::PhantomData;
 ///
 /// It is fully created, and is not destroyed during `'a`.
 #[derive(Clone, Copy)]
-pub(crate) struct Cq<'a>(*mut bindings::rxe_cq, PhantomData<&'a ()>);
+pub(crate) struct Cq<'a>(Live<'a, bindings::rxe_cq>);
 
 impl<'a> Cq<'a> {
     /// # Safety
@@ -25,46 +35,48 @@ impl<'a> Cq<'a> {
     pub(super) unsafe fn new(cq: &'a rdma::Cq) -> Self {
         // SAFETY: rxe embeds each of its `ib_cq`s in an `rxe_cq`.
         let raw = unsafe { kernel::container_of!(cq.as_raw(), bindings::rxe_cq, ibcq) };
-        // INVARIANT: The borrow of `cq` says so.
-        Self(raw, PhantomData)
+        // SAFETY: The borrow of `cq` keeps it alive.
+        // INVARIANT: It also says that it is fully created.
+        Self(unsafe { Live::new(raw) })
     }
 
     /// Gives the CQ, its ring and its consumer to `work`, which runs under a spinlock.
     pub(crate) fn read<R>(self, work: impl FnOnce(wire::Cq, &Queue<'_>, &Consumer) -> R) -> R {
         let cq = self.0;
-        // SAFETY: By the invariant `cq` is alive. A resize swaps the ring under `cq_lock`, and
-        // `work` cannot keep the `Queue` or the `Consumer` beyond that lock.
-        unsafe {
-            locked(&raw mut (*cq).cq_lock, || {
-                let section = wire::Cq {
-                    cqn: read_once!((*cq).ibcq.res.id),
-                    index: read_once!((*cq).elem.index),
-                    kernel: !(*cq).is_user,
-                    arm_state: arm_state(read_once!((*cq).notify).into()),
-                    num_wq: count(read_once!((*cq).num_wq.counter)),
-                    overruns: read_once!((*cq).overruns),
-                };
-                let ring = Queue::new((*cq).queue, wire::Queue::CQ, None);
-                // INVARIANT: The lock is held until `work` returns.
-                work(section, &ring, &Consumer(cq))
-            })
-        }
+        // SAFETY: By the invariant the CQ is alive, and the flag is fixed.
+        let kernel = !unsafe { (*cq.as_raw()).is_user };
+        let describe = || {
+            let section = wire::Cq {
+                cqn: field!(cq.ibcq.res.id),
+                index: field!(cq.elem.index),
+                kernel,
+                arm_state: arm_state(field!(cq.notify).into()),
+                num_wq: count(field!(cq.num_wq.counter)),
+                overruns: field!(cq.overruns),
+            };
+            let queue = field!(cq.queue);
+            // SAFETY: A resize swaps the ring under `cq_lock`, beyond which `work` cannot keep it.
+            let ring = unsafe { Queue::new(queue, wire::Queue::CQ, None) };
+            // INVARIANT: The lock is held until `work` returns.
+            work(section, &ring, &Consumer(cq.as_raw()))
+        };
+        let lock = field!(&raw cq.cq_lock);
+        // SAFETY: By the invariant the CQ, and so its lock, is initialised and alive.
+        unsafe { locked(lock, describe) }
     }
 
     pub(super) fn device(self) -> *mut bindings::ib_device {
-        // SAFETY: By the invariant the CQ is alive, and its device is fixed.
-        unsafe { (*self.0).ibcq.device }
+        let cq = self.0;
+        field!(cq.ibcq.device)
     }
 
     pub(crate) fn channel(self) -> Option<wire::Channel> {
         let cq = self.0;
-        // SAFETY: By the invariant `cq` is alive. The context of a process's CQ is fixed, and is
-        // null or its channel's queue, to which uverbs holds a reference until the CQ has gone.
-        unsafe {
-            let queue = (*cq).ibcq.cq_context;
-            let has_channel = !(*cq).ibcq.uobject.is_null() && !queue.is_null();
-            has_channel.then(|| channel::describe(queue.cast()))
-        }
+        let queue = field!(cq.ibcq.cq_context);
+        let has_channel = !field!(cq.ibcq.uobject).is_null() && !queue.is_null();
+        // SAFETY: The context of a process's CQ is fixed, and is null or its channel's queue, to
+        // which uverbs holds a reference until the CQ has gone.
+        has_channel.then(|| channel::describe(unsafe { Live::new(queue.cast()) }))
     }
 }
 

@@ -3,14 +3,21 @@
 //! Debugfs files with state for each `open`, which `kernel::debugfs` does not offer.
 
 use crate::bindings;
-use core::{marker::PhantomData, ptr};
+use core::{
+    marker::PhantomData,
+    ptr, //
+};
 use kernel::{
     error::from_result,
     module::this_module,
     prelude::*,
     sync::Arc,
     types::ForeignOwnable,
-    uaccess::{UserSlice, UserSliceReader, UserSliceWriter},
+    uaccess::{
+        UserSlice,
+        UserSliceReader,
+        UserSliceWriter, //
+    },
 };
 
 /// An open file of a directory whose files share an `S`.
@@ -169,7 +176,10 @@ mod tests {
     use super::*;
     use kernel::{
         error::from_err_ptr,
-        sync::atomic::{Atomic, Relaxed},
+        sync::atomic::{
+            Atomic,
+            Relaxed, //
+        },
     };
 
     static OPEN: Atomic<i32> = Atomic::new(0);

@@ -5,7 +5,10 @@
 use super::Object;
 use crate::{
     bindings,
-    wire::failed_file::{Name, Owner},
+    wire::failed_file::{
+        Name,
+        Owner, //
+    },
 };
 use kernel::pid_namespace::PidNamespace;
 

@@ -2,8 +2,14 @@
 
 //! Finding an rxe device, and its objects, by number.
 
-use super::{Qp, Srq};
-use crate::{bindings, rdma};
+use super::{
+    Qp,
+    Srq, //
+};
+use crate::{
+    bindings,
+    rdma, //
+};
 use kernel::prelude::*;
 
 /// The tracker files the GSI QP, number 1, under its port too.

@@ -3,10 +3,27 @@
 //! Fails the build if an offset or a number that is spelt out in Rust differs from C's.
 
 use crate::{
-    bindings::{self, *},
+    bindings::{
+        self,
+        *, //
+    },
     completions,
-    slot::{self, dma, send},
-    wire::{DropReason, MrState, MrType, Opcode, QpState, QpType, Status, TaskState, WqeState},
+    slot::{
+        self,
+        dma,
+        send, //
+    },
+    wire::{
+        DropReason,
+        MrState,
+        MrType,
+        Opcode,
+        QpState,
+        QpType,
+        Status,
+        TaskState,
+        WqeState, //
+    },
 };
 use core::mem::offset_of;
 
@@ -19,7 +36,7 @@ same_layout!(file_operations {
     release,
     write
 });
-same_layout!(net_device { mtu });
+same_layout!(sk_buff_head { qlen });
 same_layout!(wait_queue_entry { entry });
 same_layout!(wait_queue_head { head, lock });
 

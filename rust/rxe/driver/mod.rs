@@ -3,7 +3,7 @@
 //! Safe access to rxe's private objects, to its provider hook and to debugfs.
 //!
 //! rxe's tasks update most of a QP under no lock, and a reader must not slow them down. So each
-//! field is read with `read_once!`, and a section is not an atomic snapshot. No pointer is
+//! field is read once, and a section is not an atomic snapshot. No pointer is
 //! followed unless it is fixed for the object's life or its lock is held.
 
 mod ah;
@@ -15,6 +15,7 @@ mod destroyed;
 #[cfg(CONFIG_DEBUG_FS)]
 mod device;
 mod layout;
+mod live;
 mod mr;
 mod notes;
 mod provider;
@@ -26,19 +27,29 @@ mod srq;
 pub(crate) use self::device::RxeDevice;
 pub(crate) use self::{
     cq::Cq,
-    destroyed::{Destroyed, Process, ProcessKey},
+    destroyed::{
+        Destroyed,
+        Process,
+        ProcessKey, //
+    },
     mr::Mr,
-    provider::{Provider, Registration},
+    provider::{
+        Provider,
+        Registration, //
+    },
     qp::Qp,
     queue::Queue,
-    srq::Srq,
+    srq::Srq, //
 };
 
 use crate::{
     bindings,
-    rdma::{self, Tracked},
+    rdma::{
+        self,
+        Tracked, //
+    },
 };
-use kernel::{container_of, types::ScopeGuard};
+use kernel::types::ScopeGuard;
 
 /// An object of an rxe device, which cannot be destroyed during `'a`.
 #[derive(Clone, Copy)]
@@ -55,28 +66,18 @@ impl Object<'_> {
     /// `res` must belong to an rxe device, and be fully created. Nothing may take the object apart
     /// during the lifetime of the result, which a restrack reference ensures.
     unsafe fn from_res(res: *mut bindings::rdma_restrack_entry) -> Option<Self> {
-        // SAFETY: `type_` says what `res` is embedded in. The caller promises the rest.
-        unsafe {
-            Some(match (*res).type_ {
-                rdma::Qp::TYPE => {
-                    let qp = container_of!(res, bindings::ib_qp, res);
-                    Self::Qp(Qp::new(rdma::Qp::from_raw(qp)))
-                }
-                rdma::Cq::TYPE => {
-                    let cq = container_of!(res, bindings::ib_cq, res);
-                    Self::Cq(Cq::new(rdma::Cq::from_raw(cq)))
-                }
-                rdma::Mr::TYPE => {
-                    let mr = container_of!(res, bindings::ib_mr, res);
-                    Self::Mr(Mr::new(rdma::Mr::from_raw(mr)))
-                }
-                rdma::Srq::TYPE => {
-                    let srq = container_of!(res, bindings::ib_srq, res);
-                    Self::Srq(Srq::new(rdma::Srq::from_raw(srq)))
-                }
-                _ => return None,
-            })
-        }
+        // SAFETY: By the caller's promise `res` is valid, and its type is fixed.
+        Some(match unsafe { (*res).type_ } {
+            // SAFETY: That is its type, and the caller promises the rest.
+            rdma::Qp::TYPE => Self::Qp(unsafe { Qp::new(rdma::object_of(res)) }),
+            // SAFETY: As above.
+            rdma::Cq::TYPE => Self::Cq(unsafe { Cq::new(rdma::object_of(res)) }),
+            // SAFETY: As above.
+            rdma::Mr::TYPE => Self::Mr(unsafe { Mr::new(rdma::object_of(res)) }),
+            // SAFETY: As above.
+            rdma::Srq::TYPE => Self::Srq(unsafe { Srq::new(rdma::object_of(res)) }),
+            _ => return None,
+        })
     }
 }
 

@@ -2,13 +2,22 @@
 
 //! Reading a `struct rxe_mr`.
 
-use super::count;
-use crate::{
-    bindings::{self, read_once},
-    rdma,
-    wire::{self, Access, MrState, MrType},
+use super::{
+    count,
+    live::{
+        field,
+        Live, //
+    },
 };
-use core::marker::PhantomData;
+use crate::{
+    bindings, rdma,
+    wire::{
+        self,
+        Access,
+        MrState,
+        MrType, //
+    },
+};
 use kernel::page::PAGE_SHIFT;
 
 /// An MR.
@@ -17,7 +26,7 @@ use kernel::page::PAGE_SHIFT;
 ///
 /// It is fully created, and is not destroyed during `'a`.
 #[derive(Clone, Copy)]
-pub(crate) struct Mr<'a>(*mut bindings::rxe_mr, PhantomData<&'a ()>);
+pub(crate) struct Mr<'a>(Live<'a, bindings::rxe_mr>);
 
 impl<'a> Mr<'a> {
     /// # Safety
@@ -26,42 +35,40 @@ impl<'a> Mr<'a> {
     pub(super) unsafe fn new(mr: &'a rdma::Mr) -> Self {
         // SAFETY: rxe embeds each of its `ib_mr`s in an `rxe_mr`.
         let raw = unsafe { kernel::container_of!(mr.as_raw(), bindings::rxe_mr, ibmr) };
-        // INVARIANT: The borrow of `mr` says so.
-        Self(raw, PhantomData)
+        // SAFETY: The borrow of `mr` keeps it alive.
+        // INVARIANT: It also says that it is fully created.
+        Self(unsafe { Live::new(raw) })
     }
 
     pub(crate) fn id(self) -> u32 {
         let mr = self.0;
-        // SAFETY: By the invariant `mr` is alive.
-        unsafe { read_once!((*mr).ibmr.res.id) }
+        field!(mr.ibmr.res.id)
     }
 
     pub(crate) fn section(self) -> wire::Mr {
         let mr = self.0;
-        // SAFETY: By the invariant `mr` is alive. rxe never replaces its `umem`.
-        unsafe {
-            let mr_type = MrType(read_once!((*mr).ibmr.type_) as u8);
-            let user = mr_type == MrType::USER;
-            let pages = read_once!((*mr).nbuf);
-            // Re-registration can flip the flag, but not the way that the memory is held.
-            let mut access = read_once!((*mr).access) as u32 & !Access::ON_DEMAND.0;
-            if bindings::is_odp_mr(mr) {
-                access |= Access::ON_DEMAND.0;
-            }
-            wire::Mr {
-                mr_type,
-                state: MrState(read_once!((*mr).state) as u8),
-                access: Access(access),
-                lkey: read_once!((*mr).lkey),
-                rkey: read_once!((*mr).rkey),
-                iova: user.then_some(read_once!((*mr).ibmr.iova)),
-                length: read_once!((*mr).ibmr.length),
-                // The page table of an on-demand MR is empty.
-                pinned_bytes: u64::from(if user { pages } else { 0 }) << PAGE_SHIFT,
-                page_shift: read_once!((*mr).page_shift) as u8,
-                pages,
-                num_mw: count(read_once!((*mr).num_mw.counter)),
-            }
+        let mr_type = MrType(field!(mr.ibmr.type_) as u8);
+        let user = mr_type == MrType::USER;
+        let pages = field!(mr.nbuf);
+        // Re-registration can flip the flag, but not the way that the memory is held.
+        let mut access = field!(mr.access) as u32 & !Access::ON_DEMAND.0;
+        // SAFETY: By the invariant the MR is alive. rxe never replaces its `umem`.
+        if unsafe { bindings::is_odp_mr(mr.as_raw()) } {
+            access |= Access::ON_DEMAND.0;
+        }
+        wire::Mr {
+            mr_type,
+            state: MrState(field!(mr.state) as u8),
+            access: Access(access),
+            lkey: field!(mr.lkey),
+            rkey: field!(mr.rkey),
+            iova: user.then_some(field!(mr.ibmr.iova)),
+            length: field!(mr.ibmr.length),
+            // The page table of an on-demand MR is empty.
+            pinned_bytes: u64::from(if user { pages } else { 0 }) << PAGE_SHIFT,
+            page_shift: field!(mr.page_shift) as u8,
+            pages,
+            num_mw: count(field!(mr.num_mw.counter)),
         }
     }
 }

@@ -2,11 +2,30 @@
 
 //! What rxe has noted of a QP's past: its error, its traffic and its drops.
 
-use super::locked;
+use super::{
+    live::field,
+    locked,
+    Qp, //
+};
 use crate::{
-    bindings::{self, *},
-    refusal::{Attempt, Target},
-    wire::{self, Access, Cause, DropReason, Opcode, Request, Side, Status},
+    bindings::{
+        self,
+        *, //
+    },
+    refusal::{
+        Attempt,
+        Target, //
+    },
+    wire::{
+        self,
+        Access,
+        Cause,
+        DropReason,
+        Opcode,
+        Request,
+        Side,
+        Status, //
+    },
 };
 
 /// The sections of a QP's past. One that has nothing to say is `None`.
@@ -21,48 +40,36 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    /// # Safety
-    ///
-    /// `qp` must be fully created, and it and its PD alive during the call.
-    pub(super) unsafe fn read(qp: *mut rxe_qp) -> Self {
-        // SAFETY: `qp` is alive, and `state_lock` guards these fields.
-        let (fault, drops, unmapped, state_since_ns, rnr_wait) = unsafe {
-            locked(&raw mut (*qp).state_lock, || {
-                let waiting = match (*qp).rnr_wait_start {
-                    0 => 0,
-                    start => ktime_get().saturating_sub(start),
-                };
-                let rnr_wait = (*qp).rnr_waited.saturating_add(waiting);
-                (
-                    (*qp).first_fault,
-                    (*qp).drops,
-                    (*qp).unmapped,
-                    (*qp).state_time,
-                    rnr_wait,
-                )
-            })
-        };
-        // SAFETY: `qp` and its PD are alive, and `is_user` is fixed.
-        let (kernel, pdn, msn) = unsafe {
-            let pd = (*qp).pd;
+    pub(super) fn read(qp: Qp<'_>) -> Self {
+        let (kernel, pdn, qp) = (qp.is_kernel(), qp.pdn(), qp.live());
+        let copy = || {
+            let waiting = match field!(qp.rnr_wait_start) {
+                0 => 0,
+                // SAFETY: There are no preconditions.
+                start => unsafe { ktime_get() }.saturating_sub(start),
+            };
+            let raw = qp.as_raw();
+            // SAFETY: The QP is alive, and `state_lock`, which guards these, is held.
+            let past = unsafe { ((*raw).first_fault, (*raw).drops, (*raw).unmapped) };
             (
-                !(*qp).is_user,
-                read_once!((*pd).ibpd.res.id),
-                read_once!((*qp).resp.msn),
+                past,
+                field!(qp.state_time),
+                field!(qp.rnr_waited).saturating_add(waiting),
             )
         };
-        // SAFETY: `qp` is alive.
-        let traffic = unsafe {
-            wire::Traffic {
-                bytes_sent: read_once!((*qp).req.stats.bytes_sent)
-                    .wrapping_add(read_once!((*qp).resp.stats.bytes_sent)),
-                bytes_received: read_once!((*qp).req.stats.bytes_received)
-                    .wrapping_add(read_once!((*qp).resp.stats.bytes_received)),
-                packets_resent: read_once!((*qp).req.stats.packets_resent),
-                packets_sent: read_once!((*qp).req.stats.packets),
-                duplicates: read_once!((*qp).resp.stats.duplicates),
-                rnr_wait_ns: rnr_wait.try_into().unwrap_or(0),
-            }
+        let lock = field!(&raw qp.state_lock);
+        // SAFETY: The QP is fully created and alive, and so is its lock.
+        let ((fault, drops, unmapped), state_since_ns, rnr_wait) = unsafe { locked(lock, copy) };
+        let msn = field!(qp.resp.msn);
+        let traffic = wire::Traffic {
+            bytes_sent: field!(qp.req.stats.bytes_sent)
+                .wrapping_add(field!(qp.resp.stats.bytes_sent)),
+            bytes_received: field!(qp.req.stats.bytes_received)
+                .wrapping_add(field!(qp.resp.stats.bytes_received)),
+            packets_resent: field!(qp.req.stats.packets_resent),
+            packets_sent: field!(qp.req.stats.packets),
+            duplicates: field!(qp.resp.stats.duplicates),
+            rnr_wait_ns: rnr_wait.try_into().unwrap_or(0),
         };
 
         let explain = |refusal| attempt(refusal, pdn, kernel)?.explain();

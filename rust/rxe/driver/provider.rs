@@ -2,12 +2,21 @@
 
 //! Registration with rxe's provider hook.
 
-use super::{Destroyed, Object};
-use crate::{bindings, netlink::Writer};
+use super::{
+    Destroyed,
+    Object, //
+};
+use crate::{
+    bindings,
+    netlink::Writer, //
+};
 use kernel::{
-    error::{from_result, to_result},
+    error::{
+        from_result,
+        to_result, //
+    },
     prelude::*,
-    sync::Arc,
+    sync::Arc, //
 };
 
 /// Describes rxe's objects to nldev. `EMSGSIZE` has a dump try again in its next message.

@@ -2,69 +2,73 @@
 
 //! The memory of a ring, which its owner can write at any moment.
 
-use super::ah;
-use crate::{
-    bindings::{self, read_once},
-    ring::{Geometry, Header, Memory},
-    slot::Format,
-    wire,
+use super::{
+    ah,
+    live::{
+        field,
+        Live, //
+    },
+    Qp, //
 };
-use core::marker::PhantomData;
+use crate::{
+    bindings,
+    ring::{
+        Geometry,
+        Header,
+        Memory, //
+    },
+    slot::Format,
+    wire, //
+};
 use kernel::{
     page::PAGE_SIZE,
-    sync::barrier::{smp_mb, Read},
+    sync::barrier::{
+        smp_mb,
+        Read, //
+    },
 };
 
 /// A ring.
 ///
 /// # Invariants
 ///
-/// `raw` points to an `rxe_queue` that is neither freed nor resized during `'a`, and `geometry`
-/// is taken from it. Any `qp` is alive during `'a`.
+/// `raw` is not resized during `'a`, and `geometry` is taken from it.
 pub(crate) struct Queue<'a> {
-    raw: *const bindings::rxe_queue,
+    raw: Live<'a, bindings::rxe_queue>,
     geometry: Geometry,
-    qp: Option<*mut bindings::rxe_qp>,
-    _held: PhantomData<&'a ()>,
+    qp: Option<Qp<'a>>,
 }
 
-impl Queue<'_> {
+impl<'a> Queue<'a> {
     /// A CQ has no `format`.
     ///
     /// # Safety
     ///
-    /// `raw` must be neither freed nor resized during the lifetime of the result.
+    /// `raw` must be neither freed nor resized during `'a`.
     pub(super) unsafe fn new(
-        raw: *const bindings::rxe_queue,
+        raw: *mut bindings::rxe_queue,
         queue: wire::Queue,
         format: Option<Format>,
     ) -> Self {
-        // SAFETY: `raw` is valid, and only a resize writes these fields.
-        let geometry = unsafe {
-            Geometry {
-                queue,
-                index_mask: (*raw).index_mask,
-                log2_slot_bytes: (*raw).log2_elem_size,
-                ring_bytes: (*raw).buf_size.next_multiple_of(PAGE_SIZE) as u64,
-                format,
-            }
+        // SAFETY: The caller vouches for `raw`.
+        let raw = unsafe { Live::new(raw) };
+        let geometry = Geometry {
+            queue,
+            index_mask: field!(raw.index_mask),
+            log2_slot_bytes: field!(raw.log2_elem_size),
+            ring_bytes: field!(raw.buf_size).next_multiple_of(PAGE_SIZE) as u64,
+            format,
         };
-        // INVARIANT: The caller vouches for `raw`.
+        // INVARIANT: By the caller's promise.
         Self {
             raw,
             geometry,
             qp: None,
-            _held: PhantomData,
         }
     }
 
     /// Lets the ring find the AHs that `qp` may use.
-    ///
-    /// # Safety
-    ///
-    /// `qp` must be alive during the lifetime of the result.
-    pub(super) unsafe fn sent_by(self, qp: *mut bindings::rxe_qp) -> Self {
-        // INVARIANT: The caller vouches for `qp`.
+    pub(super) fn sent_by(self, qp: Qp<'a>) -> Self {
         Self {
             qp: Some(qp),
             ..self
@@ -73,9 +77,8 @@ impl Queue<'_> {
 
     /// How many bytes rxe allocated for the slots.
     fn data_bytes(&self) -> usize {
-        // SAFETY: By the invariant `raw` is valid and not being resized.
-        let total = unsafe { (*self.raw).buf_size };
-        total.saturating_sub(size_of::<bindings::rxe_queue_buf>())
+        let raw = self.raw;
+        field!(raw.buf_size).saturating_sub(size_of::<bindings::rxe_queue_buf>())
     }
 }
 
@@ -86,20 +89,19 @@ impl Memory for Queue<'_> {
 
     fn header(&self) -> Header {
         let raw = self.raw;
+        let buf = field!(raw.buf);
+        // SAFETY: By the invariant the ring is not resized, so it keeps this buffer.
+        let buf = unsafe { Live::new(buf) };
         smp_mb(Read);
-        // SAFETY: By the invariant `raw` and its buffer are valid. Any bits are a `u32`.
-        let header = unsafe {
-            // The private index comes first: a consumer read later could be past the producer.
-            let private_index = read_once!((*raw).index);
-            smp_mb(Read);
-            let buf = (*raw).buf;
-            Header {
-                index_mask: read_once!((*buf).index_mask),
-                log2_slot_bytes: read_once!((*buf).log2_elem_size),
-                producer: read_once!((*buf).producer_index),
-                consumer: read_once!((*buf).consumer_index),
-                private_index,
-            }
+        // The private index comes first: a consumer read later could be past the producer.
+        let private_index = field!(raw.index);
+        smp_mb(Read);
+        let header = Header {
+            index_mask: field!(buf.index_mask),
+            log2_slot_bytes: field!(buf.log2_elem_size),
+            producer: field!(buf.producer_index),
+            consumer: field!(buf.consumer_index),
+            private_index,
         };
         smp_mb(Read);
         header
@@ -108,8 +110,8 @@ impl Memory for Queue<'_> {
     fn copy<'a>(&self, index: u32, offset: usize, out: &'a mut [u8]) -> &'a [u8] {
         let slot = (index & self.geometry.index_mask) as usize;
         let start = (slot << self.geometry.log2_slot_bytes).saturating_add(offset);
-        // SAFETY: By the invariant `raw` is valid and not being resized.
-        let (buf, used) = unsafe { ((*self.raw).buf, (*self.raw).elem_size) };
+        let raw = self.raw;
+        let (buf, used) = (field!(raw.buf), field!(raw.elem_size));
         let length = (out.len())
             .min(used.saturating_sub(offset))
             .min(self.data_bytes().saturating_sub(start));
@@ -124,7 +126,6 @@ impl Memory for Queue<'_> {
     }
 
     fn destination(&self, ah: u32) -> Option<wire::Destination> {
-        // SAFETY: By the invariant the QP is alive.
-        unsafe { ah::destination(self.qp?, ah) }
+        ah::destination(self.qp?, ah)
     }
 }

@@ -37,9 +37,25 @@ impl Collector<'_> {
         Ok(())
     }
 
-    /// Whether `rdma_nldev_rs`, and not C, dumps this kind.
-    pub(super) fn served_by_module(&self, kind: ObjectKind) -> bool {
-        kind != ObjectKind::Cm && self.host.has_module(Host::NLDEV_MODULE)
+    /// Whether `rdma_nldev_rs`, and not C, answers the dumps.
+    pub(super) fn served_by_module(&self) -> bool {
+        self.host.has_module(Host::NLDEV_MODULE)
+    }
+
+    /// Whether the kernel filters `T`s by pid. An older module leaves CM ids to C.
+    fn filters_by_pid<T: Entry>(&mut self, device: &Device) -> bool {
+        if !self.served_by_module() || T::KIND != ObjectKind::Cm {
+            return self.served_by_module();
+        }
+        let of_nobody = Query::new(T::COMMAND)
+            .u32(attr::DEV_INDEX, device.index)
+            .u32(attr::RES_PID, u32::MAX);
+        let mut is_empty = true;
+        let listed = self.entries::<T>(&of_nobody, |_| {
+            is_empty = false;
+            Ok(())
+        });
+        listed.is_ok() && is_empty
     }
 
     /// A dump of `T`s, with the filters that the kernel may apply for us.
@@ -59,7 +75,7 @@ impl Collector<'_> {
         mut each: impl FnMut(&Fields<'_>) -> Result<()>,
     ) -> Result<()> {
         // C answers an entry that no message can hold with empty messages, for ever.
-        let may_not_end = !self.served_by_module(T::KIND);
+        let may_not_end = !self.served_by_module();
         let mut empty = 0;
         self.nldev.dump(query, |message| {
             empty += 1;
@@ -105,7 +121,7 @@ impl Collector<'_> {
                     self.add_omission(Topic::Objects, message, true);
                     device.unlisted.insert(T::KIND.name().into(), None);
                 }
-                (Some(libc::EMSGSIZE), kind) if !self.served_by_module(kind) => {
+                (Some(libc::EMSGSIZE), kind) if !self.served_by_module() => {
                     let message = format!(
                         "some {kind}s are left out: the kernel cannot get past one of them; {}",
                         self.host.advice(Host::NLDEV_MODULE, "to list them all")
@@ -167,7 +183,6 @@ impl Collector<'_> {
     /// Says, given its key, why the kernel gave no pid for an object of kind `T`.
     fn absence<T: Entry>(&mut self, device: &Device) -> impl Fn((u32, u32)) -> Owner {
         let mut exited = HashSet::new();
-        let served = self.served_by_module(T::KIND);
         let otherwise = if host::sees_every_process(&self.host) {
             if !self.host.has_module(Host::NLDEV_MODULE) {
                 let message = format!(
@@ -178,7 +193,7 @@ impl Collector<'_> {
                 self.omit(Topic::Owners, message);
             }
             Owner::Exited
-        } else if served {
+        } else if self.filters_by_pid::<T>(device) {
             // Pid 0 selects the objects whose owner has exited, wherever it lived.
             let query = Query::new(T::COMMAND)
                 .with_private_qps()

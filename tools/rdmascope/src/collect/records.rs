@@ -63,7 +63,7 @@ impl Collector<'_> {
         }
         // A dump repeats the record that does not fit its message, which on a card is a command.
         let is_cheap = Rxe.drives(device) || request.raw.contains(&T::KIND);
-        let dumped = (is_cheap && self.served_by_module(T::KIND)).then(|| {
+        let dumped = (is_cheap && self.served_by_module()).then(|| {
             let query = self.filtered::<T>(device, command);
             self.entries::<T>(&query, |fields| {
                 let id = fields.required(T::ID)?.u32()?;
