@@ -46,7 +46,7 @@ static void expect(struct rds_pair pair, const char *step, __u64 gets, __u64 put
 {
 	struct rds_info_mr now = owner_record(pair.owner);
 
-	for (int ms = 0; now.mr_puts < puts && ms < RDS_PATIENCE_SECONDS * 1000; ms++) {
+	for (int ms = 0; now.mr_puts < puts && ms < rds_patience_seconds * 1000; ms++) {
 		usleep(1000);
 		now = owner_record(pair.owner);
 	}

@@ -1,40 +1,50 @@
 # SPDX-License-Identifier: GPL-2.0
 # Builds the C programs that run in a guest: the PD library, the samples, and
 # the workloads of the selftests and benchmarks. A program is one C file, or
-# one directory under samples/.
+# one directory with a main.c. What several share is linked from an archive.
 #
 # O: where objects go. DESTDIR: the root to install into. UAPI: the patched
 # kernel's headers; without them, only what runs on a stock kernel is built. CARDS:
-# what vm/card-headers has taken from its source.
+# what vm/card-headers has taken from its source. SYSROOT: an arm64 root that CC
+# builds against.
 
 PREFIX := /usr/local
 BINDIR := $(PREFIX)/bin
 LIBDIR := $(PREFIX)/lib
 
 CC := clang
+PKG_CONFIG := $(if $(SYSROOT),PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig) pkg-config
 CFLAGS := -O2 -g -Wall -Wextra -Werror -fPIC -D_GNU_SOURCE -MD -MP -Ilib -Isamples
+CFLAGS += -Itools/testing/selftests/support
 LDLIBS := -Wl,--as-needed -libverbs -lrdmacm -lfuse3 -pthread
 
 ifdef UAPI
 CFLAGS += -isystem $(UAPI) -DSHARED_PDS
 library := $(O)/librdma-pd-share.so.1
-samples := $(wildcard samples/*.c)
+shared := samples/rds_helpers.c $(wildcard tools/testing/selftests/support/*.c)
+archive := $(O)/libshared.a
+samples := $(filter-out $(shared),$(wildcard samples/*.c))
 workloads := $(wildcard tools/testing/selftests/*.c tools/testing/bench/*.c)
+agents := tools/testing/selftests/pd_agent
 else
 samples := samples/mpi_sum.c
 workloads := $(addprefix tools/testing/selftests/,hold_objects.c reader_workload.c refused_calls.c)
 endif
 files := $(samples) $(workloads)
-directories := $(patsubst %/,%,$(sort $(dir $(wildcard samples/*/*.c))))
+directories := $(patsubst %/main.c,%,$(wildcard samples/*/main.c))
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $1/*.c))
+install_directories = $(foreach d,$1,install $(O)/$d.program $(DESTDIR)$(BINDIR)/$(notdir $d) &&) true
 
 .PHONY: install install-library install-samples
-install: $(workloads:%.c=$(O)/%) $(if $(library),install-library) install-samples
+install: $(workloads:%.c=$(O)/%) $(agents:%=$(O)/%.program) $(if $(library),install-library) \
+		install-samples
 	install -Dt $(DESTDIR)$(BINDIR) $(workloads:%.c=$(O)/%)
+	$(call install_directories,$(agents))
 
-install-samples: $(samples:%.c=$(O)/%) $(directories:%=$(O)/%/program)
+install-samples: $(samples:%.c=$(O)/%) $(directories:%=$(O)/%.program)
 	install -Dt $(DESTDIR)$(BINDIR) $(samples:%.c=$(O)/%)
-	$(foreach d,$(directories),install $(O)/$d/program $(DESTDIR)$(BINDIR)/$(notdir $d) &&) true
+	$(call install_directories,$(directories))
 
 install-library: $(library)
 	install -Dt $(DESTDIR)$(LIBDIR) $(library)
@@ -45,8 +55,8 @@ install-library: $(library)
 		>$(DESTDIR)$(LIBDIR)/pkgconfig/librdma-pd-share.pc
 
 $(O)/tools/testing/selftests/card_context.o: CFLAGS += -isystem $(CARDS) -Wno-sign-compare
-$(O)/samples/mpi_sum.o: CFLAGS += $(shell pkg-config --cflags mpich)
-$(O)/samples/mpi_sum: LDLIBS += $(shell pkg-config --libs mpich)
+$(O)/samples/mpi_sum.o: CFLAGS += $(shell $(PKG_CONFIG) --cflags mpich)
+$(O)/samples/mpi_sum: LDLIBS += $(shell $(PKG_CONFIG) --libs mpich)
 
 $(O)/%.o: %.c $(firstword $(MAKEFILE_LIST))
 	@mkdir -p $(@D)
@@ -56,11 +66,15 @@ $(O)/librdma-pd-share.so.1: $(call objects,lib) lib/rdma_pd_share.map
 	$(CC) -shared -Wl,-soname,$(@F),--version-script=lib/rdma_pd_share.map -o $@ \
 		$(filter %.o,$^) -libverbs
 
-$(addprefix $(O)/,$(files:.c=)): %: %.o $(library)
-	$(CC) -o $@ $< $(LDLIBS) $(library)
+$(O)/libshared.a: $(shared:%.c=$(O)/%.o)
+	rm -f $@ && ar rcs $@ $^
+
+$(addprefix $(O)/,$(files:.c=)): %: %.o $(archive) $(library)
+	$(CC) -o $@ $< $(archive) $(LDLIBS) $(library)
 
 .SECONDEXPANSION:
-$(addprefix $(O)/,$(directories:=/program)): $(O)/%/program: $$(call objects,$$*) $(library)
-	$(CC) -o $@ $(filter %.o,$^) $(LDLIBS) $(library)
+$(patsubst %,$(O)/%.program,$(directories) $(agents)): $(O)/%.program: $$(call objects,$$*) \
+		$(archive) $(library)
+	$(CC) -o $@ $(filter %.o,$^) $(archive) $(LDLIBS) $(library)
 
 -include $(shell find $(O) -name '*.d' 2>/dev/null)

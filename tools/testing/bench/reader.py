@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
-"""reader.py [MRS]: "rdmascope mr --json" beside "rdma -j res show mr" served by C."""
+"""reader.py [MRS]: "rdmascope mr --json" beside "rdma -j res show mr"."""
 
 import subprocess
 import sys
@@ -9,7 +9,6 @@ import tempfile
 from lib import bench, guest
 
 MEGABYTE = 1_000_000
-# One run of the peer takes half a minute without KVM.
 ROUNDS = 3
 
 
@@ -48,10 +47,17 @@ def main() -> None:
             return measure("rdma", "-j", "res", "show", "mr", mrs=mrs)[0]
 
     with guest.holding(mr=mrs):
-        plain, full, stock = bench.alternate(ours_without_attributes, ours, peer, rounds=ROUNDS)
-    bench.heading(f"rdmascope mr --json beside rdma -j res show mr served by C, {mrs:,} MRs")
-    bench.faster("the same attributes", plain, stock, 10)
+        plain, full, corrected = bench.alternate(ours_without_attributes, ours, peer, rounds=ROUNDS)
+    guest.run("rdma-stack", "stock")
+    try:
+        with guest.holding(mr=mrs):
+            stock = measure("rdma", "-j", "res", "show", "mr", mrs=mrs)[0]
+    finally:
+        guest.run("rdma-stack", "patched")
+    bench.heading(f"rdmascope mr --json beside rdma -j res show mr, {mrs:,} MRs")
+    bench.faster("the same attributes, against stock C", plain, stock, 10)
     bench.faster("with rxe's named attributes on our side only", full, stock, 10)
+    bench.faster("the same attributes, against corrected C", plain, corrected, 1)
     peak = max(peaks) / MEGABYTE
     verdict = "met" if peak < 100 else "MISSED"
     print(f"{'peak resident memory':<52}{peak:>9.1f} MB{'':>23}under 100 MB: {verdict}")

@@ -3,9 +3,10 @@
  * hold_objects DEVICE KIND=COUNT...
  *
  * Makes objects in bulk, prints "ready", and holds them until its input ends.
- * The kinds are ctx, pd, cq, mr, qp and srq. srq_qps=N gives each SRQ N QPs,
- * dealt out in turn so that their numbers are scattered. One context is always
- * made, and one PD and one CQ if other objects need them.
+ * The kinds are ctx, pd, cq, mr, qp, srq and cm_id, which needs an IPv4 GID.
+ * srq_qps=N gives each SRQ N QPs, dealt out in turn so that their numbers are
+ * scattered. One context is always made, and one PD and one CQ if other objects
+ * need them.
  */
 #include <err.h>
 #include <stdio.h>
@@ -13,10 +14,13 @@
 #include <string.h>
 
 #include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
 
-enum { CTX, PD, CQ, MR, QP, SRQ, SRQ_QPS, KINDS };
+enum { CTX, PD, CQ, MR, QP, SRQ, SRQ_QPS, CM_ID, KINDS };
 
-static const char *const names[KINDS] = { "ctx", "pd", "cq", "mr", "qp", "srq", "srq_qps" };
+static const char *const names[KINDS] = {
+	"ctx", "pd", "cq", "mr", "qp", "srq", "srq_qps", "cm_id",
+};
 
 static void *made(void *object, int kind)
 {
@@ -59,6 +63,32 @@ static void make_qp(struct ibv_pd *pd, struct ibv_cq *cq, struct ibv_srq *srq)
 	made(ibv_create_qp(pd, &attr), QP);
 }
 
+static struct in_addr address_of(struct ibv_context *context)
+{
+	struct in_addr address;
+	union ibv_gid gid;
+
+	for (int i = 0; !ibv_query_gid(context, 1, i, &gid); i++) {
+		memcpy(&address, &gid.raw[12], sizeof(address));
+		if (IN6_IS_ADDR_V4MAPPED((struct in6_addr *)&gid))
+			return address;
+	}
+	errx(1, "the device has no IPv4 GID");
+}
+
+/* Each id takes a port, and one port space has too few. */
+static void make_cm_ids(struct ibv_context *context, long count)
+{
+	struct rdma_event_channel *channel = made(rdma_create_event_channel(), CM_ID);
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = address_of(context) };
+	struct rdma_cm_id *id;
+
+	for (long i = 0; i < count; i++)
+		if (rdma_create_id(channel, &id, NULL, i % 2 ? RDMA_PS_UDP : RDMA_PS_TCP) ||
+		    rdma_bind_addr(id, (struct sockaddr *)&address))
+			made(NULL, CM_ID);
+}
+
 int main(int argc, char **argv)
 {
 	static _Alignas(64) char memory[64];
@@ -97,6 +127,8 @@ int main(int argc, char **argv)
 	}
 	for (long i = 0; i < counts[SRQ] * counts[SRQ_QPS]; i++)
 		make_qp(pd, cq, srqs[i % counts[SRQ]]);
+	if (counts[CM_ID])
+		make_cm_ids(context, counts[CM_ID]);
 
 	puts("ready");
 	fflush(stdout);

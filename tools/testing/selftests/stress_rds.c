@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* stress_rds SEED: RDS sockets map memory, and free it or close while they hold it. */
 
-/* No limit: the test itself tells slow from hung. */
-#define RDS_PATIENCE_SECONDS 0
-
 #include "rds_helpers.h"
 #include "stress.h"
 
@@ -14,6 +11,8 @@ int main(int argc, char **argv)
 	if (argc != 2)
 		errx(2, "usage: stress_rds SEED");
 	srandom(atoi(argv[1]));
+	/* The test itself tells slow from hung. */
+	rds_patience_seconds = 0;
 
 	while (running()) {
 		struct rds_pair pair = rds_pair_open(RDS_OWNER_ADDRESS, RDS_PEER_ADDRESS);

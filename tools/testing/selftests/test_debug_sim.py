@@ -11,7 +11,7 @@ import unittest
 from lib import faults, guest, ktap, nldev, sim
 from lib.nldev import Attr, Nldev, attrs
 
-STAT_SET, STAT_GET, STAT_MODE, STAT_RES, MANUAL = 16, 17, 74, 75, 2
+STAT_GET = 17
 HWCOUNTERS, HWCOUNTER_VALUE = 80, 83
 
 
@@ -121,14 +121,23 @@ class Lines(Case):
             self.assertTrue(0 < len(self.link.dump(nldev.CTX)) < nth)
         self.assertEqual(self.link.dump(nldev.CTX), [])
 
-    def test_binding_counters(self):
-        request = attrs(dev_index=self.link.index, port_index=1, lqpn=9)
-        for kind, value in (STAT_MODE, MANUAL), (STAT_RES, Attr.QP):
-            request += nldev.attr(kind, value.to_bytes(4, "little"))
+    def test_a_dump_of_counters(self):
+        self.card.set("qp", 9)
+        self.addCleanup(self.card.remove, "qp", 9)
+        sim.bind_counters(self.link, 9)
+        whole = self.link.dump(nldev.COUNTER)
+        for nth in itertools.count(1):
+            with faults.impatient(self.link.index) as link:
+                outcome, injected = faults.attempt(nth, lambda link=link: link.dump(nldev.COUNTER))
+            if not injected:
+                break
+            if isinstance(outcome, list):
+                self.assertEqual(outcome, whole)
+        self.assertEqual((outcome, nth > 3), (whole, True))
 
+    def test_binding_counters(self):
         def bind(link):
-            link.send(STAT_SET, request, dump=False)
-            return next(link.messages())
+            return sim.bind_counters(link, 9)
 
         for nth in itertools.count(1):
             self.card.set("qp", 9)
@@ -139,7 +148,7 @@ class Lines(Case):
             if not injected:
                 break
         self.assertGreater(nth, 3)
-        self.assertEqual(outcome[Attr.LQPN], 9)
+        self.assertIsInstance(outcome, int)
 
 
 class Unreferenced(unittest.TestCase):

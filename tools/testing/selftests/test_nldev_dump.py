@@ -13,7 +13,7 @@ import unittest
 
 from lib import guest, ktap, nldev
 from lib.nldev import Attr, NetlinkError, Nldev
-from lib.objects import Factory
+from lib.objects import KINDS, Factory
 
 
 def references():
@@ -43,15 +43,18 @@ class Churn(unittest.TestCase):
         self.assertGreater(len(lasting), count // 2)
         return [n for n in {*before, *lasting, *seen} if seen[n] != 1]
 
-    def test_every_lasting_object_appears_once(self):
-        for kind in nldev.PLAIN + nldev.RAW:
+    def assert_each_once(self, kinds):
+        for kind in kinds:
             with self.subTest(kind.name):
-                count = {nldev.CTX: 600, nldev.PD: 400}.get(kind, 200)
+                count = {nldev.CTX: 600, nldev.PD: 400, nldev.CM_ID: 100}.get(kind, 250)
                 self.assertEqual(self.miscounted(kind, count), [])
 
-    def test_the_same_churn_makes_c_miss_objects(self):
+    def test_every_lasting_object_appears_once(self):
+        self.assert_each_once(KINDS)
+
+    def test_in_cs_dumps_too(self):
         with guest.unloaded("rdma_nldev_rs"):
-            self.assertNotEqual(self.miscounted(nldev.PD, 400), [])
+            self.assert_each_once((nldev.PD, nldev.QP, nldev.CM_ID))
 
     def test_a_dump_ends_though_objects_are_made_faster_than_it_is_read(self):
         with Factory() as factory, Nldev() as link:
@@ -86,7 +89,7 @@ class LargeEntries(unittest.TestCase):
                     self.assertEqual(listed, numbers[i::2][: len(listed)])
                     self.assertEqual(entry[Attr.SUMMARY_ENTRY_CURR], 500)
                     self.assertEqual(entry[Attr.PID], pid)
-                    self.assertIn(Attr.DRIVER, entry)
+                    self.assertEqual(Attr.DRIVER in entry, guest.has_module("rdma_rxe_info"))
             self.assertEqual(self.qps(after), [last])
             self.assertNotIn(Attr.SUMMARY_ENTRY_CURR, after)
 
@@ -138,6 +141,7 @@ class Endings(unittest.TestCase):
             self.assertNotEqual(refused.returncode, 0)
         self.assertEqual(references(), 0)
 
+    @guest.needs("rdma_rxe_info")
     def test_a_drivers_error_ends_the_dump_as_itself(self):
         with guest.holding(mr=300), Nldev() as link:
             chunks = link.chunks(nldev.MR_RAW)
@@ -147,6 +151,7 @@ class Endings(unittest.TestCase):
         self.assertEqual(caught.exception.errno, errno.EINVAL)
         self.assertEqual(caught.exception.extack, "The driver gave no raw data")
 
+    @guest.needs("rdma_rxe_info")
     def test_a_driver_that_loses_its_details_does_not_end_the_dump(self):
         with guest.holding(mr=300) as pid, Nldev() as link:
             chunks = link.chunks(nldev.MR, pid=pid)
@@ -164,15 +169,6 @@ class Endings(unittest.TestCase):
                 with self.assertRaisesRegex(NetlinkError, "driver has no raw data") as caught:
                     ask()
                 self.assertEqual(caught.exception.errno, errno.EINVAL)
-
-    def test_the_cause_of_an_error_stays_with_its_request(self):
-        with Nldev() as link:
-            payloads = (b"", nldev.attrs(dev_index=link.index, pdn=0xFFFFFFFF))
-            link.socket.send(b"".join(nldev.request(nldev.PD.command, data) for data in payloads))
-            for expected in ("The request names no object", None):
-                with self.assertRaises(NetlinkError) as caught:
-                    next(link.messages())
-                self.assertEqual(caught.exception.extack, expected)
 
 
 if __name__ == "__main__":

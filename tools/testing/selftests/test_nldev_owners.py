@@ -9,14 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lib import guest, ktap, nldev
 from lib.nldev import Attr, Nldev
-from lib.objects import Factory, orphans
-
-KINDS = nldev.PLAIN + nldev.RAW
+from lib.objects import KINDS, Factory, orphans
 
 
 def one_of_each():
     factory = Factory()
     factory.one_of_each()
+    factory.cm_id()
     return factory
 
 
@@ -85,7 +84,7 @@ class Owners(Case):
 
 class Filters(Case):
     def test_a_pid_selects_that_process(self):
-        with guest.holding(ctx=2, pd=3, cq=4, mr=5, qp=6, srq=7) as pid, one_of_each():
+        with guest.holding(ctx=2, pd=3, cq=4, mr=5, qp=6, srq=7, cm_id=8) as pid, one_of_each():
             for kind in KINDS:
                 self.assertEqual(self.ids(kind, pid=pid), self.owned(kind, pid))
                 self.assertEqual(self.ids(kind, pid=0xFFFFFFFF), [])
@@ -106,7 +105,7 @@ class Filters(Case):
                 expected = self.ids(kind, lambda e: e.get(Attr.PDN) == pdn)
                 if kind == nldev.CTX:
                     expected = [entry[Attr.CTXN]]
-                self.assertEqual(len(expected), kind.id != Attr.CQN, kind.name)
+                self.assertEqual(len(expected), kind.id not in (Attr.CQN, Attr.CM_IDN), kind.name)
                 self.assertEqual(self.ids(kind, pdn=pdn), expected)
                 self.assertEqual(self.ids(kind, pdn=pdn, pid=os.getpid()), expected)
                 self.assertEqual(self.ids(kind, pdn=pdn, pid=other), [])

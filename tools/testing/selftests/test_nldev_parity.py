@@ -2,9 +2,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """rdma_nldev_rs answers as the C code does: both are asked about the same objects."""
 
+import contextlib
 import os
 import random
 import struct
+import subprocess
 import unittest
 
 import pyverbs.enums as e
@@ -16,7 +18,9 @@ from lib.nldev import Attr, Nldev, attr, attrs
 from lib.objects import Factory, orphans
 from lib.parity import answer, compare
 
-DEVICES = ("rxe0", "siw0")
+DEVICES = {"rxe0": "192.0.2.1", "siw0": "198.51.100.1"}
+LISTEN = 8
+KINDS = (*nldev.PLAIN, nldev.CM_ID)
 
 
 def populate(device):
@@ -24,6 +28,8 @@ def populate(device):
     factory.one_of_each()
     factory.qp(on_port=False)
     factory.cq(100)
+    factory.cm_id(DEVICES[device])
+    factory.cm_id(DEVICES[device]).listen()
     factory.mr(12345, factory.pd())
     # Runs of two and three QPs, and lone ones.
     srqs = [factory.srq(), factory.srq()]
@@ -49,7 +55,7 @@ def setUpModule():
     for device in DEVICES:
         enter(populate(device))
     # More than one message of each.
-    enter(guest.holding(pd=200, mr=100))
+    enter(guest.holding(pd=200, mr=100, cm_id=30))
 
 
 def survey():
@@ -57,15 +63,14 @@ def survey():
     answers = {}
     for device in DEVICES:
         with Nldev(device) as link:
-            for kind in nldev.PLAIN:
-                port = {"port_index": 1} if kind == nldev.QP else {}
+            for kind in KINDS:
                 for extra in ({}, {"driver_details": 0}, {"driver_details": 1}, {"port_index": 1}):
                     request = attrs(dev_index=link.index, **extra)
                     answers[device, kind.name, str(extra)] = answer(link, kind, request, True)
                 ids = [entry[kind.id] for entry in link.dump(kind)][:40]
                 # The GSI QP's id has its port in it.
                 for number in [*ids, 1 << 24 | 1]:
-                    request = attrs(dev_index=link.index, **port)
+                    request = attrs(dev_index=link.index, **kind.port)
                     request += attr(kind.id, struct.pack("=I", number))
                     answers[device, kind.name, number] = answer(link, kind, request, False)
     return answers
@@ -73,11 +78,11 @@ def survey():
 
 def bad_requests(link, kind, dump):
     device, one = attrs(dev_index=link.index), struct.pack("=I", 1)
-    plain = next(other for other in nldev.PLAIN if other.id == kind.id)
+    plain = next(other for other in KINDS if other.id == kind.id)
     # In a dump request, a PD's number would be a filter, which C does not have.
     key = Attr.CQN if dump and kind.id == Attr.PDN else kind.id
     number = attr(key, struct.pack("=I", link.dump(plain)[-1][kind.id]))
-    port = attrs(port_index=1) if kind.id == Attr.LQPN else b""
+    port = attrs(**kind.port)
     good = device + port + number
     return [
         b"",
@@ -108,6 +113,25 @@ def mutate(request, rng):
     return bytes(data[: rng.choice([len(data), rng.randrange(len(data))])])
 
 
+@contextlib.contextmanager
+def rping():
+    def listeners():
+        with Nldev() as link:
+            return link.dump(nldev.CM_ID, pid=server.pid)
+
+    with contextlib.ExitStack() as stack:
+
+        def start(side):
+            process = stack.enter_context(subprocess.Popen(["rping", side, "-a", "192.0.2.1"]))
+            stack.callback(process.kill)
+            return process
+
+        server = start("-s")
+        guest.wait_until(lambda: [it for it in listeners() if it[Attr.STATE] == LISTEN], "rping")
+        start("-c")
+        yield
+
+
 class Parity(unittest.TestCase):
     def entries(self, answers, kind, device="rxe0"):
         return [entry for _, entry in answers[device, kind.name, "{}"][1]]
@@ -124,6 +148,17 @@ class Parity(unittest.TestCase):
             self.assertEqual(living, {True, False})
         self.assertTrue(any(Attr.KERN_NAME in qp for qp in qps))
         self.assertTrue(all(Attr.LKEY in mr for mr in self.entries(answers, nldev.MR)))
+
+    def test_for_the_ids_of_a_connection(self):
+        def connected():
+            with Nldev() as link:
+                return [entry for entry in link.dump(nldev.CM_ID) if Attr.LQPN in entry]
+
+        with rping():
+            guest.wait_until(lambda: len(connected()) == 2, "the connection")
+            answers = compare(lambda: {"ids": connected()})
+        for entry in answers["ids"]:
+            self.assertEqual(entry.payload(Attr.DST_ADDR)[4:8], bytes([192, 0, 2, 1]))
 
     def test_without_the_drivers_details(self):
         with guest.unloaded("rdma_rxe_info"):
@@ -152,7 +187,7 @@ class Parity(unittest.TestCase):
         def ask():
             answers = {}
             with Nldev("siw0") as link:
-                for kind in nldev.PLAIN + nldev.RAW:
+                for kind in KINDS + nldev.RAW:
                     for dump in (False, True):
                         for request in bad_requests(link, kind, dump):
                             answers[kind.name, request, dump] = answer(link, kind, request, dump)
@@ -180,6 +215,7 @@ class Parity(unittest.TestCase):
         with guest.unloaded("rdma_rxe_info"):
             self.assertEqual({result[0] for result in compare(ask).values()}, {"EINVAL"})
 
+    @guest.needs("rdma_rxe_info")
     def test_a_raw_entry_is_its_identity_and_then_cs_bytes(self):
         dropped = {Attr.RQPN, Attr.RQ_PSN, Attr.SQ_PSN, Attr.PATH_MIG_STATE, Attr.STATE}
         dropped |= {Attr.DRIVER, Attr.QP | 0x8000}
@@ -200,7 +236,7 @@ class Parity(unittest.TestCase):
 
     def test_stock_rdma_prints_the_same(self):
         def ask():
-            kinds = [kind.name for kind in nldev.PLAIN]
+            kinds = [kind.name for kind in KINDS]
             return {kind: guest.run("rdma", "-dd", "res", "show", kind) for kind in kinds}
 
         self.assertTrue(all(compare(ask).values()))

@@ -6,25 +6,19 @@ import errno
 import fcntl
 import mmap
 import os
-from pathlib import Path
 
-from lib import guest, ktap, nldev, pd, pd_case
+import test_rxe_fixes
+from lib import guest, ktap, pd
 from lib.nldev import Attr
 from lib.pd import Status
+from test_rxe_fixes import WORD
 
-WORD = 0x0123456789ABCDEF
-IB_QPS_ERR = 6
-IBV_ACCESS_LOCAL_WRITE, IBV_ACCESS_ON_DEMAND = 1, 64
 RDMA_VERBS_IOCTL = 0xC0181B01
-TAINT_WARN = 1 << 9
 
 
-class OnePd(pd_case.Case):
-    def write_from_outside(self, responder, target, key=None):
-        """A process with a PD of its own writes to the target through a QP on `responder`."""
-        outsider = self.context().alloc()
-        qp, _ = pd.connect(outsider, responder)
-        return pd.write(qp, outsider.create("mr", WORD), target, key)
+class OnePd(test_rxe_fixes.MrOfAnother):
+    def two_handles(self):
+        return self.share(2)[1]
 
     def test_the_importers_qp_honours_the_exporters_rkey(self):
         fd, (creator, importer) = self.share(2)
@@ -116,63 +110,6 @@ class OnePd(pd_case.Case):
         self.assertEqual(pd.invalidate(other_qp, mw), Status.WR_FLUSH_ERR)
         self.assertEqual(pd.invalidate(own_qp, mw), Status.SUCCESS)
         self.assertEqual(pd.invalidate(own_qp, mw), Status.WR_FLUSH_ERR)
-
-    def test_a_qp_of_another_pd_does_not_unbind_a_window(self):
-        context = self.context()
-        handle, other = context.alloc(), context.alloc()
-        mw, mr = handle.create("mw", 2), handle.create("mr")
-        own_qp, other_qp = pd.connect(handle, other)
-        self.assertEqual(pd.bind(own_qp, mw, mr), Status.SUCCESS)
-        self.assertEqual(pd.invalidate(other_qp, mw), Status.WR_FLUSH_ERR)
-        self.assertEqual(pd.invalidate(own_qp, mw), Status.SUCCESS)
-
-    def test_a_repeated_read_does_not_follow_an_mr_out_of_the_pd(self):
-        fd, (creator, importer) = self.share(2)
-        source = creator.create("mr", WORD)
-        outsider = self.context().alloc()
-        requester, responder = pd.connect(outsider, importer)
-
-        def read_at_psn_zero():
-            requester.call("connect", responder.key)
-            target = outsider.create("mr")
-            return pd.read(requester, target, source), target.first_word()
-
-        for _ in range(2):
-            self.assertEqual(read_at_psn_zero(), (Status.SUCCESS, WORD))
-        source.call("raw_move_mr", creator.context.alloc().address)
-        self.assertEqual(read_at_psn_zero(), (Status.REM_ACCESS_ERR, 0))
-
-    def test_a_window_does_not_follow_an_mr_out_of_the_pd(self):
-        fd, (creator, importer) = self.share(2)
-        mw, mr = creator.create("mw", 1), creator.create("mr")
-        self.assertEqual(pd.bind(pd.connect(creator, creator)[0], mw, mr), Status.SUCCESS)
-        self.assertEqual(self.write_from_outside(importer, mr, mw.key), Status.SUCCESS)
-        mr.call("raw_move_mr", creator.context.alloc().address)
-        self.assertEqual(self.write_from_outside(importer, mr, mw.key), Status.REM_ACCESS_ERR)
-
-    def test_a_pinned_mr_cannot_become_on_demand(self):
-        mr = self.context().alloc().create("mr")
-        mr.call("raw_change_access", IBV_ACCESS_LOCAL_WRITE)
-        with guest.fails_with(errno.EOPNOTSUPP):
-            mr.call("raw_change_access", IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND)
-
-    def test_a_broken_qp_does_not_hold_the_exporters_mr(self):
-        fd, (creator, importer) = self.share(2)
-        target = creator.create("mr")
-        outsider = self.context().alloc()
-        source = outsider.create("mr", WORD)
-        requester, responder = pd.connect(outsider, importer)
-        # The second immediate overflows the responder's CQ while it has the MR in hand.
-        for _ in range(2):
-            responder.call("post_recv")
-            pd.post(requester, pd.Opcode.WRITE_WITH_IMM, source, target)
-        guest.wait_until(
-            lambda: self.client.get(nldev.QP, responder.key)[Attr.STATE] == IB_QPS_ERR,
-            "the responder to fail",
-        )
-        target.destroy()
-        # rxe gives up on a reference with a warning.
-        self.assertFalse(int(Path("/proc/sys/kernel/tainted").read_text()) & TAINT_WARN)
 
 
 if __name__ == "__main__":

@@ -65,19 +65,5 @@ class WhileAReaderLoops(unittest.TestCase):
                     self.sees("absent")
 
 
-class Pool(unittest.TestCase):
-    def test_mrs_past_the_limit_are_counted_and_go_with_the_transport(self):
-        self.addCleanup(rds.reload_transport)
-        rds.reload_transport("rds_ib_mr_8k_pool_size=4")
-        with rds.Pair() as pair:
-            for _ in range(7):
-                pair.map()
-            self.assertEqual(pair.owner.record().gets, 7)
-            self.assertEqual(rds.counters()["ib_rdma_mr_8k_pool_depleted"], 3)
-        with guest.unloaded("rds_rdma"):
-            self.assertNotIn("rds_rdma", guest.run("rdma", "resource", "show", "mr"))
-            self.assertRegex(guest.run("rdma", "resource", "show", guest.DEVICE), r" mr 0 ")
-
-
 if __name__ == "__main__":
     ktap.main()

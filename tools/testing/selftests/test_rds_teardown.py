@@ -52,6 +52,7 @@ class HeldMr(unittest.TestCase):
         self.delete_link()
         self.assertEqual(pinned_pages(), self.pinned)
 
+    @guest.needs("rds_mr_info")
     def test_it_is_counted_until_it_is_freed_as_usual(self):
         self.delete_link()
         self.assertEqual(self.counts(), (1, 0))
@@ -85,6 +86,29 @@ class HeldMr(unittest.TestCase):
         closing.start()
         closing.join(60)
         self.assertFalse(closing.is_alive())
+
+
+class Unloading(unittest.TestCase):
+    def test_the_transport_waits_for_its_connections(self):
+        for _ in range(3):
+            rds.use_small_rings()
+            with rds.Pair() as pair:
+                pair.map()
+            rds.reload_transport()
+        self.assertFalse(guest.has_warned())
+
+    def test_mrs_past_the_limit_are_counted_and_go_with_the_transport(self):
+        self.addCleanup(rds.reload_transport)
+        rds.reload_transport("rds_ib_mr_8k_pool_size=4")
+        with rds.Pair() as pair:
+            for _ in range(7):
+                pair.map()
+            if guest.has_module("rds_mr_info"):
+                self.assertEqual(pair.owner.record().gets, 7)
+            self.assertEqual(rds.counters()["ib_rdma_mr_8k_pool_depleted"], 3)
+        with guest.unloaded("rds_rdma"):
+            self.assertNotIn("rds_rdma", guest.run("rdma", "resource", "show", "mr"))
+            self.assertRegex(guest.run("rdma", "resource", "show", guest.DEVICE), r" mr 0 ")
 
 
 if __name__ == "__main__":

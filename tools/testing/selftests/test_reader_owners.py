@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """rdmascope blames the right process for each object and each byte."""
 
+import contextlib
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import unittest
 from pathlib import Path
 
 from lib import guest, ktap, reader
+from lib.objects import CmId, orphans
 from lib.reader import KIB, MIB, data, table, text
 
 NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
@@ -64,6 +66,13 @@ class Owners(unittest.TestCase):
         self.orphan(8 * KIB)
         self.assertEqual(owner_kinds(), {4 * KIB: "process", 8 * KIB: "exited"})
         self.assertEqual(owner_kinds(NEW_PID_NAMESPACE), {4 * KIB: "outside", 8 * KIB: "exited"})
+
+    @guest.ours
+    def test_so_is_the_owner_of_a_cm_id(self):
+        with contextlib.closing(CmId("192.0.2.1")), orphans(lambda: CmId("192.0.2.1")):
+            rows = data("cm", under=NEW_PID_NAMESPACE)
+        kinds = [row["owner"]["kind"] for row in rows if row["owner"]["kind"] != "kernel"]
+        self.assertEqual(kinds, ["outside", "exited"])
 
     @guest.ours
     def test_sharers_outside_the_pid_namespace_are_called_that(self):

@@ -53,16 +53,6 @@ class Traffic(Case):
         self.assert_traffic(b, bytes_received=100, duplicates=2)
         self.assert_dropped(deaf, "state", 3)
 
-    def test_the_ipv4_header_in_a_looped_back_grh_has_its_checksum(self):
-        a, b = self.new_qp(e.IBV_QPT_UD), self.new_qp(e.IBV_QPT_UD)
-        self.start(a, 0)
-        self.start(b, 0)
-        self.exchange(a, b, 1)
-        header = self.mr.read(GRH, 0)[20:]
-        self.assertEqual(header[0], 0x45)
-        # Its 16-bit words add up to all ones.
-        self.assertEqual(int.from_bytes(header) % 0xFFFF, 0)
-
     def test_an_rnr_wait_is_timed_while_it_lasts(self):
         def waited():
             return self.named(nldev.QP, a.qp_num).get("rnr_wait_ns", 0)

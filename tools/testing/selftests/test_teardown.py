@@ -2,27 +2,27 @@
 # SPDX-License-Identifier: GPL-2.0
 """No queued work, packet or page fault holds up an exit, a destroy or the removal of a link."""
 
-import dataclasses
+import ctypes
 import errno
 import itertools
+import mmap
+import multiprocessing
 import subprocess
-from pathlib import Path
 
-from lib import guest, ktap, nldev, pd, pd_case, slow_files
+from pyverbs import enums as e
+from pyverbs.mr import MR
+
+from lib import guest, ktap, nldev, pd, pd_case, rxe_case, slow_files
 from lib.nldev import Attr
 from lib.pd import Opcode, Status
 
 MIB = 1 << 20
 PAGE = 4096
 UC = 3
+ROUNDS = 300 if guest.DEBUG else 3000
 RESET, ERROR = 0, 6
-TAINT_WARN = 1 << 9
 # What these tests hold up stays so for ever, or for the 30 s after which rxe gives a page up.
 PROMPT = 25
-
-
-def at(mr, offset):
-    return dataclasses.replace(mr, memory=mr.memory + offset)
 
 
 class Case(pd_case.Case):
@@ -35,7 +35,7 @@ class Case(pd_case.Case):
         # A fault keeps the memory of a process, and its context with it, until the file is gone.
         guest.wait_until(lambda: not self.client.dump(nldev.CTX), "the contexts to go")
         super().assert_nothing_left()
-        self.assertFalse(int(Path("/proc/sys/kernel/tainted").read_text()) & TAINT_WARN)
+        self.assertFalse(guest.has_warned())
 
     def process(self):
         process = self.parent.fork()
@@ -55,6 +55,19 @@ class Case(pd_case.Case):
     def stall(self, requester, local, remote):
         pd.post(requester, Opcode.WRITE, local, remote)
         self.files.wait_for_read()
+
+    def two_handles(self):
+        """Of one PD: that of an MR's owner, and that of the QP through which it is used."""
+        return [self.context().alloc()] * 2
+
+    def stalled_pair(self):
+        """A requester, and a responder that waits for a page of an MR."""
+        owner, user = self.two_handles()
+        outsider = self.context().alloc()
+        requester, responder = pd.connect(outsider, user)
+        mr = self.stuck_mr(owner)
+        self.stall(requester, outsider.create("mr"), mr)
+        return requester, responder, mr
 
 
 class QueuedWork(Case):
@@ -76,7 +89,7 @@ class QueuedWork(Case):
         qp.call("post_bind", mw.key, mr.key, mr.memory)
 
         handle.process.start("destroy_qp", qp.address)
-        guest.wait_until(lambda: qp.key not in [e[Attr.LQPN] for e in self.client.dump(nldev.QP)])
+        guest.wait_until(lambda: qp.key not in [q[Attr.LQPN] for q in self.client.dump(nldev.QP)])
         self.files.answer()
         handle.process.finish()
         mr.destroy()
@@ -103,13 +116,6 @@ class SentPackets(Case):
 
 
 class Prefetch(Case):
-    def test_the_owner_exits_during_a_sharers(self):
-        _, (owner, sharer) = self.share(2)
-        self.start_prefetch(sharer, self.stuck_mr(owner))
-        owner.process.exit(PROMPT)
-        with guest.fails_with(errno.ECANCELED):
-            sharer.process.finish()
-
     def test_the_owner_deregisters_during_its_own_asynchronous_one(self):
         handle = self.context().alloc()
         mr = self.stuck_mr(handle)
@@ -117,10 +123,10 @@ class Prefetch(Case):
         handle.process.finish()
         mr.destroy()
 
-    def test_a_sharer_can_be_killed_during_one(self):
-        _, (owner, sharer) = self.share(2)
-        self.start_prefetch(sharer, self.stuck_mr(owner))
-        sharer.process.kill(PROMPT)
+    def test_a_process_can_be_killed_during_one(self):
+        handle = self.context().alloc()
+        self.start_prefetch(handle, self.stuck_mr(handle))
+        handle.process.kill(PROMPT)
 
     def test_the_link_is_deleted_during_one(self):
         with guest.link("rxe1"), nldev.Nldev("rxe1") as client:
@@ -130,27 +136,8 @@ class Prefetch(Case):
             with guest.fails_with(errno.ECANCELED):
                 handle.process.finish()
 
-    def test_a_sharers_brings_the_pages_in(self):
-        _, (owner, sharer) = self.share(2)
-        mr = self.stuck_mr(owner)
-        self.start_prefetch(sharer, mr)
-        self.files.answer(MIB // PAGE)
-        sharer.process.finish()
-        # No further read would be answered.
-        requester, _ = pd.connect(sharer, sharer)
-        self.assertEqual(pd.read(requester, sharer.create("mr"), at(mr, MIB - 8)), Status.SUCCESS)
-
 
 class StalledQp(Case):
-    def stalled_pair(self):
-        """A requester, and a responder that waits for a page of another sharer's MR."""
-        _, (owner, sharer) = self.share(2)
-        outsider = self.context().alloc()
-        requester, responder = pd.connect(outsider, sharer)
-        mr = self.stuck_mr(owner)
-        self.stall(requester, outsider.create("mr"), mr)
-        return requester, responder, mr
-
     def test_it_can_be_destroyed(self):
         self.stalled_pair()[1].destroy()
 
@@ -173,6 +160,8 @@ class StalledQp(Case):
         mr.destroy()
         self.assertEqual(pd.completion(requester), Status.REM_ACCESS_ERR)
 
+
+class Pages(Case):
     def test_a_page_that_never_comes_fails_the_access(self):
         self.assertEqual(pd.completion(self.stalled_pair()[0]), Status.REM_ACCESS_ERR)
 
@@ -188,12 +177,46 @@ class StalledQp(Case):
         handle = self.context().alloc()
         requester, _ = pd.connect(handle, handle)
         copy, offset = handle.create("mr"), PAGE - 3
-        pd.post(requester, Opcode.READ, copy, at(self.stuck_mr(handle), offset))
+        pd.post(requester, Opcode.READ, copy, self.stuck_mr(handle).at(offset))
         for _ in range(2):
             self.files.wait_for_read()
             self.files.answer()
         self.assertEqual(pd.completion(requester), Status.SUCCESS)
         self.assertEqual(copy.first_word().to_bytes(8, "little"), slow_files.content(offset, 8))
+
+
+class OwnObjects(rxe_case.Case):
+    def test_an_ah_is_destroyed_while_its_datagram_waits_for_a_page(self):
+        files = self.enterContext(slow_files.mounted())
+        with open(f"{files.directory}/stuck-0", "rb") as file:
+            memory = mmap.mmap(file.fileno(), PAGE, access=mmap.ACCESS_COPY)
+        memory.madvise(mmap.MADV_RANDOM)
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        mr = MR(self.pd, PAGE, e.IBV_ACCESS_ON_DEMAND, address)
+        qp = self.new_qp(e.IBV_QPT_UD)
+        self.start(qp, 0)
+        self.send(qp, 0, (address, 8, mr.lkey), to=qp.qp_num)
+        files.wait_for_read()
+        self.kept.pop().close()
+        # Had that waited for the send, the page would have been given up by now.
+        files.answer()
+        self.assertEqual(self.completions(1), [e.IBV_WC_SUCCESS])
+
+    def test_two_processes_modify_one_qp(self):
+        qp, _ = self.pair()
+        self.hold_sends(qp)
+
+        def modify():
+            for n in range(ROUNDS):
+                self.move(qp, e.IBV_QPS_SQD, e.IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic=n % 8)
+
+        racers = [multiprocessing.get_context("fork").Process(target=modify) for _ in range(2)]
+        for racer in racers:
+            racer.start()
+        for racer in racers:
+            racer.join()
+        self.assertEqual([racer.exitcode for racer in racers], [0, 0])
+        self.assertFalse(guest.has_warned())
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 import contextlib
 import ctypes
 import errno
+import functools
 import os
 import pickle
 import re
@@ -21,10 +22,26 @@ DEBUG = os.path.exists("/sys/kernel/debug/kmemleak")
 DEBIAN = (re.findall(r"^\d+\.\d+(?=.*\d-amd64$)", os.uname().release) or [None])[0]
 
 
+@functools.cache
+def has_module(name: str) -> bool:
+    """Whether this kernel has it. Debian's lack ours, and one with a part of the series some."""
+    return f"/{name}.ko" in Path(f"/lib/modules/{os.uname().release}/modules.dep").read_text()
+
+
+def needs[T](module: str) -> Callable[[T], T]:
+    """Marks a test, or a class of them, as one that is only for kernels that have the module."""
+
+    def mark(test: T) -> T:
+        if not has_module(module):
+            setattr(test, "is_for_another_kernel", True)  # noqa: B010 - T has no such attribute
+        return test
+
+    return mark
+
+
 def ours[T](test: T) -> T:
-    """Marks a test, or a class of them, as one that is not for Debian's kernels."""
-    setattr(test, "needs_our_kernel", True)  # noqa: B010 - T has no such attribute
-    return test
+    """Marks one that is not for Debian's kernels."""
+    return needs("rdma_nldev_rs")(test)
 
 
 def run(*command: str | int) -> str:
@@ -79,8 +96,9 @@ def leaked_memory() -> str:
 
 @contextlib.contextmanager
 def unloaded(*modules: str) -> Iterator[None]:
-    """Runs the block without those modules, which Debian's kernels never have."""
-    if DEBIAN:
+    """Runs the block without those modules, which this kernel may not even have."""
+    modules = tuple(filter(has_module, modules))
+    if not modules:
         yield
         return
     run("rmmod", *modules)
@@ -121,6 +139,11 @@ def holding(device: str = DEVICE, under: Sequence[str] = (), /, **counts: int) -
         if process.stdout is None or process.stdout.readline() != b"ready\n":
             raise AssertionError(f"{command} failed")
         yield process.pid
+
+
+def has_warned() -> bool:
+    """Whether the kernel has printed a warning since it booted."""
+    return bool(int(Path("/proc/sys/kernel/tainted").read_text()) & 1 << 9)
 
 
 def in_child[T](work: Callable[[], T], *, unshare: int = 0, uid: int | None = None) -> T:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from lib import guest, rds
+from lib import guest
 
 KUNIT_FILTER = Path("/sys/module/kunit/parameters/filter_glob")
 
@@ -54,14 +54,16 @@ def _for_this_kernel(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
             yield from _for_this_kernel(test)
         else:
             marked = test, getattr(test, test.id().rsplit(".", 1)[1])
-            if not (guest.DEBIAN and any(hasattr(it, "needs_our_kernel") for it in marked)):
+            if not any(hasattr(it, "is_for_another_kernel") for it in marked):
                 yield test
 
 
 def main() -> NoReturn:
     """Runs the tests of __main__, or those whose names contain an argument."""
     # RDS keeps the QPs and MRs of an earlier file's connections until it is unloaded.
-    rds.reload_transport()
+    if Path("/sys/module/rds_rdma/initstate").exists():
+        guest.run("rmmod", "rds_rdma")
+        guest.run("modprobe", "rds_rdma")
     # A module runs its KUnit tests each time that it is loaded, for a minute on the debug kernel.
     if KUNIT_FILTER.exists():
         KUNIT_FILTER.write_text("none")

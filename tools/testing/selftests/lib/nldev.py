@@ -36,6 +36,10 @@ class Attr(enum.IntEnum):
     STATE = 27
     PID = 28
     KERN_NAME = 29
+    CM_ID = 30
+    PS = 32
+    SRC_ADDR = 33
+    DST_ADDR = 34
     CQ = 35
     CQE = 37
     USECNT = 38
@@ -55,7 +59,13 @@ class Attr(enum.IntEnum):
     PDN = 60
     CQN = 61
     MRN = 62
+    CM_IDN = 63
     CTXN = 64
+    STAT_MODE = 74
+    STAT_RES = 75
+    STAT_COUNTER = 77
+    STAT_COUNTER_ID = 79
+    STAT_HWCOUNTERS = 80
     DEV_DIM = 84
     RAW = 85
     CTX = 86
@@ -77,6 +87,17 @@ class Kind:
     table: Attr
     id: Attr
 
+    @property
+    def port(self) -> dict[str, int]:
+        """What a request for one object must say besides its id."""
+        per_port = self.id in (Attr.LQPN, Attr.CM_IDN, Attr.STAT_COUNTER_ID)
+        return {"port_index": 1} if per_port else {}
+
+    @property
+    def selector(self) -> dict[str, int]:
+        """What tells this kind from the others that its command gives."""
+        return {"stat_res": Attr.QP} if self.id == Attr.STAT_COUNTER_ID else {}
+
 
 PD = Kind("pd", 14, Attr.PD, Attr.PDN)
 CTX = Kind("ctx", 22, Attr.CTX, Attr.CTXN)
@@ -84,6 +105,8 @@ QP = Kind("qp", 10, Attr.QP, Attr.LQPN)
 CQ = Kind("cq", 12, Attr.CQ, Attr.CQN)
 MR = Kind("mr", 13, Attr.MR, Attr.MRN)
 SRQ = Kind("srq", 23, Attr.SRQ, Attr.SRQN)
+CM_ID = Kind("cm_id", 11, Attr.CM_ID, Attr.CM_IDN)
+COUNTER = Kind("counter", 17, Attr.STAT_COUNTER, Attr.STAT_COUNTER_ID)
 QP_RAW = Kind("raw qp", 19, Attr.QP, Attr.LQPN)
 CQ_RAW = Kind("raw cq", 20, Attr.CQ, Attr.CQN)
 MR_RAW = Kind("raw mr", 21, Attr.MR, Attr.MRN)
@@ -216,6 +239,7 @@ class Nldev:
 
     def chunks(self, kind: Kind, **request: int) -> Iterator[list[Attrs]]:
         """Starts a dump, and gives the entries of one message at a time."""
+        request = kind.selector | request
         self.send(kind.command, attrs(dev_index=self.index, **request), dump=True)
         return (message.table(kind.table) for message in self.messages())
 
@@ -224,9 +248,8 @@ class Nldev:
         return [entry for chunk in self.chunks(kind, **request) for entry in chunk]
 
     def get(self, kind: Kind, number: int, **request: int) -> Attrs:
-        """One object. A QP is looked for on port 1."""
-        if kind.id == Attr.LQPN:
-            request.setdefault("port_index", 1)
+        """One object. One that is on a port is looked for on port 1."""
+        request = kind.port | kind.selector | request
         request[kind.id.name.lower()] = number
         self.send(kind.command, attrs(dev_index=self.index, **request), dump=False)
         return next(self.messages())

@@ -2,7 +2,10 @@
 """Verbs objects of each kind, for tests of how they are listed."""
 
 import contextlib
+import ctypes
 import os
+import socket
+import struct
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +18,32 @@ from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttr
 from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
 
 from lib import guest, nldev
+
+# The kinds that a factory makes, with the raw ones if rxe has raw data on this kernel.
+KINDS = (*nldev.PLAIN, nldev.CM_ID, *(nldev.RAW if guest.has_module("rdma_rxe_info") else ()))
+
+
+class CmId:
+    """An rdma_cm id that is bound to an address. librdmacm would add a context and a PD."""
+
+    CREATE_ID, BIND_IP, LISTEN, PS_TCP = 0, 2, 7, 0x106
+
+    def __init__(self, address: str) -> None:
+        self._file = open("/dev/infiniband/rdma_cm", "r+b", buffering=0)  # noqa: SIM115
+        self._id = ctypes.c_uint32()
+        where = ctypes.addressof(self._id)
+        self._command(self.CREATE_ID, struct.pack("=QQH6x", 0, where, self.PS_TCP))
+        name = struct.pack("=H2x4s20x", socket.AF_INET, socket.inet_aton(address))
+        self._command(self.BIND_IP, bytes(8) + name + bytes(self._id))
+
+    def listen(self) -> None:
+        self._command(self.LISTEN, struct.pack("=II", self._id.value, 1))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _command(self, command: int, body: bytes) -> None:
+        self._file.write(struct.pack("=IHH", command, len(body), 4) + body)
 
 
 class Factory(contextlib.AbstractContextManager["Factory"]):
@@ -64,6 +93,10 @@ class Factory(contextlib.AbstractContextManager["Factory"]):
         if on_port:
             qp.to_init(QPAttr())
         return qp
+
+    def cm_id(self, address: str = "192.0.2.1") -> Any:
+        """It belongs to the device that has the address."""
+        return self._keep(CmId(address))
 
     def one_of_each(self) -> None:
         for kind in nldev.PLAIN:

@@ -10,7 +10,7 @@ import socket
 import struct
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lib import guest
 
@@ -158,6 +158,10 @@ class Object:
 
     def call(self, command: str, *args: int) -> list[int]:
         return self.process.call(command, self.address, *args)
+
+    def at(self, offset: int) -> "Object":
+        """An MR, as a transfer that starts there names it."""
+        return replace(self, memory=self.memory + offset)
 
     def destroy(self) -> None:
         self.call(f"destroy_{self.kind}")

@@ -10,13 +10,22 @@ from pathlib import Path
 from typing import Self
 
 from lib import guest
-from lib.nldev import Nldev, attr, attrs
+from lib.nldev import Attr, Nldev, attr, attrs
 
 MODULE = "rdma_sim"
 ROOT = Path("/sys/kernel/config/rdma_sim")
 # As hexadecimal digits, this many bytes fit one write.
 RAW_PER_WRITE = 2000
 GET_CHARDEV, CHARDEV_TYPE, CHARDEV_NAME, UVERBS_DRIVER_ID = 15, 69, 70, 73
+STAT_SET, MANUAL = 16, 2
+
+
+def bind_counters(link: Nldev, qpn: int, port: int = 1, to: int | None = None) -> int:
+    """Binds a QP to that set of counters, or to a new one, and returns the set's id."""
+    request = attrs(dev_index=link.index, port_index=port, lqpn=qpn)
+    request += attrs(stat_mode=MANUAL, stat_res=Attr.QP)
+    link.send(STAT_SET, request + (b"" if to is None else attrs(stat_counter_id=to)), dump=False)
+    return next(link.messages())[Attr.STAT_COUNTER_ID]
 
 
 @contextlib.contextmanager

@@ -1,13 +1,7 @@
-/* SPDX-License-Identifier: GPL-2.0 */
-/* What the stress workers that use libibverbs share. */
-#ifndef STRESS_VERBS_H
-#define STRESS_VERBS_H
+// SPDX-License-Identifier: GPL-2.0
+#include "stress_verbs.h"
 
-#include <rdma_pd_share.h>
-
-#include "stress.h"
-
-static inline struct ibv_ah_attr own_port(struct ibv_context *context)
+struct ibv_ah_attr own_port(struct ibv_context *context)
 {
 	struct ibv_ah_attr attr = { .is_global = 1, .port_num = 1, .grh.hop_limit = 1 };
 
@@ -15,7 +9,7 @@ static inline struct ibv_ah_attr own_port(struct ibv_context *context)
 	return attr;
 }
 
-static inline struct ibv_context *open_or_leave(struct ibv_device *device)
+struct ibv_context *open_or_leave(struct ibv_device *device)
 {
 	struct ibv_context *context = device ? ibv_open_device(device) : NULL;
 
@@ -27,9 +21,8 @@ static inline struct ibv_context *open_or_leave(struct ibv_device *device)
 	return context;
 }
 
-/* Returns NULL in the parent, and a new context in the child. */
-static inline struct ibv_context *fork_with_context(struct ibv_device *device,
-						    struct ibv_context *parents)
+struct ibv_context *fork_with_context(struct ibv_device *device,
+				      struct ibv_context *parents)
 {
 	if (fork_with_seed())
 		return NULL;
@@ -39,9 +32,8 @@ static inline struct ibv_context *fork_with_context(struct ibv_device *device,
 	return open_or_leave(device);
 }
 
-/* Runs @play in a child, again each time that it and its children have gone. */
-static inline void play_rounds(const char *name, void (*play)(struct ibv_device *device),
-			       const char *kills)
+void play_rounds(const char *name, void (*play)(struct ibv_device *device),
+		 const char *kills)
 {
 	while (running()) {
 		struct ibv_device **devices = ibv_get_device_list(NULL), **device = devices;
@@ -55,5 +47,3 @@ static inline void play_rounds(const char *name, void (*play)(struct ibv_device 
 			ibv_free_device_list(devices);
 	}
 }
-
-#endif

@@ -1,39 +1,17 @@
-/* SPDX-License-Identifier: GPL-2.0 */
-/*
- * What the workers of test_stress.py share. A worker runs in the test's
- * directory until a file named "stop" appears there, and exits with an error if
- * it sees something wrong.
- */
-#ifndef STRESS_H
-#define STRESS_H
+// SPDX-License-Identifier: GPL-2.0
+#include "stress.h"
 
-#include <err.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
-
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
-
-static inline unsigned int below(unsigned int limit)
+unsigned int below(unsigned int limit)
 {
 	return random() % limit;
 }
 
-static inline bool running(void)
+bool running(void)
 {
 	return access("stop", F_OK);
 }
 
-/* An operation's count is the length of a file, which survives a SIGKILL. @name is a literal. */
-static inline void count(const char *name)
+void count(const char *name)
 {
 	static struct { const char *name; int fd; } files[64];
 	unsigned int i = 0;
@@ -50,7 +28,7 @@ static inline void count(const char *name)
 		err(1, "cannot record '%s'", name);
 }
 
-static inline pid_t fork_with_seed(void)
+pid_t fork_with_seed(void)
 {
 	long seed = random();
 	pid_t pid;
@@ -65,7 +43,7 @@ static inline pid_t fork_with_seed(void)
 	return pid;
 }
 
-static inline void die_within(unsigned int milliseconds)
+void die_within(unsigned int milliseconds)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
 	long life = 1 + below(milliseconds);
@@ -76,8 +54,7 @@ static inline void die_within(unsigned int milliseconds)
 		err(1, "timer");
 }
 
-/* Waits for every descendant, and counts those that were killed. */
-static inline void wait_for_all(const char *kills)
+void wait_for_all(const char *kills)
 {
 	int status;
 
@@ -88,5 +65,3 @@ static inline void wait_for_all(const char *kills)
 			errx(1, "a process ended with status %#x", status);
 	}
 }
-
-#endif

@@ -12,12 +12,25 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-#include "pd_agent_uverbs.h"
-#include "pd_agent_verbs.h"
+#include "agent.h"
 
 static void serve(void);
+
+void *object(const struct call *call, int index)
+{
+	return (void *)(uintptr_t)call->arg[index];
+}
+
+int made(struct call *call, void *object)
+{
+	call->result[0] = (uintptr_t)object;
+	return object ? 0 : errno;
+}
 
 /* socket -> pid of a new agent that serves it. Forking is far cheaper than loading libibverbs. */
 static int do_fork(struct call *call)
@@ -40,26 +53,18 @@ static int do_sync(struct call *call)
 	return 0;
 }
 
-#define COMMAND(name) { #name, do_##name }
+static const struct command own_commands[] = { COMMAND(fork), COMMAND(sync), {} };
 
-static const struct command {
-	const char *name;
-	int (*run)(struct call *call);
-} commands[] = {
-	COMMAND(fork), COMMAND(sync), COMMAND(open), COMMAND(close), COMMAND(crowd),
-	COMMAND(alloc_pd), COMMAND(dealloc_pd), COMMAND(churn_pds),
-	COMMAND(export), COMMAND(export_flags), COMMAND(import), COMMAND(release),
-	COMMAND(create_mr), COMMAND(map_mr), COMMAND(destroy_mr), COMMAND(peek),
-	COMMAND(create_qp), COMMAND(destroy_qp), COMMAND(connect), COMMAND(set_state), COMMAND(poll),
-	COMMAND(post_rdma), COMMAND(post_bind), COMMAND(post_invalidate), COMMAND(post_recv),
-	COMMAND(create_srq), COMMAND(destroy_srq),
-	COMMAND(create_mw), COMMAND(destroy_mw),
-	COMMAND(create_ah), COMMAND(destroy_ah),
-	COMMAND(raw_export), COMMAND(raw_import), COMMAND(raw_create_mr),
-	COMMAND(raw_move_mr), COMMAND(raw_change_access), COMMAND(raw_destroy_mr),
-	COMMAND(raw_prefetch), COMMAND(raw_create_srq), COMMAND(raw_create_qp),
-	{},
-};
+static const struct command *find(const char *name)
+{
+	const struct command *tables[] = { own_commands, verbs_commands, request_commands, NULL };
+
+	for (const struct command **table = tables; *table; table++)
+		for (const struct command *command = *table; command->name; command++)
+			if (!strcmp(command->name, name))
+				return command;
+	errx(1, "unknown command %s", name);
+}
 
 struct job {
 	const struct command *command;
@@ -88,9 +93,7 @@ static void execute(char *text, struct job *job)
 
 	if (threaded && text)
 		name = strsep(&text, " ");
-	for (job->command = commands; strcmp(job->command->name, name);)
-		if (!(++job->command)->name)
-			errx(1, "unknown command %s", name);
+	job->command = find(name);
 	for (int i = 0; text && i < MAX_ARGS; i++)
 		job->call.arg[i] = strtoull(strsep(&text, " "), NULL, 10);
 

@@ -1,21 +1,8 @@
-/* SPDX-License-Identifier: GPL-2.0 */
-/* Calls of uverbs methods that the libraries do not make. Each returns 0 or an errno. */
-#ifndef UVERBS_H
-#define UVERBS_H
+// SPDX-License-Identifier: GPL-2.0
+#include "uverbs.h"
 
-#include <errno.h>
-#include <sys/ioctl.h>
-
-#include <infiniband/verbs.h>
-#include <rdma/ib_user_ioctl_cmds.h>
-#include <rdma/rdma_user_ioctl_cmds.h>
-
-#define ATTR(id, length, value) { .attr_id = (id), .len = (length), .data = (uint64_t)(value) }
-#define END_OF_ATTRS { .attr_id = UINT16_MAX }
-
-/* @first gets the first attribute's value afterwards: a new object's handle. */
-static inline int method(uint64_t *first, struct ibv_context *context, uint32_t driver,
-			 uint16_t object_id, uint16_t method_id, const struct ib_uverbs_attr *attrs)
+int method(uint64_t *first, struct ibv_context *context, uint32_t driver,
+	   uint16_t object_id, uint16_t method_id, const struct ib_uverbs_attr *attrs)
 {
 	union {
 		struct ib_uverbs_ioctl_hdr hdr;
@@ -34,8 +21,7 @@ static inline int method(uint64_t *first, struct ibv_context *context, uint32_t 
 	return 0;
 }
 
-/* rxe's provider has no ibv_advise_mr(). */
-static inline int prefetch(struct ibv_pd *pd, struct ibv_sge sge, int advice, uint32_t flags)
+int prefetch(struct ibv_pd *pd, struct ibv_sge sge, int advice, uint32_t flags)
 {
 	struct ib_uverbs_attr attrs[] = {
 		ATTR(UVERBS_ATTR_ADVISE_MR_PD_HANDLE, 0, pd->handle),
@@ -49,5 +35,3 @@ static inline int prefetch(struct ibv_pd *pd, struct ibv_sge sge, int advice, ui
 	return method(&handle, pd->context, RDMA_DRIVER_RXE, UVERBS_OBJECT_MR,
 		      UVERBS_METHOD_ADVISE_MR, attrs);
 }
-
-#endif

@@ -1,15 +1,12 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+// SPDX-License-Identifier: GPL-2.0
 /*
  * The commands of pd_agent that speak to uverbs directly, to make the requests
  * that the libraries do not. Each returns 0 or an errno.
  */
-#ifndef PD_AGENT_UVERBS_H
-#define PD_AGENT_UVERBS_H
-
 #include <string.h>
 #include <unistd.h>
 
-#include "pd_agent.h"
+#include "agent.h"
 #include "uverbs.h"
 
 /* Sends a write() command whose first field is the address of its response. */
@@ -166,4 +163,9 @@ static int do_raw_destroy_mr(struct call *call)
 		      UVERBS_METHOD_MR_DESTROY, attrs);
 }
 
-#endif
+const struct command request_commands[] = {
+	COMMAND(raw_export), COMMAND(raw_import), COMMAND(raw_create_mr),
+	COMMAND(raw_create_srq), COMMAND(raw_create_qp), COMMAND(raw_move_mr),
+	COMMAND(raw_change_access), COMMAND(raw_prefetch), COMMAND(raw_destroy_mr),
+	{},
+};

@@ -1,8 +1,5 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+// SPDX-License-Identifier: GPL-2.0
 /* The commands of pd_agent that use libibverbs. Each returns 0 or an errno. */
-#ifndef PD_AGENT_VERBS_H
-#define PD_AGENT_VERBS_H
-
 #include <err.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -12,7 +9,7 @@
 
 #include <rdma_pd_share.h>
 
-#include "pd_agent.h"
+#include "agent.h"
 
 #define PORT 1
 #define MR_BYTES 64
@@ -360,4 +357,13 @@ static int do_poll(struct call *call)
 	return count < 0 ? EIO : 0;
 }
 
-#endif
+const struct command verbs_commands[] = {
+	COMMAND(open), COMMAND(close), COMMAND(alloc_pd), COMMAND(churn_pds), COMMAND(export),
+	COMMAND(export_flags), COMMAND(import), COMMAND(crowd), COMMAND(release),
+	COMMAND(dealloc_pd), COMMAND(create_mr), COMMAND(map_mr), COMMAND(peek),
+	COMMAND(destroy_mr), COMMAND(create_qp), COMMAND(destroy_qp), COMMAND(create_srq),
+	COMMAND(destroy_srq), COMMAND(create_mw), COMMAND(destroy_mw), COMMAND(create_ah),
+	COMMAND(destroy_ah), COMMAND(connect), COMMAND(set_state), COMMAND(post_rdma),
+	COMMAND(post_bind), COMMAND(post_invalidate), COMMAND(post_recv), COMMAND(poll),
+	{},
+};

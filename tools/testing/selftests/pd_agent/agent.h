@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a command of pd_agent is given. */
+/* The commands of pd_agent, and what each is given. */
 #ifndef PD_AGENT_H
 #define PD_AGENT_H
 
@@ -17,16 +17,19 @@ struct call {
 	uint64_t result[MAX_RESULTS];
 };
 
-static inline void *object(const struct call *call, int index)
-{
-	return (void *)(uintptr_t)call->arg[index];
-}
+struct command {
+	const char *name;
+	int (*run)(struct call *call);
+};
+
+#define COMMAND(name) { #name, do_##name }
+
+/* Each ends with an entry that has no name. */
+extern const struct command verbs_commands[], request_commands[];
+
+void *object(const struct call *call, int index);
 
 /* Ends a command whose first result is a new object, or NULL with errno set. */
-static inline int made(struct call *call, void *object)
-{
-	call->result[0] = (uintptr_t)object;
-	return object ? 0 : errno;
-}
+int made(struct call *call, void *object);
 
 #endif

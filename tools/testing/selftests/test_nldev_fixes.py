@@ -1,0 +1,35 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""Reproducers of faults that a stock nldev has. The C code answers."""
+
+import unittest
+
+from lib import guest, ktap, nldev
+from lib.nldev import Attr, NetlinkError, Nldev
+from lib.objects import Factory
+
+
+def setUpModule():
+    unittest.enterModuleContext(guest.unloaded("rdma_nldev_rs"))
+
+
+class Fixes(unittest.TestCase):
+    def test_what_a_driver_leaves_unset_in_a_qp_is_zero(self):
+        with guest.link("siw0", "siw"), Factory("siw0") as factory, Nldev("siw0") as link:
+            factory.qp(on_port=False)
+            (qp,) = link.dump(nldev.QP)
+        unset = Attr.RQPN, Attr.RQ_PSN, Attr.SQ_PSN, Attr.PATH_MIG_STATE
+        self.assertEqual([qp[key] for key in unset], [0] * 4)
+
+    def test_the_cause_of_an_error_stays_with_its_request(self):
+        with Nldev() as link:
+            payloads = nldev.attr(Attr.PDN, b"1"), nldev.attrs(dev_index=link.index, pdn=0xFFFFFFFF)
+            link.socket.send(b"".join(nldev.request(nldev.PD.command, data) for data in payloads))
+            for expected in ("Attribute failed policy validation", None):
+                with self.assertRaises(NetlinkError) as caught:
+                    next(link.messages())
+                self.assertEqual(caught.exception.extack, expected)
+
+
+if __name__ == "__main__":
+    ktap.main()
