@@ -32,9 +32,10 @@ In a Debian root and a QEMU guest, both set up on first use:
   deb            the kernel and all else as packages, in out/deb (KERNEL_CONFIG=file for your own .config)
   deb-check      install those in a new guest and run the demo
   series         the project as kernel patches, in out/series
-  series-check   apply, build, lint and test those
+  series-check   apply, build, lint and test those (SERIES=name picks one, STEPS='...' some steps)
 
   KERNEL=        debian-6.1, debian-6.12 or debian-7.3: boot that, and compile no kernel
+  ARCH=arm64     cross-compile, and emulate that machine (vm, demo, test)
   FLAVOR=debug   the kernel with sanitizers and lockdep
   MEM= CPUS=     the guest's size (2G, 2)
   SHARE=dir      show dir at /mnt/share
@@ -67,8 +68,8 @@ demo:
 	@$(enter) tools/testing/vm/run demo
 
 test:
-	@$(enter) tools/testing/test $(if $(KERNEL),selftests,lint unit kunit selftests \
-		$(if $(filter-out default,$(FLAVOR))$(TESTS),,debian))
+	@$(enter) tools/testing/test $(if $(KERNEL),selftests,$(if $(filter arm64,$(ARCH)),kunit selftests, \
+		lint unit kunit selftests $(if $(filter-out default,$(FLAVOR))$(TESTS),,debian)))
 
 lint unit kunit selftests debian:
 	@$(enter) tools/testing/test $@
@@ -110,7 +111,7 @@ series:
 	@$(enter) tools/upstream/series out/series
 
 series-check: series
-	@FLAVOR=series $(enter) tools/upstream/check
+	@FLAVOR=series $(enter) tools/upstream/check $(STEPS)
 
 patches-import patches-export:
 	@tools/upstream/patches $(@:patches-%=%) '$(KDIR)' '$(BASE)'

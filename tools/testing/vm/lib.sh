@@ -19,17 +19,19 @@ digest() {
 	sha256sum | cut -c1-16
 }
 
-# The words of a list file, without its comments.
+# The words of list files, without their comments.
 words() {
-	sed 's/#.*//' "$1" | xargs -r -n1
+	sed 's/#.*//' "$@" | xargs -r -n1
 }
 
 # suite_apt SUITE COMMAND...: runs one of apt's commands on that suite of the root's mirror.
+# With SOURCES=deb-src, it is the suite's source packages.
 suite_apt() {
 	local dir=/tmp/apt/$1
 
-	mkdir -p "$dir/lists/partial"
-	echo "deb $(grep -om1 -E 'https?://[^ ]+' /etc/apt/sources.list) $1 main" >"$dir/sources.list"
+	mkdir -p "$dir"/{lists,archives}/partial
+	echo "${SOURCES:-deb} $(grep -om1 -E 'https?://[^ ]+' /etc/apt/sources.list) $1 main" \
+		>"$dir/sources.list"
 	"$2" -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Cache="$dir" \
 		-o Dir::State::Lists="$dir/lists" -o APT::Sandbox::User=root "${@:3}"
 }

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Brings /linux, this flavour's kernel tree, to a wanted state. Only what differs
-# is written, so that the next build is incremental.
+# Brings $linux, by default this flavour's kernel tree, to a wanted state. Only what
+# differs is written, so that the next build is incremental.
 vm=/src/tools/testing/vm
 # shellcheck source=tools/testing/vm/lib.sh
 . $vm/lib.sh
 
 # Kbuild's searches for sources pass over a directory of this name, which is quilt's.
-state=/linux/.pc
+state=${linux:=/linux}/.pc
 source_id=$($vm/linux-source id)
 
 # Looking for warnings is a quarter of clang's time, and the patches touch only modules.
@@ -26,11 +26,26 @@ listed() {
 	words "$1/series" | sed "s,^,$1/,"
 }
 
+# series_patches [NAME]: those of out/series; or that part of it, after the parts that it builds on.
+series_patches() {
+	local dir=/src/out/series/${1:-} base
+
+	[ -e "$dir/series" ] || die "'make series' has written no $dir"
+	for base in $([ -z "${1:-}" ] || cat "$dir/base"); do
+		listed "/src/out/series/$base"
+	done
+	listed "${dir%/}"
+}
+
+# options STATE PATCH...: sets each option that those patches add.
+options() {
+	sed -n "s/^+config \(.*\)/CONFIG_\1=$1/p" /dev/null "${@:2}"
+}
+
 # fragments FLAVOR: the files that make up its configuration.
 fragments() {
-	printf '%s\n' "$vm"/config/{required,base}
-	[ "$1" = debug ] || echo "$vm/config/bpf"
-	[ "$1" = default ] || echo "$vm/config/$1"
+	printf '%s\n' "$vm"/config/{required,base,"${ARCH:-x86_64}"}
+	echo "$vm/config/$([ "$1" = debug ] && echo debug || echo bpf)"
 }
 
 is_current() {
@@ -38,18 +53,18 @@ is_current() {
 }
 
 unpack() {
-	find /linux -mindepth 1 -delete
-	$vm/linux-source unpack /linux
-	mkdir -p $state/pristine
-	touch $state/touched
-	echo "$source_id" >$state/source
+	find "$linux" -mindepth 1 -delete
+	$vm/linux-source unpack "$linux"
+	mkdir -p "$state/pristine"
+	touch "$state/touched"
+	echo "$source_id" >"$state/source"
 }
 
 # Enters the tree, which is this shell's until it exits.
 take_tree() {
 	lock "/cache/tree/$TREE.lock"
 	log=/cache/log/kernel-$TREE
-	cd /linux || exit
+	cd "$linux" || exit
 	is_current source "$source_id" || step "$log" "unpacking Linux" unpack
 }
 
@@ -58,26 +73,26 @@ set_patches() {
 	local work file patch
 
 	sed -n 's,^diff --git a/.* b/,,p' /dev/null "$@" | sort -u | while read -r file; do
-		grep -qxF "$file" $state/touched && continue
-		[ ! -e "$file" ] || cp --parents "$file" $state/pristine
-		echo "$file" >>$state/touched
+		grep -qxF "$file" "$state/touched" && continue
+		[ ! -e "$file" ] || cp --parents "$file" "$state/pristine"
+		echo "$file" >>"$state/touched"
 	done
 	work=$(mktemp -d)
-	cp -r $state/pristine/. "$work"
+	cp -r "$state/pristine/." "$work"
 	for patch; do
 		patch -d "$work" -p1 -s -f -F0 --no-backup-if-mismatch <"$patch" >&2 ||
 			die "${patch#/src/} does not apply"
 	done
 	while read -r file; do
 		[ -e "$work/$file" ] || rm -f "$file"
-	done <$state/touched
-	rsync -r --checksum "$work/" /linux
+	done <"$state/touched"
+	rsync -r --checksum "$work/" "$linux"
 	rm -r "$work"
 }
 
 # merge_config FRAGMENT...: adds them to .config.
 merge_config() {
-	rm -f $state/config
+	rm -f "$state/config"
 	scripts/kconfig/merge_config.sh -m .config "$@"
 	make olddefconfig
 }
@@ -88,11 +103,11 @@ configure() {
 	make tinyconfig
 	merge_config "$@"
 	lost=$(grep -h ^CONFIG_ "$@" | grep -vxFf .config) && die "this kernel does not accept: $lost"
-	config_id "$@" >$state/config
+	config_id "$@" >"$state/config"
 }
 
 config_id() {
-	grep -h CONFIG_ "$@" | digest
+	grep -h CONFIG_ "$@" | sort | digest
 }
 
 # set_config FRAGMENT...: makes .config from tinyconfig and those.
