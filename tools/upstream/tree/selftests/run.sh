@@ -16,8 +16,9 @@ skip() {
 ktap_print_header
 [ "$EUID" = 0 ] || skip "must be run as root"
 python3 -c 'import pyverbs; type Modern = int' || skip "needs Python 3.12 with pyverbs"
-modprobe -a rdma_rxe rdma_ucm rds_rdma rdma_nldev_rs rdma_rxe_info rds_mr_info ||
-	skip "a module is missing"
+modprobe -a rdma_rxe rdma_ucm rdma_nldev_rs || skip "a module is missing"
+# Only some of the tests need these.
+modprobe -qa rdma_rxe_info rds_rdma rds_mr_info
 [ -z "$(ls /sys/class/infiniband)" ] || skip "the machine already has an RDMA device"
 
 trap 'rdma link delete rxe0; ip link delete dummy0' EXIT
@@ -30,14 +31,16 @@ done
 rdma link add rxe0 type rxe netdev dummy0 || ktap_exit_fail_msg "cannot make rxe0"
 ulimit -l unlimited -n 65536
 
-tests=("$here"/test_*.py)
+# TESTS may name some of them.
+cd "$here" || exit
+read -ra tests <<<"${TESTS:-$(echo test_*.py)}"
 ktap_set_plan ${#tests[@]}
 for test in "${tests[@]}"; do
-	python3 "$test" 2>&1 | sed 's/^/# /'
+	python3 "./$test" 2>&1 | sed 's/^/# /'
 	case ${PIPESTATUS[0]} in
-	0) ktap_test_pass "${test##*/}" ;;
-	"$KSFT_SKIP") ktap_test_skip "${test##*/}" ;;
-	*) ktap_test_fail "${test##*/}" ;;
+	0) ktap_test_pass "$test" ;;
+	"$KSFT_SKIP") ktap_test_skip "$test" ;;
+	*) ktap_test_fail "$test" ;;
 	esac
 done
 ktap_finished
