@@ -205,6 +205,7 @@ class OwnObjects(rxe_case.Case):
     def test_two_processes_modify_one_qp(self):
         qp, _ = self.pair()
         self.hold_sends(qp)
+        guest.wait_until(lambda: not qp.query(e.IBV_QP_STATE)[0].sq_draining, "the drain")
 
         def modify():
             for n in range(ROUNDS):
