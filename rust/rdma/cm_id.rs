@@ -117,7 +117,8 @@ impl Hooked for CmId {
             Hook::Named => unsafe { (*(*id).device).ops.fill_res_cm_id_entry }?,
             Hook::Raw => return None,
         };
-        // SAFETY: The hook takes a live id of its own device, and appends attributes.
+        // SAFETY: The hook takes a live id of its own device, and appends attributes. Like
+        // nldev, this trusts it to guard what it reaches through the id.
         Some(to_result(unsafe { hook(writer.as_raw(), id) }))
     }
 }

@@ -18,7 +18,17 @@ use kernel::{
 
 tracked! {
     /// A set of counters.
-    Counter, rdma_counter, rdma_restrack_type_RDMA_RESTRACK_COUNTER
+    Counter, rdma_counter, rdma_restrack_type_RDMA_RESTRACK_COUNTER,
+
+    // A set has the name of its first QP, and other QPs can keep it after that module has gone.
+    const KEEPS_NAME: bool = false;
+
+    // The tracker copies this into its entry only after the set can be found.
+    #[inline]
+    fn id(&self) -> u32 {
+        // SAFETY: The set is valid, and the driver gave it its id when it bound the first QP.
+        unsafe { (*self.as_raw()).id }
+    }
 }
 
 c_enum! {

@@ -4,9 +4,9 @@
 //!
 //! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
 
-/// Declares the wrapper of a tracked object.
+/// Declares the wrapper of a tracked object. Any items after the names go into its [`Tracked`].
 macro_rules! tracked {
-    ($(#[$doc:meta])* $name:ident, $raw:ident, $kind:ident) => {
+    ($(#[$doc:meta])* $name:ident, $raw:ident, $kind:ident $(, $($overrides:item)+)?) => {
         $(#[$doc])*
         ///
         /// # Invariants
@@ -39,6 +39,7 @@ macro_rules! tracked {
         unsafe impl super::Tracked for $name {
             const TYPE: bindings::rdma_restrack_type = bindings::$kind;
             const OFFSET: usize = core::mem::offset_of!(bindings::$raw, res);
+            $($($overrides)+)?
         }
     };
 }

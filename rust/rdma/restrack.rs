@@ -26,12 +26,15 @@ use kernel::prelude::*;
 ///
 /// `Self` must transparently wrap, in an `Opaque`, the C structure that is tracked as `TYPE`, whose
 /// `struct rdma_restrack_entry` is at `OFFSET`. A `&Self` must mean that the object is fully
-/// created and that nothing has begun to take it apart.
+/// created and that nothing has begun to take it apart. `KEEPS_NAME` must be true to its word.
 pub unsafe trait Tracked: Sized {
     /// The tracker's name for the kind.
     const TYPE: bindings::rdma_restrack_type;
     /// Where the tracker's entry is in the object.
     const OFFSET: usize;
+    /// Whether a kernel object goes before the module that it is named after. If not, its
+    /// [`Owner`] has no name.
+    const KEEPS_NAME: bool = true;
 
     /// The number that identifies the object among those of its kind on its device.
     #[inline]
@@ -57,7 +60,7 @@ pub unsafe trait Tracked: Sized {
         }
         // SAFETY: The entry is valid, and the name is set before the object can be found.
         let name = unsafe { (*entry).kern_name };
-        if name.is_null() {
+        if !Self::KEEPS_NAME || name.is_null() {
             return Owner::Kernel(c"");
         }
         // SAFETY: The name is a string of the module that must destroy the object.
