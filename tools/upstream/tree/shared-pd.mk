@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0
 
 $(OUTPUT)/pd_agent: $(wildcard src/pd_agent/* src/shared/*)
 	$(LINK.c) $(filter %.c,$^) $(LDLIBS) -o $@
