@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""rdma_nldev_rs against two peers: C that resumes a dump by id, and a stock kernel's."""
+"""nldev.py [KIND...]: rdma_nldev_rs against C that resumes a dump by id, and against stock C.
+
+The dumps of 100,000 objects take minutes for each kind, so KIND picks some of those.
+"""
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -125,12 +129,13 @@ def main() -> None:
     # The driver's attributes would cost both sides the same, and hide the difference.
     with guest.unloaded("rdma_rxe_info"):
         small()
+    kinds = [kind for kind in KINDS if kind.name in (sys.argv[1:] or [kind.name])]
     guest.run("rdma-stack", "stock")
     try:
-        stock = {kind: stock_time(kind) for kind in KINDS}
+        stock = {kind: stock_time(kind) for kind in kinds}
     finally:
         guest.run("rdma-stack", "patched")
-    for kind in KINDS:
+    for kind in kinds:
         large(kind, stock[kind])
 
 
