@@ -11,6 +11,7 @@ import subprocess
 
 from pyverbs import enums as e
 from pyverbs.mr import MR
+from pyverbs.qp import QPAttr
 
 from lib import guest, ktap, nldev, pd, pd_case, rxe_case, slow_files
 from lib.nldev import Attr
@@ -205,11 +206,12 @@ class OwnObjects(rxe_case.Case):
     def test_two_processes_modify_one_qp(self):
         qp, _ = self.pair()
         self.hold_sends(qp)
-        guest.wait_until(lambda: not qp.query(e.IBV_QP_STATE)[0].sq_draining, "the drain")
 
         def modify():
+            settings = QPAttr()
             for n in range(ROUNDS):
-                self.move(qp, e.IBV_QPS_SQD, e.IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic=n % 8)
+                settings.max_dest_rd_atomic = n % 8
+                qp.modify(settings, e.IBV_QP_MAX_DEST_RD_ATOMIC)
 
         racers = [multiprocessing.get_context("fork").Process(target=modify) for _ in range(2)]
         for racer in racers:
