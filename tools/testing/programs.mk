@@ -33,7 +33,7 @@ workloads := $(addprefix tools/testing/selftests/,hold_objects.c reader_workload
 endif
 files := $(samples) $(workloads)
 directories := $(patsubst %/main.c,%,$(wildcard samples/*/main.c))
-objects = $(patsubst %.c,$(O)/%.o,$(wildcard $1/*.c))
+objects = $(patsubst %.c,$(O)/objects/%.o,$(wildcard $1/*.c))
 install_directories = $(foreach d,$1,install $(O)/$d.program $(DESTDIR)$(BINDIR)/$(notdir $d) &&) true
 
 .PHONY: install install-library install-samples
@@ -54,11 +54,11 @@ install-library: $(library)
 	sed 's,@PREFIX@,$(PREFIX),; s,@LIBDIR@,$(LIBDIR),' lib/librdma-pd-share.pc.in \
 		>$(DESTDIR)$(LIBDIR)/pkgconfig/librdma-pd-share.pc
 
-$(O)/tools/testing/selftests/card_context.o: CFLAGS += -isystem $(CARDS) -Wno-sign-compare
-$(O)/samples/mpi_sum.o: CFLAGS += $(shell $(PKG_CONFIG) --cflags mpich)
+$(O)/objects/tools/testing/selftests/card_context.o: CFLAGS += -isystem $(CARDS) -Wno-sign-compare
+$(O)/objects/samples/mpi_sum.o: CFLAGS += $(shell $(PKG_CONFIG) --cflags mpich)
 $(O)/samples/mpi_sum: LDLIBS += $(shell $(PKG_CONFIG) --libs mpich)
 
-$(O)/%.o: %.c $(firstword $(MAKEFILE_LIST))
+$(O)/objects/%.o: %.c $(firstword $(MAKEFILE_LIST))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
@@ -66,15 +66,17 @@ $(O)/librdma-pd-share.so.1: $(call objects,lib) lib/rdma_pd_share.map
 	$(CC) -shared -Wl,-soname,$(@F),--version-script=lib/rdma_pd_share.map -o $@ \
 		$(filter %.o,$^) -libverbs
 
-$(O)/libshared.a: $(shared:%.c=$(O)/%.o)
+$(O)/libshared.a: $(shared:%.c=$(O)/objects/%.o)
 	rm -f $@ && ar rcs $@ $^
 
-$(addprefix $(O)/,$(files:.c=)): %: %.o $(archive) $(library)
+$(addprefix $(O)/,$(files:.c=)): $(O)/%: $(O)/objects/%.o $(archive) $(library)
+	@mkdir -p $(@D)
 	$(CC) -o $@ $< $(archive) $(LDLIBS) $(library)
 
 .SECONDEXPANSION:
 $(patsubst %,$(O)/%.program,$(directories) $(agents)): $(O)/%.program: $$(call objects,$$*) \
 		$(archive) $(library)
+	@mkdir -p $(@D)
 	$(CC) -o $@ $(filter %.o,$^) $(archive) $(LDLIBS) $(library)
 
--include $(shell find $(O) -name '*.d' 2>/dev/null)
+-include $(shell find $(O)/objects -name '*.d' 2>/dev/null)
