@@ -38,6 +38,9 @@ class StalledQp(test_teardown.StalledQp):
     def two_handles(self):
         return self.share(2)[1]
 
+    def test_a_page_that_never_comes_fails_the_access(self):
+        self.assertEqual(pd.completion(self.stalled_pair()[0]), Status.REM_ACCESS_ERR)
+
 
 if __name__ == "__main__":
     ktap.main()

@@ -25,7 +25,10 @@ def bind_counters(link: Nldev, qpn: int, port: int = 1, to: int | None = None) -
     request = attrs(dev_index=link.index, port_index=port, lqpn=qpn)
     request += attrs(stat_mode=MANUAL, stat_res=Attr.QP)
     link.send(STAT_SET, request + (b"" if to is None else attrs(stat_counter_id=to)), dump=False)
-    return next(link.messages())[Attr.STAT_COUNTER_ID]
+    reply = next(link.messages())
+    if reply[Attr.LQPN] != qpn:
+        raise AssertionError(f"binding QP {qpn} gave {reply}")
+    return reply[Attr.STAT_COUNTER_ID]
 
 
 @contextlib.contextmanager
