@@ -2,7 +2,10 @@
 
 //! A message from user space.
 
-use super::Attributes;
+use super::{
+    Attribute,
+    Attributes, //
+};
 use crate::bindings;
 use core::marker::PhantomData;
 use kernel::prelude::*;
@@ -72,6 +75,12 @@ impl<'a> Request<'a> {
         let len = (self.header().nlmsg_len as usize).saturating_sub(size_of_val(self.header()));
         // SAFETY: By the invariants, `nlmsg_len` bytes are readable and do not change.
         Attributes(unsafe { core::slice::from_raw_parts(self.header.add(1).cast(), len) })
+    }
+
+    /// The attribute of that type. As in C, the last of several counts.
+    #[inline]
+    pub fn attribute(&self, kind: u16) -> Option<Attribute<'a>> {
+        self.attributes().filter(|a| a.kind == kind).last()
     }
 
     /// Whether it asks for a dump. As in C, either of the two bits of `NLM_F_DUMP` does.

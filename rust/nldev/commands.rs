@@ -87,12 +87,7 @@ commands! {
 /// Whether a request for statistics is for the sets that QPs are bound to. The same command also
 /// gives a port's own counters, its mode of binding and the counters of MRs.
 fn is_for_counters(request: &Request<'_>) -> bool {
-    let last = |kind: Attr| {
-        request
-            .attributes()
-            .filter(|a| a.kind == kind as u16)
-            .last()
-    };
-    last(Attr::StatRes).is_some_and(|kind| kind.u32() == Ok(Attr::Qp as u32))
-        && (request.is_dump() || last(Attr::StatCounterId).is_some())
+    let find = |kind: Attr| request.attribute(kind as u16);
+    find(Attr::StatRes).is_some_and(|kind| kind.u32() == Ok(Attr::Qp as u32))
+        && (request.is_dump() || find(Attr::StatCounterId).is_some())
 }

@@ -19,11 +19,7 @@ use kernel::prelude::*;
 #[inline(never)] // Keeps the kinds from adding up to one stack frame.
 pub(crate) fn get<K: Kind>(request: &Request<'_>) -> Result<NetlinkSkBuff> {
     let query = Query::of(request)?;
-    let Some(id) = request
-        .attributes()
-        .filter(|a| a.kind == K::ID as u16)
-        .last()
-    else {
+    let Some(id) = request.attribute(K::ID as u16) else {
         return Err(request.fail(EINVAL, c"The request names no object"));
     };
     let device = query.device(request)?;
