@@ -13,7 +13,8 @@ use super::{
     Queue, //
 };
 use crate::{
-    bindings, rdma,
+    bindings,
+    rdma, //
     wire::{
         self,
         ArmState, //

@@ -10,7 +10,8 @@ use super::{
     },
 };
 use crate::{
-    bindings, rdma,
+    bindings,
+    rdma, //
     wire::{
         self,
         Access,
