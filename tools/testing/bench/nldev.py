@@ -93,6 +93,14 @@ def small() -> None:
         against_c("sim0", [nldev.COUNTER])
 
 
+def srqs_with_qps() -> None:
+    bench.heading("nldev: 1,000 SRQs with 10 QPs each, against corrected C")
+    with device_with("srqs", srq=1000, srq_qps=10) as device:
+        work = Work(device, nldev.SRQ, 1000, 5)
+        (rust,), (c,) = medians([work], [replace(work, repeats=1)], rounds=3)
+    bench.faster("srq dump", rust, c, 10)
+
+
 def large(kind: nldev.Kind, stock: float) -> None:
     bench.heading(f"nldev: 100,000 of {kind.name}")
     with (
@@ -129,12 +137,10 @@ def main() -> None:
     # The driver's attributes would cost both sides the same, and hide the difference.
     with guest.unloaded("rdma_rxe_info"):
         small()
+        srqs_with_qps()
     kinds = [kind for kind in KINDS if kind.name in (sys.argv[1:] or [kind.name])]
-    guest.run("rdma-stack", "stock")
-    try:
+    with guest.stock_stack():
         stock = {kind: stock_time(kind) for kind in kinds}
-    finally:
-        guest.run("rdma-stack", "patched")
     for kind in kinds:
         large(kind, stock[kind])
 

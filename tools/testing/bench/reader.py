@@ -48,12 +48,8 @@ def main() -> None:
 
     with guest.holding(mr=mrs):
         plain, full, corrected = bench.alternate(ours_without_attributes, ours, peer, rounds=ROUNDS)
-    guest.run("rdma-stack", "stock")
-    try:
-        with guest.holding(mr=mrs):
-            stock = measure("rdma", "-j", "res", "show", "mr", mrs=mrs)[0]
-    finally:
-        guest.run("rdma-stack", "patched")
+    with guest.stock_stack(), guest.holding(mr=mrs):
+        stock = measure("rdma", "-j", "res", "show", "mr", mrs=mrs)[0]
     bench.heading(f"rdmascope mr --json beside rdma -j res show mr, {mrs:,} MRs")
     bench.faster("the same attributes, against stock C", plain, stock, 10)
     bench.faster("with rxe's named attributes on our side only", full, stock, 10)

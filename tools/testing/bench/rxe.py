@@ -27,9 +27,8 @@ def transfer() -> None:
         return bench.medians(lambda: [per_message(*workload) for workload in WORKLOADS], 3)
 
     patched = each_workload()
-    guest.run("rdma-stack", "stock")
-    stock = each_workload()
-    guest.run("rdma-stack", "patched")
+    with guest.stock_stack():
+        stock = each_workload()
     for (operation, size), ours, peer in zip(WORKLOADS, patched, stock, strict=True):
         work = f"1,000 {operation}s of {size} B: patched / stock rxe"
         bench.at_most(work, 1000 * ours, 1000 * peer, 1.02)

@@ -61,9 +61,8 @@ class Filters(unittest.TestCase):
         self.assertGreater(min(self.compare()), 3)
 
     def test_the_output_is_the_same_on_the_unpatched_modules(self):
-        self.addCleanup(guest.run, "rdma-stack", "patched")
-        guest.run("rdma-stack", "stock")
-        self.assertEqual(self.compare(), [0, 0])
+        with guest.stock_stack():
+            self.assertEqual(self.compare(), [0, 0])
 
 
 if __name__ == "__main__":

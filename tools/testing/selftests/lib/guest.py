@@ -108,6 +108,16 @@ def unloaded(*modules: str) -> Iterator[None]:
         run("modprobe", "-a", *modules)
 
 
+@contextlib.contextmanager
+def stock_stack() -> Iterator[None]:
+    """Runs the block on the unpatched modules, with a new rxe0 before it and after."""
+    run("rdma-stack", "stock")
+    try:
+        yield
+    finally:
+        run("rdma-stack", "patched")
+
+
 def hide_btf() -> None:
     """Keeps the reader from loading probes, when this process runs it from now on."""
     if os.path.exists("/sys/kernel/btf"):
