@@ -4,13 +4,12 @@
 
 import contextlib
 import errno
-import itertools
 import os
 import unittest
 from pathlib import Path
 
 from lib import faults, guest, ktap, nldev, rds, rxe, verbs
-from lib.faults import DEBUGFS, INJECTED, attempt
+from lib.faults import DEBUGFS
 from lib.nldev import Attr, Nldev
 from lib.objects import Factory
 
@@ -31,16 +30,10 @@ class Case(unittest.TestCase):
         errors = set()
         # The allocator's own bookkeeping shifts the count, so one sweep can step over a call.
         for _ in range(SWEEPS):
-            for nth in itertools.count(1):
-                with fixture() as made:
-                    outcome, injected = attempt(nth, lambda made=made: work(made))
+            for outcome in faults.sweep(work, fixture):
                 if isinstance(outcome, OSError):
-                    expected = injected and outcome.errno in INJECTED
-                    self.assertTrue(expected, f"call {nth}: {outcome!r}")
                     errors.add(outcome.errno)
                 yield outcome
-                if not injected:
-                    break
             if errno.ENOMEM in errors:
                 return
         self.fail("no allocation was made to fail")

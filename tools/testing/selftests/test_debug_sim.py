@@ -29,19 +29,13 @@ class Case(unittest.TestCase):
         self.assertNotEqual(after, before)
         undo()
         failures = 0
-        for nth in itertools.count(1):
-            outcome, injected = faults.attempt(nth, work)
+        for nth, outcome in enumerate(faults.sweep(lambda _: work(), contextlib.nullcontext), 1):
             if isinstance(outcome, OSError):
-                self.assertTrue(
-                    injected and outcome.errno in faults.INJECTED, f"{nth}: {outcome!r}"
-                )
                 self.assertEqual(state(), before, f"call {nth}")
                 failures += outcome.errno == errno.ENOMEM
             else:
                 self.assertEqual(state(), after, f"call {nth}")
                 undo()
-            if not injected:
-                break
         self.assertTrue(failures, "no allocation was made to fail")
         print(f"# {nth - 1} calls failed in turn")
 
@@ -126,14 +120,14 @@ class Lines(Case):
         self.addCleanup(self.card.remove, "qp", 9)
         sim.bind_counters(self.link, 9)
         whole = self.link.dump(nldev.COUNTER)
-        for nth in itertools.count(1):
-            with faults.impatient(self.link.index) as link:
-                outcome, injected = faults.attempt(nth, lambda link=link: link.dump(nldev.COUNTER))
-            if not injected:
-                break
-            if isinstance(outcome, list):
-                self.assertEqual(outcome, whole)
-        self.assertEqual((outcome, nth > 3), (whole, True))
+        outcomes = list(
+            faults.sweep(
+                lambda link: link.dump(nldev.COUNTER), lambda: faults.impatient(self.link.index)
+            )
+        )
+        answers = [outcome for outcome in outcomes if not isinstance(outcome, OSError)]
+        self.assertEqual(answers, [whole] * len(answers))
+        self.assertLess(len(answers), len(outcomes))
 
     def test_binding_counters(self):
         def bind(link):

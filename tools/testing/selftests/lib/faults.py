@@ -3,11 +3,13 @@
 
 import contextlib
 import errno
+import functools
+import itertools
 import os
 import socket
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from lib.nldev import Nldev
@@ -49,6 +51,20 @@ def attempt[T](nth: int, work: Callable[[], T]) -> tuple[T | OSError, bool]:
         with contextlib.suppress(OSError):
             knob.write(b"0")
     return outcome, left == 0
+
+
+def sweep[T, F](
+    work: Callable[[F], T], fixture: Callable[[], contextlib.AbstractContextManager[F]]
+) -> Iterator[T | OSError]:
+    """The outcome of `work` on a new fixture as each of its calls fails, the faultless one last."""
+    for nth in itertools.count(1):
+        with fixture() as made:
+            outcome, injected = attempt(nth, functools.partial(work, made))
+        if isinstance(outcome, OSError) and not (injected and outcome.errno in INJECTED):
+            raise AssertionError(f"call {nth}: {outcome!r}")
+        yield outcome
+        if not injected:
+            return
 
 
 def impatient(index: int) -> Nldev:
