@@ -12,17 +12,16 @@ declare -A machines=([amd64]=x86_64 [arm64]=aarch64)
 
 # The C libraries and Rust's own, for $arch. The latter must be the compiler's very release.
 fetch_libraries() {
-	local apt=(-o "APT::Architecture=$arch" -o "APT::Architectures=$arch" -o Dir::State::status=/dev/null)
-	local deb
+	local DEB_ARCH=$arch deb
 
 	cd "$(mktemp -d)"
-	suite_apt trixie apt-get "${apt[@]}" update --error-on=any
-	suite_apt trixie apt-get "${apt[@]}" download "${libraries[@]}" "${archives[@]}" gcc-14-base \
+	suite_apt trixie apt-get update --error-on=any
+	suite_apt trixie apt-get download "${libraries[@]}" "${archives[@]}" gcc-14-base \
 		"libstd-rust-dev=$rust"
 	# The libelf.a of elfutils 0.192 lacks one of its own object files.
 	rm libelf*.deb
-	suite_apt trixie-backports apt-get "${apt[@]}" update --error-on=any
-	suite_apt trixie-backports apt-get "${apt[@]}" download libelf1t64 libelf-dev
+	suite_apt trixie-backports apt-get update --error-on=any
+	suite_apt trixie-backports apt-get download libelf1t64 libelf-dev
 	rm -rf "$sysroot.part"
 	for deb in *.deb; do
 		dpkg-deb -x "$deb" "$sysroot.part"

@@ -25,15 +25,23 @@ words() {
 }
 
 # suite_apt SUITE COMMAND...: runs one of apt's commands on that suite of the root's mirror.
-# With SOURCES=deb-src, it is the suite's source packages.
+# With SOURCES=deb-src, it is the suite's source packages. With DEB_ARCH, it is that architecture's,
+# of which none is installed.
 suite_apt() {
-	local dir=/tmp/apt/$1
+	local dir=/tmp/apt/$1 foreign=()
 
+	[ -z "${DEB_ARCH:-}" ] || foreign=(-o "APT::Architecture=$DEB_ARCH" -o "APT::Architectures=$DEB_ARCH"
+		-o Dir::State::status=/dev/null)
 	mkdir -p "$dir"/{lists,archives}/partial
 	echo "${SOURCES:-deb} $(grep -om1 -E 'https?://[^ ]+' /etc/apt/sources.list) $1 main" \
 		>"$dir/sources.list"
 	"$2" -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Cache="$dir" \
-		-o Dir::State::Lists="$dir/lists" -o APT::Sandbox::User=root "${@:3}"
+		-o Dir::State::Lists="$dir/lists" -o APT::Sandbox::User=root "${foreign[@]}" "${@:3}"
+}
+
+# patch_name: turns the subject on standard input into the name of its file in patches/.
+patch_name() {
+	sed -E "s/'//g; s/[^[:alnum:]]+/-/g; s/.*/\L&.patch/"
 }
 
 # lock FILE: holds FILE until this shell exits.
