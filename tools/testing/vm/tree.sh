@@ -10,8 +10,9 @@ vm=/src/tools/testing/vm
 state=${linux:=/linux}/.pc
 source_id=$($vm/linux-source id)
 
-# Looking for warnings is a quarter of clang's time, and the patches touch only modules.
-export MAKEFLAGS=CFLAGS_KERNEL=-w
+# Looking for warnings is a quarter of clang's time, so of the built-in code only ours gets it.
+# shellcheck disable=SC2016 # for make to expand
+export MAKEFLAGS='CFLAGS_KERNEL=$$(if\ $$(filter\ drivers/infiniband/%\ net/rds/%\ rust/helpers/helpers.o,$$@),,-w)'
 # Debug information is there only to be turned into BTF. pahole leaves Rust out of that, and no
 # probe looks into the built-in code of these directories. A user's own configuration keeps it all.
 # resolve_btfids warns of their tracepoints, which BPF then cannot use.
