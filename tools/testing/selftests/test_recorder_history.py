@@ -101,14 +101,16 @@ class NothingRecording(unittest.TestCase):
     def test_the_kernel_has_kept_a_dead_jobs_first_error(self):
         since = recorder.now()
         guest.run("stall", "bad-rkey", "--", "true")
-        done = reader.attempt("why", "--since", since, "--json")
+        done = reader.attempt("why", "--since", since, "--name", "stall", "--json")
         diagnosis = json.loads(done.stdout)
         (finding,) = diagnosis["findings"]
+        self.assertNotIn("passes the filters", str(diagnosis["notes"]))
         self.assertEqual(why.chain(finding), ["qp-error", "qp-error"])
         self.assertEqual(finding["subject"]["process"]["name"], "stall")
         self.assertRegex(finding["consequences"][0]["evidence"][0], "REM_ACCESS_ERR .* wr_id")
-        later = json.loads(reader.text("why", "--since", "0s", "--json"))
+        later = json.loads(reader.text("why", "--since", "0s", "--name", "stall", "--json"))
         self.assertEqual(later["findings"], [])
+        self.assertIn("passes the filters", str(later["notes"]))
 
 
 class Run(unittest.TestCase):

@@ -32,6 +32,7 @@ pub use cause::Cause;
 pub use coverage::{BlindSpot, Coverage, Verdict};
 pub use finding::{Finding, Observation};
 pub use groups::Group;
+pub use notes::NOBODY_CHOSEN;
 pub use subject::{Subject, SubjectKind};
 
 use super::past::Outcome;

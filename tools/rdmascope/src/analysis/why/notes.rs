@@ -17,6 +17,7 @@ use crate::text::plural;
 const MAX_SKEW: Duration = Duration::from_secs(60);
 /// How many of the addresses that have no snapshot are named.
 const MOST_ABSENT: usize = 16;
+pub const NOBODY_CHOSEN: &str = "no owner of a queue passes the filters";
 
 pub(super) fn gather<'a: 'f, 'f>(
     window: &'a Window<'a>,
@@ -64,11 +65,7 @@ pub(super) fn gather<'a: 'f, 'f>(
         }));
     }
     notes.extend(window.undecodable_records());
-    notes.extend(
-        scope
-            .matches_nothing()
-            .then(|| "no owner of a queue passes the filters".into()),
-    );
+    notes.extend(scope.matches_nothing().then(|| NOBODY_CHOSEN.into()));
 
     let count = |test: &dyn Fn(QpView) -> bool| {
         let qps = window

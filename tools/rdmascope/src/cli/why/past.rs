@@ -153,6 +153,10 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
 
     let mut outcome = past.finish();
     keep_chosen(&mut outcome, &filter, source);
+    if !outcome.findings.is_empty() || !outcome.warnings.is_empty() {
+        // The chosen owners may have gone since.
+        present.notes.retain(|note| note != why::NOBODY_CHOSEN);
+    }
     outcome.notes.append(&mut notes);
     outcome
         .notes
