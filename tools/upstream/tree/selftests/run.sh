@@ -31,9 +31,8 @@ done
 rdma link add rxe0 type rxe netdev dummy0 || ktap_exit_fail_msg "cannot make rxe0"
 ulimit -l unlimited -n 65536
 
-# TESTS may name some of them.
 cd "$here" || exit
-read -ra tests <<<"${TESTS:-$(echo test_*.py)}"
+tests=(test_*.py)
 ktap_set_plan ${#tests[@]}
 for test in "${tests[@]}"; do
 	python3 "./$test" 2>&1 | sed 's/^/# /'
