@@ -17,6 +17,7 @@ use crate::text::plural;
 const MAX_SKEW: Duration = Duration::from_secs(60);
 /// How many of the addresses that have no snapshot are named.
 const MOST_ABSENT: usize = 16;
+/// The note for filters that select no living owner.
 pub const NOBODY_CHOSEN: &str = "no owner of a queue passes the filters";
 
 pub(super) fn gather<'a: 'f, 'f>(
