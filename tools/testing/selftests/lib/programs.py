@@ -149,7 +149,8 @@ def mpi_sum(job: Job, rounds: int) -> None:
         found = sorted(re.findall(r"rank (\d) is pid (\d+)\n", job.output()))
         return [int(pid) for _, pid in found] if len(found) == RANKS else []
 
-    job.start("mpiexec", "-n", RANKS, "mpi_sum", rounds)
+    # With unsignalled sends, MPI_Finalize() can wait for ever for a rank that has already gone.
+    job.start("env", "UCX_RC_VERBS_TX_CQ_MODERATION=0", "mpiexec", "-n", RANKS, "mpi_sum", rounds)
     job.pids = job.wait_until(ranks, "the ranks")
 
 
