@@ -125,6 +125,10 @@ class Counters(unittest.TestCase):
     def test_closing_gives_the_mrs_back_and_ends_the_record(self):
         for _ in range(5):
             self.pair.map()
+        # Messages let go of their MRs in order, so once this one from the other pool is put,
+        # only the socket holds those five.
+        self.pair.free(self.pair.map(size=4 * rds.PAGE))
+        self.expect(6, 1)
         before = self.pair.peer.records()
         record = self.owner.record()
         self.owner.close()
