@@ -4,7 +4,7 @@
 
 #![no_main]
 
-use rdmascope::{model::Bytes, raw::Raw, wire::Record};
+use rdmascope::{drivers::raw::Raw, model::Bytes, wire::Record};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for ring in Record::parse(bytes).iter().flat_map(Record::rings) {

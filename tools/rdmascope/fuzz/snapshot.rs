@@ -4,45 +4,53 @@
 
 #![no_main]
 
-use rdmascope::file::{snapshot, Input};
+use std::slice;
+
+use rdmascope::analysis::{diff, peers::Peers, select::OwnerFilter, tree, usage, why};
+use rdmascope::cli::{metrics, top::monitor::Monitor};
+use rdmascope::drivers::rxe::listing::{self, Slots};
+use rdmascope::drivers::{self, Basis};
 use rdmascope::model::Snapshot;
-use rdmascope::select::OwnerFilter;
-use rdmascope::{activity, diff, metrics, peer, raw, tree, usage, why, wqe};
-use rdmascope_internal::store::{self, snapshot::Contents, Stream};
+use rdmascope::store::snapshot::{self, Contents};
+use rdmascope::store::{saved_rdma, Input, Stream};
 
 fn examine(snapshot: &Snapshot) {
     let (sample, everyone) = (&snapshot.sample, OwnerFilter::default());
-    let diagnosis = why::diagnose(std::slice::from_ref(snapshot)).ok();
-    let families = metrics::gather(snapshot, diagnosis.as_ref(), 10);
-    metrics::write(&mut std::io::sink(), &families).expect("a sink takes anything");
+    let mut registry = metrics::series::gather(snapshot, 10);
+    let window = drivers::window(slice::from_ref(snapshot), Basis::Records);
+    if let Ok(diagnosis) = why::diagnose(&window, &everyone) {
+        serde_json::to_string(&diagnosis).expect("any diagnosis can be shown");
+        metrics::diagnosis::add_diagnosis(&mut registry, &diagnosis);
+    }
+    metrics::registry::write(&mut std::io::sink(), &registry.families())
+        .expect("a sink takes anything");
+
+    let window = drivers::listed(snapshot);
     tree::build(sample, &everyone);
-    usage::by_owner(sample);
-    peer::Peers::find(sample);
+    usage::by_owner(&window);
+    let peers = Peers::new(&window);
+    window.all().for_each(|qp| drop(peers.describe(qp)));
     for device in &sample.devices {
         for ring in &device.rings {
-            drop(wqe::list(
+            drop(listing::list(
                 device,
                 ring.queue,
                 ring.id,
-                wqe::Slots::Outstanding,
+                Slots::Outstanding,
             ));
         }
     }
-    if let Some(earlier) = &snapshot.earlier {
-        let mut monitor = activity::Monitor::new(earlier.clone());
-        monitor.observe(sample.clone());
-        monitor.frame(&everyone);
-    }
-    diff::compare(snapshot, snapshot);
+    Monitor::new(snapshot.clone()).with_frame(&everyone, |_| ());
+    diff::compare(&window, &window, &everyone);
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(input) = Input::from_reader("input", bytes) else {
         return;
     };
-    drop(raw::from_stock_rdma(&input));
-    // The program parses a snapshot as it reads it, and the library once it has.
-    let streamed = Stream::new("input", bytes).and_then(store::snapshot::read);
+    drop(saved_rdma::records(&input));
+    // A snapshot is parsed as it is read only if its label comes first. Both ways must agree.
+    let streamed = Stream::new("input", bytes).and_then(snapshot::read);
     if let Ok(snapshot) = snapshot::parse(&input) {
         assert!(matches!(streamed, Ok(Contents::Snapshot(_))));
         examine(&snapshot);

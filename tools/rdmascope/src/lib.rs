@@ -4,7 +4,8 @@
 //!
 //! [`collect`] reads the running kernel into a [`model::Snapshot`], and [`store`] saves and loads
 //! one. [`drivers`] turns snapshots into a [`model::Window`] of facts, [`analysis`] reasons from
-//! those, and [`cli`] prints. Programs use the crate `rdmascope`, whose interface is stable.
+//! those, and [`cli`] prints. The library serves the programs and the tests, and promises
+//! nothing: other programs read `--json`.
 
 pub mod analysis;
 pub mod cli;

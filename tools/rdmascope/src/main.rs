@@ -45,5 +45,5 @@ unsafe impl GlobalAlloc for ExitWhenExhausted {
 }
 
 fn main() -> ExitCode {
-    rdmascope_internal::cli::main()
+    rdmascope::cli::main()
 }

@@ -19,8 +19,8 @@ use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 
 use flate2::read::GzEncoder;
-use rdmascope::file::{snapshot, Input, SIZE_LIMIT};
 use rdmascope::model::Snapshot;
+use rdmascope::store::{snapshot, Input, SIZE_LIMIT};
 use serde_json::{json, Value};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/snapshot-v1.json");

@@ -5,7 +5,6 @@
 use super::world::{gid, TestQp, PSN, QPN};
 use super::{finds, given, refused, retrying, World};
 use rdmascope::model::PortState;
-use rdmascope::why;
 use rdmascope::wire::{Cause, Opcode, QpState, Request, RingState, Side, SlotState, Status, Waits};
 
 #[test]
@@ -108,7 +107,7 @@ fn a_wrong_psn_is_found_on_either_side_and_across_the_wrap() {
 fn lost_acknowledgements_are_not_a_wrong_psn() {
     finds(
         retrying(|w| w.b.qp().responder.expected_psn += 1),
-        &["no-answer a/17"],
+        &["replies-lost a/17 > no-answer a/17"],
     );
 }
 
@@ -149,8 +148,8 @@ fn a_refused_operation_names_the_flag_that_it_needs() {
         error.cause = Some(Cause::UNSUPPORTED_OPCODE);
         error.request = Some(Request::ATOMIC);
     });
-    let root = &why::diagnose(&[story.one_host()]).unwrap().findings[0].root;
-    assert_eq!(root.cause, why::Cause::AccessDenied);
+    let root = &super::diagnose(&[story.one_host()]).unwrap().findings[0].root;
+    assert_eq!(root.cause, "access-denied");
     assert!(root.remedy.as_ref().unwrap().contains("REMOTE_ATOMIC"));
 }
 
@@ -216,7 +215,13 @@ fn a_malformed_ring_is_not_also_called_stuck() {
 #[test]
 fn the_manual_lists_every_cause() {
     let manual = include_str!("../../../../Documentation/causes.rst");
-    for cause in why::Cause::ALL {
+    // Scripts match on these identifiers, so none may go.
+    let released = "port-down gsi-error malformed-ring cq-overrun cq-full path-mtu netdev-mtu \
+        access-denied no-receive srq-empty rnr-wait peer-destroyed peer-not-ready \
+        wrong-gid wrong-qpn wrong-psn timeout-zero no-answer retries-exhausted \
+        not-rts not-started read-limit-zero fence qp-error idle-peer-gone \
+        not-accepted connect-wait";
+    for cause in released.split(' ') {
         assert!(manual.contains(&format!("\n``{cause}``\n")), "{cause}");
     }
 }

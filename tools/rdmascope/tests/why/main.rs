@@ -9,9 +9,44 @@ mod silence;
 mod views;
 mod world;
 
+use rdmascope::drivers::{self, Basis};
 use rdmascope::model::Snapshot;
-use rdmascope::why::{diagnose, Observation};
+use serde::Deserialize;
 use world::{given, Story, World};
+
+/// The keys of `why --json` that these tests read.
+#[derive(Debug, Deserialize)]
+struct Diagnosis {
+    findings: Vec<Finding>,
+    notes: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Finding {
+    #[serde(flatten)]
+    root: Observation,
+    consequences: Vec<Observation>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Observation {
+    cause: String,
+    subject: Subject,
+    evidence: Vec<String>,
+    remedy: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Subject {
+    device: String,
+    id: u32,
+}
+
+fn diagnose(snapshots: &[Snapshot]) -> rdmascope::Result<Diagnosis> {
+    let window = drivers::window(snapshots, Basis::Records);
+    let diagnosis = rdmascope::analysis::why::diagnose(&window, &Default::default())?;
+    Ok(serde_json::from_str(&serde_json::to_string(&diagnosis).unwrap()).unwrap())
+}
 
 /// Each finding as `cause device/id > cause device/id`, from the root on.
 fn findings_in(snapshots: &[Snapshot]) -> Vec<String> {

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use rdmascope::file::snapshot;
 use rdmascope::model::{Omission, Snapshot, Topic};
+use rdmascope::store::snapshot;
 use rdmascope::wire::QpState;
 use serde_json::{json, Value};
 
@@ -150,6 +150,7 @@ fn each_kind_of_blindness_is_incomplete_and_has_its_own_step() {
 fn a_list_with_a_gap_is_not_healthy() {
     let mut snapshot = given(|_| {}).one_host();
     snapshot.omitted.push(Omission {
+        permanent: false,
         topic: Topic::Objects,
         message: String::new(),
     });
@@ -308,7 +309,7 @@ fn a_host_without_a_device_is_not_passed_over_in_silence() {
     assert_eq!(status, 3);
     assert!(text.contains("a host had nothing to check"), "{text}");
 
-    let diagnosis = rdmascope::why::diagnose(&[story.only_a(), bare]).unwrap();
+    let diagnosis = super::diagnose(&[story.only_a(), bare]).unwrap();
     assert_eq!(
         diagnosis.notes,
         ["second: nothing was checked, since it had no RDMA device"]

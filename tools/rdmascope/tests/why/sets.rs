@@ -5,8 +5,8 @@
 use std::fs;
 use std::path::Path;
 
-use rdmascope::file::snapshot;
 use rdmascope::model::Snapshot;
+use rdmascope::store::snapshot;
 use serde_json::Value;
 use tempfile::TempDir;
 

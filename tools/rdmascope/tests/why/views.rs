@@ -3,9 +3,8 @@
 //! What is concluded from more, or less, of a connection.
 
 use super::world::{host, Node};
-use super::{findings_in, given, refused, retrying};
+use super::{diagnose, findings_in, given, refused, retrying};
 use rdmascope::model::{Omission, Snapshot, Topic};
-use rdmascope::why::diagnose;
 use rdmascope::wire::{QpState, Side, Status};
 
 const NOTHING: [&str; 0] = [];
@@ -35,6 +34,7 @@ fn a_peer_out_of_view_is_not_called_destroyed() {
 fn nor_is_one_that_an_incomplete_list_lacks() {
     let mut snapshot = retrying(|w| w.b.qps.clear()).one_host();
     snapshot.omitted.push(Omission {
+        permanent: false,
         topic: Topic::Objects,
         message: String::new(),
     });

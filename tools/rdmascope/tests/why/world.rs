@@ -157,6 +157,8 @@ impl TestQp {
             rq_psn: None,
             driver: Default::default(),
             raw,
+            subtype: None,
+            queried: None,
         }
     }
 }
@@ -195,11 +197,14 @@ impl Node {
             state: self.port,
             phys_state: model::PhysState::LinkUp,
             lid: None,
+            sm_lid: None,
+            netdev_counters: Default::default(),
             netdev: None,
             gids: vec![model::Gid {
                 index: 0,
                 address: gid(self.host).0.into(),
                 gid_type: None,
+                netdev: None,
             }],
             counters: Default::default(),
         };
@@ -210,6 +215,7 @@ impl Node {
             cqe: self.cq.capacity,
             users: 2,
             poll_context: None,
+            raised_error: None,
             driver: Default::default(),
             raw: encode(Kind::CQ, 0, |record| {
                 record.push(&Cq {

@@ -9,9 +9,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use clap_mangen::Man;
-use rdmascope_internal::cli::print::{rds_table, Output, Table};
-use rdmascope_internal::collect::rds::{stock::Queue, Info};
-use rdmascope_internal::Result;
+use rdmascope::cli::print::{rds_table, Output, Table};
+use rdmascope::collect::rds::{stock::Queue, Info};
+use rdmascope::Result;
 
 const PROGRAM: &str = "rds-info";
 

@@ -2,9 +2,9 @@
 
 //! A table for each kind of record that any kernel offers.
 
-use rdmascope_internal::cli::print::{or_dash, Table};
-use rdmascope_internal::collect::rds::{stock::Queue, Info};
-use rdmascope_internal::Result;
+use rdmascope::cli::print::{or_dash, Table};
+use rdmascope::collect::rds::{stock::Queue, Info};
+use rdmascope::Result;
 
 /// Makes a table of `records`, with each column's heading beside its value.
 macro_rules! table {

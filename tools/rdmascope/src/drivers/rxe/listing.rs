@@ -5,7 +5,7 @@
 use serde::Serialize;
 
 use super::outline::{Node, Outline};
-use crate::model::{Bytes, Device, Qp, Ring, RingQueue, Srq};
+use crate::model::{Bytes, Device, Qp, RingQueue, Srq};
 use crate::wire::{self, Queue, Record, SlotState, Wqe};
 use crate::{Error, Result};
 
@@ -90,24 +90,7 @@ pub fn decode(raw: &Bytes) -> Result<Record<'_>> {
 
 /// Lists slots from the whole ring if `device` has it, and otherwise from the raw record.
 pub fn list(device: &Device, queue: RingQueue, id: u32, slots: Slots) -> Result<Listing<'_>> {
-    list_from(
-        &device.name,
-        &device.rings,
-        raw_record(device, queue, id),
-        (queue, id),
-        slots,
-    )
-}
-
-/// The same, given only the parts of the device that it takes.
-pub fn list_from<'a>(
-    device: &'a str,
-    rings: &'a [Ring],
-    raw: Option<&'a Bytes>,
-    (queue, id): (RingQueue, u32),
-    slots: Slots,
-) -> Result<Listing<'a>> {
-    let mut rings = rings.iter();
+    let mut rings = device.rings.iter();
     let whole = rings.find(|ring| (ring.queue, ring.id) == (queue, id));
     let node = match whole {
         Some(ring) => join_pages(&ring.data)?,
@@ -115,7 +98,7 @@ pub fn list_from<'a>(
             return Err(Error::new("the whole ring was not read")
                 .remedy("leave out the range to see its oldest outstanding work requests"))
         }
-        None => raw
+        None => raw_record(device, queue, id)
             .map(decode)
             .transpose()?
             .and_then(|record| ring_in(&record, queue.into())),
@@ -128,7 +111,7 @@ pub fn list_from<'a>(
         select(&mut node.children, &ring, slots);
     }
     Ok(Listing {
-        device,
+        device: &device.name,
         id,
         complete: whole.is_some() || node.children.len() as u64 >= ring.depth.into(),
         node,
@@ -209,7 +192,7 @@ mod tests {
             let length = encoder.finish().unwrap();
             data.extend(&buffer[..length]);
         }
-        let ring = Ring {
+        let ring = crate::model::Ring {
             queue: RingQueue::Send,
             id: 17,
             data: Bytes(data.into()),

@@ -6,7 +6,7 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
-const SOURCES: &str = "../src/collect/probes";
+const SOURCES: &str = "src/collect/probes";
 const PROGRAMS: [&str; 2] = ["query", "recorder"];
 
 fn main() {
