@@ -6,13 +6,14 @@
 
 use std::slice;
 
-use rdmascope::analysis::{diff, peers::Peers, select::OwnerFilter, tree, usage, why};
+use rdmascope::analysis::{diff, tree, usage, why};
 use rdmascope::cli::{metrics, top::monitor::Monitor};
 use rdmascope::drivers::rxe::listing::{self, Slots};
 use rdmascope::drivers::{self, Basis};
 use rdmascope::model::Snapshot;
 use rdmascope::store::snapshot::{self, Contents};
 use rdmascope::store::{saved_rdma, Input, Stream};
+use rdmascope::world::{peers::Peers, select::OwnerFilter};
 
 fn examine(snapshot: &Snapshot) {
     let (sample, everyone) = (&snapshot.sample, OwnerFilter::default());

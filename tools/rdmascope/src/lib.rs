@@ -18,5 +18,6 @@ pub mod store;
 pub mod text;
 #[path = "../../../rust/wire/mod.rs"]
 pub mod wire;
+pub mod world;
 
 pub use error::{Error, Result};

@@ -6,17 +6,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each folder, and the others that it may use.
-const LAYERS: [(&str, &[&str]); 7] = [
+const LAYERS: [(&str, &[&str]); 8] = [
     ("model", &[]),
     ("store", &["model"]),
     ("drivers", &["model", "wire"]),
     ("collect", &["model", "drivers", "wire"]),
-    ("analysis", &["model"]),
+    ("world", &["model"]),
+    ("analysis", &["model", "world"]),
     ("redact", &["model", "drivers", "wire"]),
     (
         "cli",
         &[
-            "model", "store", "drivers", "collect", "analysis", "redact", "wire",
+            "model", "store", "drivers", "collect", "analysis", "redact", "wire", "world",
         ],
     ),
 ];
@@ -68,7 +69,7 @@ fn imports_point_one_way() {
 
 #[test]
 fn the_analysis_names_no_driver() {
-    for (path, text) in folder("analysis") {
+    for (path, text) in ["analysis", "world"].into_iter().flat_map(folder) {
         let text = text.to_lowercase();
         let mut words = text.split(|c: char| !c.is_alphanumeric());
         assert_eq!(

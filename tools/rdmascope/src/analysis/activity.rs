@@ -7,17 +7,17 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::counters;
 use super::leaks::Course;
-use super::progress::{self, Moment};
-use super::rates::{self, RetryHistory, RetryRates, Throughput};
-use super::select::OwnerFilter;
+use super::rates::{RetryHistory, RetryRates, Throughput};
 use super::stalls::{Stall, Stalls};
 use super::usage::{self, Counts, Usage};
 use crate::model::{
     Cq, DeviceView, Fill, HasFacts, ObjectKind, Owner, Qp, QpState, QpView, Sample, Srq, View,
     Window,
 };
+use crate::world::counters;
+use crate::world::progress::{self, QpReading};
+use crate::world::select::OwnerFilter;
 
 /// The state at one sample, against those before it.
 #[derive(Debug, Serialize)]
@@ -265,11 +265,11 @@ fn psns_may_lap(device: &DeviceView) -> bool {
     !device.quirks.stale_psns && ports.any(|port| laps(port.number))
 }
 
-fn per_second(qp: QpView, packets: fn(Moment, Moment) -> Option<u32>) -> Option<u64> {
+fn per_second(qp: QpView, packets: fn(QpReading, QpReading) -> Option<u32>) -> Option<u64> {
     let before = qp
         .earlier
         .filter(|(before, _)| before.owner == qp.object.owner)?;
-    rates::per_second(qp.device, packets(before, (qp.object, qp.now))?.into())
+    counters::per_second(qp.device, packets(before, (qp.object, qp.now))?.into())
 }
 
 fn queues<'a, 'h>(

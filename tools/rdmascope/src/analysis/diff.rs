@@ -8,13 +8,13 @@ use std::net::SocketAddr;
 use serde::Serialize;
 use serde_json::{json, Value};
 
-use super::select::OwnerFilter;
 use super::usage::{self, Usage};
 use crate::model::{
     CmId, Context, Cq, Device, Host, Mr, Object, ObjectKind, Owner, Pd, Port, Qp, Sample, Snapshot,
     SocketMrs, Srq, Topic, Window,
 };
 use crate::text;
+use crate::world::select::OwnerFilter;
 
 /// The fields that a reader without `CAP_NET_ADMIN` does not get.
 const KEYS: [&str; 4] = ["lkey", "rkey", "local_dma_lkey", "unsafe_global_rkey"];

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::diff;
-use super::select::OwnerFilter;
 use crate::model::{Mr, Owner, Snapshot};
+use crate::world::select::OwnerFilter;
 
 /// An owner's MRs of one length.
 pub struct Group<'a> {

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::polling::{self, Neglect};
 use crate::model::{Owner, ProcessState, Sample, Window};
+use crate::world::polling::{self, Neglect};
 
 /// Why a process takes no completions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::select::OwnerFilter;
 use crate::model::{CmId, Context, Cq, Device, Mr, Object, ObjectKind, Owner, Pd, Qp, Sample, Srq};
+use crate::world::select::OwnerFilter;
 
 /// An object of any kind.
 #[derive(Clone, Copy, Debug, Serialize)]

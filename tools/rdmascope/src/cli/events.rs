@@ -15,8 +15,8 @@ use super::print::{Output, Style};
 use super::source::Source;
 use super::values::parse_time;
 use crate::analysis::past::words;
-use crate::analysis::select::OwnerFilter;
 use crate::model::{Event, What};
+use crate::world::select::OwnerFilter;
 use crate::{collect, text, Error, Result};
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(200);

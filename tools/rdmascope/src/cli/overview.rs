@@ -8,14 +8,14 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::analysis::limits;
-use crate::analysis::select::OwnerFilter;
 use crate::analysis::stalls::{Stall, Stalls};
 use crate::analysis::usage::{self, Counts, Usage};
 use crate::collect::Request;
 use crate::model::{
     Cgroup, Charge, Device, Host, ObjectKind, Owner, Port, Process, Sample, Topic, Window,
 };
+use crate::world::limits;
+use crate::world::select::OwnerFilter;
 use crate::{drivers, text, Result};
 use serde::Serialize;
 

@@ -2,10 +2,10 @@
 
 //! Owners on the command line, in a table's cells and in JSON.
 
-use crate::analysis::select::OwnerFilter;
 use crate::analysis::stalls::{Stall, Stalls};
 use crate::drivers::{self, Basis};
 use crate::model::{Owner, Process, Sample, Snapshot};
+use crate::world::select::OwnerFilter;
 use clap::value_parser;
 use serde::Serialize;
 

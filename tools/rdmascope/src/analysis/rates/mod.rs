@@ -7,15 +7,10 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use crate::model::{Device, DeviceView, Object, Owner, Qp, QpFacts, QpView, Window};
+use crate::world::counters::per_second;
 
 /// The samples of a QP's retries that are remembered.
 pub const HISTORY: usize = 16;
-
-/// `count` over the time between the samples. Rounded up, so that only nothing at all is 0.
-pub fn per_second(device: &DeviceView, count: u64) -> Option<u64> {
-    let seconds = device.interval().as_secs_f64();
-    (seconds > 0.0).then(|| (count as f64 / seconds).ceil() as u64)
-}
 
 fn growth(qp: QpView, counter: fn(&QpFacts) -> Option<u64>) -> Option<u64> {
     let (_, before) = qp.earlier.filter(|(it, _)| it.owner == qp.object.owner)?;

@@ -8,9 +8,9 @@ use std::net::{IpAddr, SocketAddr};
 use super::inference::Inference;
 use super::owners::Owners;
 use super::Subject;
-use crate::analysis::handshake;
-use crate::analysis::peers::Peers;
 use crate::model::{CmId, CmState, Cq, DeviceView, Owner, PortSpace, Qp, QpView, View, Window};
+use crate::world::handshake;
+use crate::world::peers::Peers;
 
 /// A device's position, and the port space, port and address that are listened on; none for any.
 type Service = (usize, PortSpace, u16, Option<IpAddr>);

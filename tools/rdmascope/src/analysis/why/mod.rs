@@ -36,8 +36,8 @@ pub use notes::NOBODY_CHOSEN;
 pub use subject::{Subject, SubjectKind};
 
 use super::past::Outcome;
-use super::select::OwnerFilter;
 use crate::model::{Incident, Qp, Window};
+use crate::world::select::OwnerFilter;
 use crate::{Error, Result};
 use links::Links;
 use scope::Scope;

@@ -9,9 +9,9 @@ use super::inference::owners_of_unlisted_queues;
 use super::links::Links;
 use super::scope::Scope;
 use super::{Finding, Subject};
-use crate::analysis::progress;
 use crate::model::{Qp, QpState, QpView, Snapshot, Topic, Window};
 use crate::text::plural;
+use crate::world::progress;
 
 /// Beyond this, snapshots of two hosts may well show different runs of a program.
 const MAX_SKEW: Duration = Duration::from_secs(60);

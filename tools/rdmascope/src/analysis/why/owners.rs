@@ -6,10 +6,10 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ptr;
 
-use crate::analysis::peers::Peers;
-use crate::analysis::polling::{self, Conduct, Unattended};
-use crate::analysis::progress::completions_at_most;
 use crate::model::{Armed, Cq, DeviceView, Owner, Qp, QpView, Snapshot, Window};
+use crate::world::peers::Peers;
+use crate::world::polling::{self, Conduct, Unattended};
+use crate::world::progress::completions_at_most;
 
 /// One owner on one host.
 pub struct Standing<'a> {

@@ -5,8 +5,8 @@
 use std::path::Path;
 
 use super::{Subject, SubjectKind};
-use crate::analysis::select::OwnerFilter;
 use crate::model::{DeviceView, Object, ObjectKind, Owner, Window};
+use crate::world::select::OwnerFilter;
 
 pub struct Scope<'f> {
     filter: &'f OwnerFilter,

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use super::evidence::Evidence;
 use super::Subject;
-use crate::analysis::counters::Count;
-use crate::analysis::limits::Limit;
-use crate::analysis::polling::Unattended;
 use crate::model::{
     CmId, Cq, DeviceView, DropReason, Gid, Pcie, PortEvent, QpView, UnmappedUse, View,
 };
+use crate::world::counters::Count;
+use crate::world::limits::Limit;
+use crate::world::polling::Unattended;
 
 /// `Ok(Some(_))` is *found*, `Ok(None)` is *clear*, and `Err(_)` is *blind*, for want of that fact.
 pub type Answer<'a> = Result<Option<Symptom<'a>>, Fact>;

@@ -5,14 +5,14 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use crate::analysis::handshake::Phase;
-use crate::analysis::peers::{Peer, Peers};
 use crate::analysis::stalls::{Stall, Stalls};
 use crate::model::{
     Age, CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, QueueFacts, Sample,
     Sharer, Srq, Topic,
 };
 use crate::text;
+use crate::world::handshake::Phase;
+use crate::world::peers::{Peer, Peers};
 use serde::Serialize;
 
 use crate::cli::owner::{name_cell, About};

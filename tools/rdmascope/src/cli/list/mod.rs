@@ -10,10 +10,11 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::analysis::{peers::Peers, select, stalls::Stalls};
+use crate::analysis::stalls::Stalls;
 use crate::collect::Request;
 use crate::drivers::Basis;
 use crate::model::{Births, ObjectKind, Sample, Topic, Window};
+use crate::world::{peers::Peers, select};
 use crate::{drivers, Error, Result};
 use clap::builder::PossibleValuesParser;
 use clap::ValueHint;

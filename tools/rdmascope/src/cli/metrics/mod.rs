@@ -12,10 +12,11 @@ use std::process::ExitCode;
 use std::slice;
 use std::time::Duration;
 
-use crate::analysis::{select::OwnerFilter, why};
+use crate::analysis::why;
 use crate::collect::Request;
 use crate::drivers::{self, Basis};
 use crate::model::{ObjectKind, Topic};
+use crate::world::select::OwnerFilter;
 use crate::{store, Result};
 use clap::ValueHint;
 

@@ -9,12 +9,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::registry::{Metric, Registry};
-use crate::analysis::limits::{self, Limit, Resource};
 use crate::analysis::usage::{self, Counts, Usage};
 use crate::model::{
     is_named, DeviceView, Fill, Host, ObjectKind, Owner, PortState, QpState, Rds, Sample, Snapshot,
     Window,
 };
+use crate::world::limits::{self, Limit, Resource};
 use crate::{collect, drivers};
 
 /// The metrics of `snapshot`. At most `limit` owners and cgroups are named.

@@ -6,11 +6,11 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::{remains, Mailbox};
-use crate::analysis::counters;
 use crate::cli::source::Source;
 use crate::collect::{self, Request};
 use crate::drivers;
 use crate::model::{Event, Growth, Moment, PortEvent, Sample, What};
+use crate::world::counters;
 use crate::Result;
 
 /// Those of packets and bytes grow all the time, and belong in `rdmascope metrics`.

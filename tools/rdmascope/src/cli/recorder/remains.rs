@@ -2,11 +2,11 @@
 
 //! Events from the failed objects that our module keeps after they are destroyed.
 
-use crate::analysis::select::OwnerFilter;
 use crate::analysis::why;
 use crate::collect::{self, failed};
 use crate::drivers::{self, Basis};
 use crate::model::Event;
+use crate::world::select::OwnerFilter;
 use crate::Result;
 
 /// The diagnosis of each that went after `boot_ns`, and how many the module has ever dropped.

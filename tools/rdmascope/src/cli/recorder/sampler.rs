@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 use rustix::time::{clock_gettime, ClockId};
 
 use super::{Counters, Mailbox};
-use crate::analysis::select::OwnerFilter;
-use crate::analysis::{progress, why};
+use crate::analysis::why;
 use crate::cli::source::Source;
 use crate::cli::why::{DEFAULT_INTERVAL, KINDS};
 use crate::collect::{self, Request};
 use crate::drivers::{self, Basis};
 use crate::model::{Device, Event, Qp, QpState, Sample, Snapshot, What};
+use crate::world::progress;
+use crate::world::select::OwnerFilter;
 use crate::Result;
 
 /// Of one sample, only this many findings, consequences of one, or QPs in ERR are recorded.

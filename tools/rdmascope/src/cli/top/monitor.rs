@@ -5,10 +5,10 @@
 use std::mem;
 
 use crate::analysis::activity::{Frame, Trends};
-use crate::analysis::select::OwnerFilter;
 use crate::analysis::stalls::Stalls;
 use crate::drivers;
 use crate::model::{Sample, Snapshot};
+use crate::world::select::OwnerFilter;
 
 /// Follows a series of samples.
 #[derive(Default)]

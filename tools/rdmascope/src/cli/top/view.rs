@@ -7,8 +7,8 @@ use std::io::{self, Write};
 
 use crate::analysis::activity::{Frame, OwnerActivity, QueueActivity};
 use crate::analysis::rates::Throughput;
-use crate::analysis::select::OwnerFilter;
 use crate::model::Sample;
+use crate::world::select::OwnerFilter;
 use crate::{text, Result};
 
 use super::monitor::Monitor;

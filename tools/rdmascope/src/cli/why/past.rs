@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::{load, report, Args};
 use crate::analysis::past::{span::Span, Outcome, Replay};
-use crate::analysis::select::OwnerFilter;
 use crate::analysis::why::{self, Diagnosis, Verdict};
 use crate::cli::history::{History, DEFAULT_DIRECTORY};
 use crate::cli::print::Output;
@@ -17,6 +16,7 @@ use crate::cli::source::Source;
 use crate::drivers::{self, Basis};
 use crate::model::{Host, Incident};
 use crate::text::plural;
+use crate::world::select::OwnerFilter;
 use crate::{collect, Error, Result};
 
 /// How far back plain `why` looks, and how it says so.

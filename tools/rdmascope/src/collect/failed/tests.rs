@@ -3,11 +3,11 @@
 //! What `why` finds in the remains, and what it must not.
 
 use super::*;
-use crate::analysis::select::OwnerFilter;
 use crate::analysis::why::diagnose;
 use crate::drivers::{self, Basis};
 use crate::wire::failed_file::{self, Destruction, Name, Summary};
 use crate::wire::{Encoder, FirstError, Record, Side, MAX_RECORD};
+use crate::world::select::OwnerFilter;
 
 const SECOND: u64 = 1_000_000_000;
 const NOW: Clocks = Clocks {

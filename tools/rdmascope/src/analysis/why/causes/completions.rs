@@ -2,10 +2,10 @@
 
 //! CQs that are full, have overrun, or were polled too far.
 
-use crate::analysis::progress::stays_full;
 use crate::analysis::why::evidence::{Evidence, OfInference, OfOwner};
 use crate::analysis::why::{Cause, Observation};
 use crate::model::{Cq, CqCondition, View};
+use crate::world::progress::stays_full;
 
 pub const CQ_OVERTAKEN: Cause = Cause {
     id: "cq-overtaken",

@@ -2,10 +2,10 @@
 
 //! Links that fail, are congested, or run below their speed.
 
-use crate::analysis::counters::Count;
 use crate::analysis::why::evidence::{Evidence, OfFabric};
 use crate::analysis::why::{Cause, Observation, Subject};
 use crate::model::{DeviceView, Pcie, PortEvent};
+use crate::world::counters::Count;
 
 pub const LINK_FLAPPED: Cause = Cause {
     id: "link-flapped",

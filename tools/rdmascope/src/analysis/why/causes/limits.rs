@@ -2,9 +2,9 @@
 
 //! Limits that are nearly reached.
 
-use crate::analysis::limits::{Limit, Resource};
 use crate::analysis::why::evidence::{Evidence, OfOwner};
 use crate::analysis::why::{Cause, Observation, Subject};
+use crate::world::limits::{Limit, Resource};
 
 pub const MEMLOCK_LIMIT: Cause = Cause {
     id: "memlock-limit",

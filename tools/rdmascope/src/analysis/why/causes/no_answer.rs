@@ -2,10 +2,10 @@
 
 //! Packets that get no answer.
 
-use crate::analysis::progress::{growth, lead};
 use crate::analysis::why::evidence::{Destination, Evidence, OfTraffic, Timeouts};
 use crate::analysis::why::{Cause, Observation, Subject};
 use crate::model::{DeviceView, FirstError, Port, QpState, QpView};
+use crate::world::progress::{growth, lead};
 
 pub const PEER_DESTROYED: Cause = Cause {
     id: "peer-destroyed",

@@ -2,10 +2,10 @@
 
 //! Messages that find no receive posted.
 
-use crate::analysis::progress::unpolled;
 use crate::analysis::why::evidence::{Destination, Evidence};
 use crate::analysis::why::{Cause, Observation, Subject};
 use crate::model::QpView;
+use crate::world::progress::unpolled;
 
 pub const NO_RECEIVE: Cause = Cause {
     id: "no-receive",

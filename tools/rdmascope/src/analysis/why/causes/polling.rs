@@ -2,12 +2,12 @@
 
 //! Owners that do not take their completions, and the peers that wait for them.
 
-use crate::analysis::polling::{Conduct, Neglect, Unattended};
 use crate::analysis::why::evidence::{seconds, Destination, Evidence, OfOwner};
 use crate::analysis::why::owners::Standing;
 use crate::analysis::why::{Cause, Observation, Subject};
 use crate::model::{Armed, QpView};
 use crate::text::plural;
+use crate::world::polling::{Conduct, Neglect, Unattended};
 
 pub const OWNER_STOPPED: Cause = Cause {
     id: "owner-stopped",

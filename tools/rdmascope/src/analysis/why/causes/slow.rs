@@ -2,12 +2,12 @@
 
 //! Connections that move, but far more slowly than they could.
 
-use crate::analysis::progress::growth;
 use crate::analysis::why::evidence::{percent, Destination, Evidence, OfTraffic};
 use crate::analysis::why::inference::Trouble;
 use crate::analysis::why::symptom::Pace;
 use crate::analysis::why::{Cause, Observation, Subject};
 use crate::model::QpView;
+use crate::world::progress::growth;
 
 pub const LATE_RECEIVES: Cause = Cause {
     id: "late-receives",

@@ -2,10 +2,10 @@
 
 //! CQs that are full, have overrun, or were polled too far.
 
-use crate::analysis::progress::stays_full;
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::{Answer, Fact, Symptom};
 use crate::model::{Cq, CqCondition, QpState, SharedQueueFacts, View};
+use crate::world::progress::stays_full;
 
 pub fn check<'a>(links: &Links<'a>, cq: View<'a, Cq>) -> Answer<'a> {
     if cq

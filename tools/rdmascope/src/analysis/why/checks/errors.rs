@@ -2,10 +2,10 @@
 
 //! QPs in ERR, but for those that their owner put there, which is how every connection ends.
 
-use crate::analysis::progress::lead_over;
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
 use crate::model::{QpState, QpType, QpView};
+use crate::world::progress::lead_over;
 
 pub fn check<'a>(links: &Links<'a>, qp: QpView<'a>) -> Answer<'a> {
     if qp.state() == QpState::Sqe && !qp.shows_its_queues() {

@@ -2,11 +2,11 @@
 
 //! Links that fail, are congested, or run below their speed. A count that does not grow is let pass.
 
-use crate::analysis::counters::{self, Count};
-use crate::analysis::rates::per_second;
 use crate::analysis::why::symptom::{Answer, Symptom};
 use crate::analysis::why::Subject;
 use crate::model::{DeviceView, Pcie, PortEvent};
+use crate::world::counters::per_second;
+use crate::world::counters::{self, Count};
 
 /// Any busy fabric has a few marks, pauses and discards. This many a second is more than a few.
 const OFTEN: u64 = 100;

@@ -2,10 +2,10 @@
 
 //! Processes, cgroups and devices that have little left of what they may use.
 
-use crate::analysis::limits::{self, Limit, Resource};
 use crate::analysis::why::symptom::{Answer, Symptom};
 use crate::analysis::why::Subject;
 use crate::model::Window;
+use crate::world::limits::{self, Limit, Resource};
 
 /// Answers for each subject that has limits.
 pub fn check<'a>(window: &'a Window<'a>, mut report: impl FnMut(Subject<'a>, Answer<'a>)) {

@@ -2,10 +2,10 @@
 
 //! Reliable connections that move, but spend their time on back-off or on sending again.
 
-use crate::analysis::progress::{growth, sends_stand_still, took_a_request};
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::{Answer, Fact, Pace, Symptom, CLEAR};
 use crate::model::{QpFacts, QpType, QpView};
+use crate::world::progress::{growth, sends_stand_still, took_a_request};
 
 /// One or two in an interval are mishaps, which every connection has.
 const REPEATED: u64 = 3;

@@ -2,10 +2,10 @@
 
 //! Connected QPs that wait, with nothing outstanding, for a peer that is gone.
 
-use crate::analysis::peers::Target;
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
 use crate::model::{QpState, QpType, QpView};
+use crate::world::peers::Target;
 
 pub fn check<'a>(links: &Links<'a>, qp: QpView<'a>) -> Answer<'a> {
     let connected = matches!(qp.object.qp_type, QpType::Rc | QpType::Uc)

@@ -2,10 +2,10 @@
 
 //! Owners that leave completions in their CQs, or leave their peers waiting.
 
-use crate::analysis::polling::Neglect;
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
 use crate::model::{Cq, QpView, View};
+use crate::world::polling::Neglect;
 
 /// An owner's first unattended CQ stands for all of them.
 pub fn check_cq<'a>(links: &Links<'a>, cq: View<'a, Cq>) -> Answer<'a> {

@@ -2,9 +2,9 @@
 
 //! QPs that turn their peer away for want of a receive. This side may be the only one in view.
 
-use crate::analysis::progress::{growth, has_no_receives};
 use crate::analysis::why::symptom::{Answer, Fact, Symptom, CLEAR};
 use crate::model::{QpType, QpView};
+use crate::world::progress::{growth, has_no_receives};
 
 pub fn check(qp: QpView) -> Answer {
     if qp.object.qp_type.is_datagram() || qp.object.qp_type == QpType::Uc {

@@ -2,9 +2,9 @@
 
 //! Send queues that hold work and are not moving.
 
-use crate::analysis::progress::{growth, in_flight, sends_stand_still};
 use crate::analysis::why::symptom::{Answer, Fact, Stall, Symptom, CLEAR};
 use crate::model::{QpFacts, QpState, QpView, Waits};
+use crate::world::progress::{growth, in_flight, sends_stand_still};
 
 pub fn check(qp: QpView) -> Answer {
     if qp.state() == QpState::Err || qp.now.send_queue.depth().ok_or(Fact::QueueContents)? == 0 {

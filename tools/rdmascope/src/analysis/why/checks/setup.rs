@@ -4,10 +4,10 @@
 
 use std::time::Duration;
 
-use crate::analysis::handshake::{self, Phase};
 use crate::analysis::why::links::Links;
 use crate::analysis::why::symptom::{Answer, Fact, Setup, Symptom, CLEAR};
 use crate::model::{CmId, CmState, Device, DeviceView, QpState, QpType, QpView};
+use crate::world::handshake::{self, Phase};
 
 /// The ranks of a job start some seconds apart, and the first wait in INIT for the last.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -6,8 +6,8 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use super::seconds;
-use crate::analysis::counters::Count;
 use crate::model::{Gid, Pcie};
+use crate::world::counters::Count;
 
 #[derive(Clone, Copy)]
 pub enum OfFabric<'a> {

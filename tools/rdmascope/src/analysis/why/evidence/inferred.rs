@@ -5,10 +5,10 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{seconds, Evidence};
-use crate::analysis::counters::Count;
 use crate::analysis::why::Subject;
 use crate::model::{CqCondition, DeviceView, QpView};
 use crate::text::thousands;
+use crate::world::counters::Count;
 
 /// How many of the QPs that may be the one are named.
 pub const NAMED_SUSPECTS: usize = 4;

@@ -16,12 +16,12 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::{Serialize, Serializer};
 
 use super::Subject;
-use crate::analysis::peers::Address;
 use crate::model::{
     AccessFlags, DeviceView, Fill, FirstError, Port, QpState, QpType, QpView, RefusedAccess,
     Retries, WorkRequest, ENDLESS_RNR_RETRY,
 };
 use crate::text::plural;
+use crate::world::peers::Address;
 pub use fabric::OfFabric;
 pub use inferred::OfInference;
 pub use memory::{failed_check, missing_flags};

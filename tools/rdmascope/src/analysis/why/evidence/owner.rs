@@ -6,11 +6,11 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use super::{seconds, Destination};
-use crate::analysis::limits::{Limit, Resource};
-use crate::analysis::polling::{Conduct, Unattended};
 use crate::analysis::why::Subject;
 use crate::model::Armed;
 use crate::text::{plural, size};
+use crate::world::limits::{Limit, Resource};
+use crate::world::polling::{Conduct, Unattended};
 
 #[derive(Clone, Copy)]
 pub enum OfOwner<'a> {

@@ -3,10 +3,10 @@
 //! What the PSNs of one RC QP say of its sends, when its send queue cannot be seen.
 
 use super::Counts;
-use crate::analysis::counters;
-use crate::analysis::peers::{Peers, Target};
-use crate::analysis::progress::{in_flight, lead, lead_over};
 use crate::model::{QpFacts, QpState, QpView, Retries};
+use crate::world::counters;
+use crate::world::peers::{Peers, Target};
+use crate::world::progress::{in_flight, lead, lead_over};
 
 /// Where no window is declared, a greater lead than this is more likely a wrong starting PSN.
 const PLAUSIBLE_LEAD: u32 = 1 << 16;

@@ -12,10 +12,10 @@ use std::collections::{HashMap, HashSet};
 
 pub use course::{is_plausible, Course};
 
-use crate::analysis::counters::{self, Count};
-use crate::analysis::peers::{Peers, Place};
-use crate::analysis::progress::lead_over;
 use crate::model::{DeviceView, Owner, PortEvent, Qp, QpFacts, QpState, QpType, QpView, Window};
+use crate::world::counters::{self, Count};
+use crate::world::peers::{Peers, Place};
+use crate::world::progress::lead_over;
 use survey::Survey;
 
 /// One retry may be of a packet that has since got through.

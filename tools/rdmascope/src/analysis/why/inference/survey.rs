@@ -3,9 +3,9 @@
 //! What a port's QPs, taken together, can have added to its counters.
 
 use super::{lacks_receives, Counts, OfPort, Trouble};
-use crate::analysis::counters::{self, Count};
-use crate::analysis::progress::took_a_request;
 use crate::model::{DeviceView, PortEvent, QpType, QpView};
+use crate::world::counters::{self, Count};
+use crate::world::progress::took_a_request;
 
 /// One or two in an interval are mishaps, which every busy port has.
 const SLOW_RETRIES: u64 = 3;

@@ -2,13 +2,13 @@
 
 //! From a CQ that is full or unattended to what its owner did.
 
-use crate::analysis::polling::{Neglect, Unattended};
 use crate::analysis::why::causes::{completions, polling};
 use crate::analysis::why::evidence::{Destination, OfOwner};
 use crate::analysis::why::finding::{Chain, Observation};
 use crate::analysis::why::links::Links;
 use crate::analysis::why::owners::Standing;
 use crate::model::{Cq, Qp, QpView, View};
+use crate::world::polling::{Neglect, Unattended};
 
 pub fn overrun<'a>(cq: View<'a, Cq>, flush: Option<Chain<'a>>) -> Option<Chain<'a>> {
     let overtaken = completions::overtaken(cq).map(Observation::root);

@@ -3,7 +3,6 @@
 //! Why a QP failed, and why one gets no answer. Either can be the cause of the other.
 
 use super::{completions, port, receive};
-use crate::analysis::peers::Target;
 use crate::analysis::why::causes::{cannot_send, failed, mismatch, no_answer, taken_away};
 use crate::analysis::why::evidence::{Evidence, OfSetup};
 use crate::analysis::why::finding::{Chain, Observation};
@@ -11,6 +10,7 @@ use crate::analysis::why::links::Links;
 use crate::model::{
     CompletionStatus as Status, ErrorOrigin, FirstError, QpState, QpType, QpView, ResponderFault,
 };
+use crate::world::peers::Target;
 
 /// Nothing, unless `qp` is in ERR for an error whose origin is known.
 pub fn failure<'a>(links: &Links<'a>, qp: QpView<'a>) -> Option<Chain<'a>> {

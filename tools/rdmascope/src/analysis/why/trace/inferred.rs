@@ -3,8 +3,6 @@
 //! From what PSNs and counters suggest, and from a QP in ERR with no first error, to a likely cause.
 
 use super::{completions, connection, port};
-use crate::analysis::counters::{self, Count};
-use crate::analysis::progress::{in_flight, lead_over};
 use crate::analysis::why::causes::{failed, mismatch, no_answer, no_receive, slow};
 use crate::analysis::why::evidence::{Evidence, OfInference};
 use crate::analysis::why::finding::{Chain, Observation};
@@ -12,6 +10,8 @@ use crate::analysis::why::inference::{is_plausible, OfPort, OfQp, Trouble};
 use crate::analysis::why::links::Links;
 use crate::analysis::why::Subject;
 use crate::model::{Cq, DeviceView, PortEvent, QpState, QpType, QpView, ENDLESS_RNR_RETRY};
+use crate::world::counters::{self, Count};
+use crate::world::progress::{in_flight, lead_over};
 
 fn said(evidence: OfInference, holds: bool) -> Option<Evidence> {
     holds.then_some(Evidence::Inferred(evidence))

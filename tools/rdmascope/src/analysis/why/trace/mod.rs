@@ -16,8 +16,8 @@ use super::causes::{
 use super::finding::Chain;
 use super::links::Links;
 use super::symptom::{Stall, Symptom};
-use crate::analysis::progress::{growth, took_a_request};
 use crate::model::{Cq, QpState, QpView, ResponderFault, View};
+use crate::world::progress::{growth, took_a_request};
 
 /// Nothing, if the symptom turns out to be no fault.
 pub fn explain<'a>(links: &Links<'a>, symptom: Symptom<'a>) -> Option<Chain<'a>> {

@@ -3,12 +3,12 @@
 //! From RNR NAKs to the queue that has no receive.
 
 use super::completions;
-use crate::analysis::progress::has_no_receives;
 use crate::analysis::why::causes::no_receive;
 use crate::analysis::why::evidence::Evidence;
 use crate::analysis::why::finding::{Chain, Observation};
 use crate::analysis::why::links::Links;
 use crate::model::{Opcode, QpView};
+use crate::world::progress::has_no_receives;
 
 /// A receiver that does not poll does not post either.
 pub fn lacking<'a>(links: &Links<'a>, receiver: QpView<'a>) -> Chain<'a> {

@@ -61,3 +61,9 @@ pub fn packets(device: &DeviceView, port: u32) -> Option<u64> {
 pub fn is_frequent(device: &DeviceView, port: u32, count: &Count) -> bool {
     packets(device, port).is_none_or(|packets| count.growth >= packets / 100)
 }
+
+/// `count` over the time between the samples. Rounded up, so that only nothing at all is 0.
+pub fn per_second(device: &DeviceView, count: u64) -> Option<u64> {
+    let seconds = device.interval().as_secs_f64();
+    (seconds > 0.0).then(|| (count as f64 / seconds).ceil() as u64)
+}

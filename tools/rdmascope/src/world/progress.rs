@@ -9,7 +9,7 @@ const PSN_MASK: u32 = (1 << 24) - 1;
 pub const STEP_BACK: u32 = PSN_MASK - (1 << 20);
 
 /// A QP as it was listed at one moment, and its facts.
-pub type Moment<'a> = (&'a Qp, &'a QpFacts);
+pub type QpReading<'a> = (&'a Qp, &'a QpFacts);
 
 /// The PSN up to which sends have got. Where the driver tells, that is up to the last ACK.
 fn send_psn(qp_type: QpType, facts: &QpFacts) -> Option<u32> {
@@ -43,12 +43,12 @@ fn received(before: &QpFacts, now: &QpFacts) -> Option<u32> {
 }
 
 /// Packets sent from one moment to the next.
-pub fn packets_sent(before: Moment, now: Moment) -> Option<u32> {
+pub fn packets_sent(before: QpReading, now: QpReading) -> Option<u32> {
     sent(now.0.qp_type, before.1, now.1).filter(|_| comparable(before.0, now.0))
 }
 
 /// Packets received in sequence from one moment to the next.
-pub fn packets_received(before: Moment, now: Moment) -> Option<u32> {
+pub fn packets_received(before: QpReading, now: QpReading) -> Option<u32> {
     received(before.1, now.1).filter(|_| comparable(before.0, now.0))
 }
 

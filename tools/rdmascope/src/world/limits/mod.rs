@@ -2,11 +2,10 @@
 
 //! What is used of each thing that has a limit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ptr;
 
-use super::usage;
-use crate::model::{Cgroup, Charge, DeviceView, ObjectKind, Owner, Window};
+use crate::model::{Cgroup, Charge, Device, DeviceView, Object, ObjectKind, Owner, Window};
 
 /// A use is near its limit from this share of it.
 const NEAR_PERCENT: u64 = 90;
@@ -66,8 +65,8 @@ pub fn of_processes<'a>(window: &'a Window<'a>) -> Vec<Limit<'a>> {
     let mut limits = Vec::new();
     for device in &window.devices {
         let (host, sample) = (&device.snapshot.host, &device.snapshot.sample);
-        let owners = usage::on_device(device).into_keys();
-        let bound = owners
+        let bound = holders(device.now.device)
+            .into_iter()
             .filter_map(|owner| Some((owner, sample.process(owner)?)))
             .filter(|(_, process)| process.memlock_exempt == Some(false))
             .filter(|(_, p)| seen.insert((&host.name, &host.boot_id, host.pid_namespace, p.pid)));
@@ -81,6 +80,29 @@ pub fn of_processes<'a>(window: &'a Window<'a>) -> Vec<Limit<'a>> {
         }));
     }
     limits
+}
+
+/// Everyone who owns or shares an object of `device`.
+fn holders(device: &Device) -> BTreeSet<&Owner> {
+    fn of<T: Object>(objects: &[T]) -> impl Iterator<Item = &Owner> {
+        objects.iter().flat_map(|object| {
+            let sole = object.sharers().is_empty().then_some(object.owner());
+            object.sharers().iter().map(|it| &it.owner).chain(sole)
+        })
+    }
+
+    let queues = of(&device.qps)
+        .chain(of(&device.cqs))
+        .chain(of(&device.srqs));
+    let memory = of(&device.pds).chain(of(&device.mrs));
+    let mut holders = BTreeSet::new();
+    holders.extend(
+        of(&device.contexts)
+            .chain(of(&device.cm_ids))
+            .chain(queues)
+            .chain(memory),
+    );
+    holders
 }
 
 fn of_cgroups<'a>(window: &'a Window<'a>) -> Vec<Limit<'a>> {
