@@ -171,11 +171,7 @@ fn after_first(range: Range) -> Range {
 fn destination(memory: &impl Memory, slot: &Slot<'_>) -> Option<Destination> {
     match slot.address? {
         Address::Handle(number) => memory.destination(number),
-        Address::Inline { dgid, sgid_index } => {
-            let mut destination = Destination::default();
-            (destination.dgid, destination.sgid_index) = (dgid, sgid_index);
-            Some(destination)
-        }
+        Address::Inline { dgid, sgid_index } => Some(Destination { dgid, sgid_index }),
     }
 }
 

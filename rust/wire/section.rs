@@ -78,26 +78,17 @@ pub trait Section: Sized {
 /// Declares every section: `Type = id "name" size { Show field: type, ... }`.
 ///
 /// `size` is the bytes of the fields that the section was released with, and the build fails if
-/// they change. The types after `@extensible` are `#[non_exhaustive]`, and may be followed by
-/// `{ Show field: Option<type>, ... }`: later fields, which are `None` in an older record.
+/// they change. Any section may be followed by `{ Show field: Option<type>, ... }`: later fields,
+/// which are `None` in an older record.
 macro_rules! sections {
-    (
-        $($(#[$doc:meta])* $type:ident = $id:literal $name:literal $size:literal $fields:tt)*
-        @extensible
-        $(
-            $(#[$new_doc:meta])*
-            $new_type:ident = $new_id:literal $new_name:literal $new_size:literal
-            $({ $($new_fields:tt)* })+
-        )*
-    ) => {
+    ($(
+        $(#[$doc:meta])* $type:ident = $id:literal $name:literal $size:literal
+        $({ $($fields:tt)* })+
+    )*) => {
         /// Every section that this version knows.
-        pub const LAYOUTS: &[&Layout] = &[$($type::LAYOUT,)* $($new_type::LAYOUT,)*];
+        pub const LAYOUTS: &[&Layout] = &[$($type::LAYOUT,)*];
 
-        $(sections! { @one $(#[$doc])* $type $id $name $size $fields })*
-        $(sections! {
-            @one $(#[$new_doc])* #[non_exhaustive] $new_type $new_id $new_name $new_size
-            $({ $($new_fields)* })+
-        })*
+        $(sections! { @one $(#[$doc])* $type $id $name $size $({ $($fields)* })+ })*
     };
     (
         @one $(#[$doc:meta])* $type:ident $id:literal $name:literal $size:literal

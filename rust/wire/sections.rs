@@ -2,8 +2,8 @@
 
 //! Every field of every record.
 //!
-//! The order here is the order of the bytes. A program may build the types above `@extensible`
-//! field by field, so they never change: a new fact goes in a section below it.
+//! The order here is the order of the bytes. A section's released fields never change. A new fact
+//! is a new section, or an optional field in a second pair of braces after the released ones.
 //!
 //! `Named` makes a field readable by any user, so it is never for a key, a memory address, a
 //! `wr_id` or an immediate. Values that could be kernel addresses are `None` for the kernel's own
@@ -310,8 +310,6 @@ sections! {
         /// The key of its MR.
         Hex lkey: u32,
     }
-
-    @extensible
 
     /// When a QP came to be as it is.
     Times = 12 "times" 8 {

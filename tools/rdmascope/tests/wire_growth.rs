@@ -23,8 +23,6 @@ mod next {
         use super::{field::Field, names::ArmState};
 
         sections! {
-            @extensible
-
             Cq = 6 "cq" 22 {
                 Named cqn: u32,
                 Named index: u32,
