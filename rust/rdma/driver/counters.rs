@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Hardware counters: of the device, of each port, and of sets that QPs are bound to.
+//! The callbacks about counters: of the device, of each port, and of sets that QPs are bound to.
 //!
 //! C header: [`include/rdma/rdma_counter.h`](srctree/include/rdma/rdma_counter.h)
 
 use super::{
-    description::is_file_name,
+    context::Context,
     objects::{
         optional,
         Slot,
         NO_OPERATIONS, //
     },
-    registration::Context,
+    CounterNames,
     Description,
-    Operations, //
+    Operations,
+    Scope,
+    Values, //
 };
 use crate::bindings::{
     self,
@@ -29,7 +31,6 @@ use core::{
 use kernel::{
     error::from_result,
     prelude::*,
-    str::CString,
     sync::atomic::{
         cmpxchg,
         xchg,
@@ -37,108 +38,6 @@ use kernel::{
         Relaxed, //
     },
 };
-
-/// Whose counters are meant.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scope {
-    /// The whole device's.
-    Device,
-    /// A port's. The core adds those of its sets, past and present.
-    Port(u32),
-    /// Those of the set with that id, which is never 0.
-    Set(u32),
-}
-
-/// The names of some counters.
-///
-/// # Invariants
-///
-/// Each of `descriptors` points into one of `names`. They are at least one, and sysfs can show them
-/// all in one directory.
-pub struct CounterNames {
-    names: KVec<CString>,
-    descriptors: KVec<bindings::rdma_stat_desc>,
-}
-
-// SAFETY: The pointers lead only to the strings that the value owns, and those never change.
-unsafe impl Send for CounterNames {}
-// SAFETY: As for `Send`.
-unsafe impl Sync for CounterNames {}
-
-impl CounterNames {
-    /// Fails with `EINVAL` unless there are names, and each can be a file in `hw_counters`.
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// use crate::driver::CounterNames;
-    ///
-    /// let names = CounterNames::new(["sent", "dropped"])?;
-    /// assert_eq!(names.position("dropped"), Some(1));
-    ///
-    /// assert!(CounterNames::new(["sent", "sent"]).is_err());
-    /// // The core has a file of that name.
-    /// assert!(CounterNames::new(["lifespan"]).is_err());
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let mut this = Self {
-            names: KVec::new(),
-            descriptors: KVec::new(),
-        };
-        for name in names {
-            if !is_file_name(name.as_bytes()) || name == "lifespan" || this.position(name).is_some()
-            {
-                return Err(EINVAL);
-            }
-            let name = CString::try_from_fmt(fmt!("{name}"))?;
-            let descriptor = bindings::rdma_stat_desc {
-                name: name.as_char_ptr(),
-                ..Default::default()
-            };
-            // INVARIANT: Moving a `CString` does not move its text.
-            this.names.push(name, GFP_KERNEL)?;
-            this.descriptors.push(descriptor, GFP_KERNEL)?;
-        }
-        (!this.names.is_empty()).then_some(this).ok_or(EINVAL)
-    }
-
-    /// How many there are.
-    pub fn count(&self) -> usize {
-        self.names.len()
-    }
-
-    /// Where the counter of that name is among the values.
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.names
-            .iter()
-            .position(|known| known.to_bytes() == name.as_bytes())
-    }
-}
-
-/// Where counters are read to.
-///
-/// # Invariants
-///
-/// For `'a`, `stats` is valid and no other thread writes its values.
-pub struct Values<'a> {
-    stats: *mut rdma_hw_stats,
-    _lent: PhantomData<&'a mut ()>,
-}
-
-impl Values<'_> {
-    /// Sets all of the counters. Those for which there is no value are zero.
-    pub fn set(self, values: &[u64]) {
-        // SAFETY: By the invariants, `stats` is valid. Its count is fixed.
-        let (first, count) = unsafe { (&raw mut (*self.stats).value, (*self.stats).num_counters) };
-        for index in 0..count as usize {
-            let value = values.get(index).copied().unwrap_or(0);
-            // SAFETY: That many values follow. The core reads some with no lock, hence this
-            // `WRITE_ONCE()` and no slice.
-            unsafe { first.cast::<u64>().add(index).write_volatile(value) };
-        }
-    }
-}
 
 /// Gives the device the callbacks for the counters that it is described as having.
 ///
@@ -166,7 +65,7 @@ unsafe fn new_stats(names: Option<&CounterNames>) -> *mut rdma_hw_stats {
     };
     let lifespan = bindings::RDMA_HW_STATS_DEFAULT_LIFESPAN as c_ulong;
     // SAFETY: There are that many descriptors, and the caller promises the rest.
-    unsafe { bindings::rdma_alloc_hw_stats_struct(names.descriptors.as_ptr(), count, lifespan) }
+    unsafe { bindings::rdma_alloc_hw_stats_struct(names.descriptors().as_ptr(), count, lifespan) }
 }
 
 struct Callbacks<T>(PhantomData<T>);
@@ -238,11 +137,8 @@ impl<T: Operations> Callbacks<T> {
         } else {
             Scope::Port(port)
         };
-        // INVARIANT: The core holds the lock of `stats`, or has not published them yet.
-        let values = Values {
-            stats,
-            _lent: PhantomData,
-        };
+        // SAFETY: The core holds the lock of `stats`, or has not published them yet.
+        let values = unsafe { Values::from_raw(stats) };
         from_result(|| context.driver.read_counters(scope, values).map(|()| count))
     }
 
@@ -253,11 +149,8 @@ impl<T: Operations> Callbacks<T> {
         // SAFETY: This is a callback of the set's device, and these fields are fixed.
         let (context, id, stats) =
             unsafe { (Context::<T>::of((*set).device), (*set).id, (*set).stats) };
-        // INVARIANT: The core holds the set's lock.
-        let values = Values {
-            stats,
-            _lent: PhantomData,
-        };
+        // SAFETY: The core holds the set's lock.
+        let values = unsafe { Values::from_raw(stats) };
         from_result(|| {
             context
                 .driver

@@ -4,7 +4,10 @@
 
 #![forbid(unsafe_code)]
 
-use super::CounterNames;
+use super::names::{
+    is_file_name,
+    CounterNames, //
+};
 use crate::bindings;
 use core::net::Ipv6Addr;
 use kernel::{
@@ -127,15 +130,6 @@ impl Description {
         let is_valid = name.len() < bindings::IB_DEVICE_NAME_MAX as usize && !name.contains(&b'%');
         (is_valid && is_file_name(name)).then_some(()).ok_or(EINVAL)
     }
-}
-
-/// Whether sysfs can show a file of that name.
-pub(super) fn is_file_name(name: &[u8]) -> bool {
-    !matches!(name, b"" | b"." | b"..")
-        && name.len() <= 255
-        && name
-            .iter()
-            .all(|&byte| byte.is_ascii_graphic() && byte != b'/')
 }
 
 /// An `enum ib_mtu`.

@@ -3,7 +3,7 @@
 //! The callbacks about a device, its ports and its user contexts.
 
 use super::{
-    registration::Context,
+    context::Context,
     Link,
     Operations, //
 };

@@ -48,13 +48,16 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod context;
 mod counters;
 mod description;
 mod device;
 mod handles;
 #[path = "../layout.rs"]
 mod layout;
+mod names;
 mod objects;
+mod operations;
 #[path = "../protocol.rs"]
 pub mod protocol;
 mod registration;
@@ -62,11 +65,6 @@ mod registration;
 #[cfg(CONFIG_KUNIT = "y")]
 mod tests;
 
-pub use counters::{
-    CounterNames,
-    Scope,
-    Values, //
-};
 pub use description::{
     Description,
     Kinds,
@@ -85,98 +83,14 @@ pub use handles::{
     Srq,
     SrqType, //
 };
+pub use names::CounterNames;
+pub use operations::{
+    Object,
+    Operations,
+    Scope,
+    Values, //
+};
 pub use registration::{
     PortEvent,
     Registration, //
 };
-
-use crate::netlink::Writer;
-use core::net::Ipv6Addr;
-use kernel::{
-    error::VTABLE_DEFAULT_ERROR,
-    prelude::*, //
-};
-
-/// The driver's data of an object that nldev reports.
-pub enum Object<'a, T: Operations> {
-    /// A completion queue.
-    Cq(&'a T::Cq),
-    /// A memory region.
-    Mr(&'a T::Mr),
-    /// A queue pair.
-    Qp(&'a T::Qp),
-    /// A shared receive queue.
-    Srq(&'a T::Srq),
-}
-
-/// What a device does. Any thread may call these at any time, and each may sleep.
-///
-/// What a `create_*` method returns is stored with the object, and dropped when that is destroyed.
-/// No method may drop an object or the registration, which would wait for the method.
-#[vtable]
-pub trait Operations: Send + Sync + Sized + 'static {
-    /// The driver's data of a CQ.
-    type Cq: Send + Sync;
-    /// The driver's data of an MR.
-    type Mr: Send + Sync;
-    /// The driver's data of a QP.
-    type Qp: Send + Sync;
-    /// The driver's data of an SRQ.
-    type Srq: Send + Sync;
-
-    /// The state of a port. They are numbered from 1.
-    fn query_port(&self, port: u32) -> Result<PortAttributes>;
-
-    /// An entry of a port's GID table, or zeros. Only [`Link::InfiniBand`] and [`Link::Other`] ask.
-    fn query_gid(&self, _port: u32, _index: usize) -> Result<Ipv6Addr> {
-        Ok(Ipv6Addr::UNSPECIFIED)
-    }
-
-    /// Accepts a CQ.
-    fn create_cq(&self, _entries: u32) -> Result<Self::Cq> {
-        Err(EOPNOTSUPP)
-    }
-
-    /// Accepts an MR, and says what it covers.
-    fn create_mr(&self) -> Result<(Region, Self::Mr)> {
-        Err(EOPNOTSUPP)
-    }
-
-    /// Accepts a QP, and gives it a number of 24 bits.
-    fn create_qp(&self) -> Result<(u32, Self::Qp)> {
-        Err(EOPNOTSUPP)
-    }
-
-    /// Accepts an SRQ.
-    fn create_srq(&self) -> Result<Self::Srq> {
-        Err(EOPNOTSUPP)
-    }
-
-    /// The state of a QP.
-    fn query_qp(&self, _qp: &Self::Qp) -> Result<QpAttributes> {
-        build_error!(VTABLE_DEFAULT_ERROR)
-    }
-
-    /// Appends named attributes to an object's entry. After an error, nldev takes them back.
-    fn fill_named(&self, _object: Object<'_, Self>, _out: &mut Writer) -> Result {
-        build_error!(VTABLE_DEFAULT_ERROR)
-    }
-
-    /// Appends `RDMA_NLDEV_ATTR_RES_RAW` to an object's raw entry.
-    fn fill_raw(&self, _object: Object<'_, Self>, _out: &mut Writer) -> Result {
-        build_error!(VTABLE_DEFAULT_ERROR)
-    }
-
-    /// Gives the counters of `scope`, in the order of their names in the [`Description`].
-    fn read_counters(&self, _scope: Scope, _values: Values<'_>) -> Result {
-        build_error!(VTABLE_DEFAULT_ERROR)
-    }
-
-    /// From now on the QP counts into that [`Scope::Set`], or with `None` into its port.
-    fn bind_counters(&self, _qp: &Self::Qp, _set: Option<u32>) {
-        build_error!(VTABLE_DEFAULT_ERROR)
-    }
-
-    /// The set has lost its last QP, and has been read for the last time.
-    fn release_counters(&self, _set: u32) {}
-}

@@ -3,7 +3,7 @@
 //! The callbacks about objects, and where their driver data is kept.
 
 use super::{
-    registration::Context,
+    context::Context,
     Description,
     Object,
     Operations, //

@@ -3,6 +3,10 @@
 //! Registers a device, and removes it again.
 
 use super::{
+    context::{
+        Allocation,
+        Context, //
+    },
     counters,
     device,
     objects,
@@ -25,35 +29,6 @@ use kernel::{
     },
     types::ScopeGuard, //
 };
-
-/// What the callbacks work from.
-pub(super) struct Context<T> {
-    pub(super) driver: Arc<T>,
-    pub(super) description: Description,
-    /// The name of each port's netdev.
-    pub(super) netdevs: KVec<Option<Arc<CString>>>,
-    /// How many counter sets there have been.
-    pub(super) sets: Atomic<u32>,
-}
-
-/// What `_ib_alloc_device()` is asked for.
-#[repr(C)]
-struct Allocation<T> {
-    device: bindings::ib_device,
-    context: *const Context<T>,
-}
-
-impl<T> Context<T> {
-    /// # Safety
-    ///
-    /// [`Registration::<T>::new`] must have made `device`, and the result may be used only during a
-    /// callback of that device.
-    pub(super) unsafe fn of<'a>(device: *mut bindings::ib_device) -> &'a Self {
-        // SAFETY: The device starts its allocation, whose `context` is set before the core knows of
-        // it. The context is freed only after unregistering has waited for all callbacks.
-        unsafe { &*(*device.cast::<Allocation<T>>()).context }
-    }
-}
 
 /// A change that makes the core ask about a port again.
 #[derive(Clone, Copy)]

@@ -7,12 +7,15 @@ use crate::{
     bindings,
     netlink::{
         Attributes,
-        NetlinkSkBuff, //
+        NetlinkSkBuff,
+        Writer, //
     },
 };
+use core::net::Ipv6Addr;
 use kernel::{
     error::to_result,
     kvec,
+    prelude::*,
     sync::{
         atomic::{
             Atomic,
