@@ -6,6 +6,11 @@
 
 bindgen_parameters ?= $(src)/$(rust_dir)bindings/bindgen_parameters
 
+# The bindings need cfi_encoding, as the kernel crate's do. Kbuild sets its list of features only
+# after it has read this file, and has no way to add to it.
+kbuild_rust_features := $(shell sed -n 's/^rust_allowed_features := //p' \
+	$(srctree)/scripts/Makefile.build)
+
 # $(call rust_module,<module>,<name>,m): the crate root is <name>/<module>.rs.
 define rust_module
 obj-$3 += $1.o
@@ -13,6 +18,7 @@ $1-y := $(rust_dir)$2/$1.o $(rust_dir)bindings/$2.o
 targets += $(rust_dir)bindings/$2_generated.rs
 CFLAGS_REMOVE_$(rust_dir)bindings/$2.o := -Wmissing-prototypes -Wmissing-declarations
 $(obj)/$(rust_dir)$2/$1.o: $(obj)/$(rust_dir)bindings/$2_generated.rs
+$(obj)/$(rust_dir)$2/$1.o: private rust_allowed_features := $(kbuild_rust_features),cfi_encoding
 $(obj)/$(rust_dir)$2/$1.o: private export RUST_BINDINGS := \
 	$(abspath $(obj)/$(rust_dir)bindings/$2_generated.rs)
 endef

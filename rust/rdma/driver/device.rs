@@ -152,9 +152,9 @@ impl<T: Operations> Callbacks<T> {
     ) -> bindings::rdma_link_layer {
         // SAFETY: This is a callback of the device.
         match unsafe { Context::<T>::of(device) }.description.link {
-            Link::InfiniBand => bindings::rdma_link_layer_IB_LINK_LAYER_INFINIBAND,
-            Link::Roce | Link::Iwarp => bindings::rdma_link_layer_IB_LINK_LAYER_ETHERNET,
-            Link::Other => bindings::rdma_link_layer_IB_LINK_LAYER_UNSPECIFIED,
+            Link::InfiniBand => bindings::rdma_link_layer::IB_LINK_LAYER_INFINIBAND,
+            Link::Roce | Link::Iwarp => bindings::rdma_link_layer::IB_LINK_LAYER_ETHERNET,
+            Link::Other => bindings::rdma_link_layer::IB_LINK_LAYER_UNSPECIFIED,
         }
     }
 

@@ -166,7 +166,7 @@ impl<T: Operations> Cq<T> {
 impl<T: Operations> Mr<T> {
     /// Makes an MR.
     pub fn new(pd: &Arc<Pd<T>>) -> Result<Self> {
-        let kind = bindings::ib_mr_type_IB_MR_TYPE_MEM_REG;
+        let kind = bindings::ib_mr_type::IB_MR_TYPE_MEM_REG;
         // SAFETY: The PD is valid.
         let raw = from_err_ptr(unsafe { bindings::ib_alloc_mr(pd.raw, kind, 1) })?;
         // INVARIANT: It was just created.

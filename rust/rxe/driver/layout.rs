@@ -88,7 +88,7 @@ same! {
     WqeState::ERROR.0 => wqe_state_wqe_state_error,
     TaskState::INVALID.0 => TASK_STATE_INVALID,
     MrState::VALID.0 => rxe_mr_state_RXE_MR_STATE_VALID,
-    MrType::USER.0 => ib_mr_type_IB_MR_TYPE_USER,
-    MrType::DMA.0 => ib_mr_type_IB_MR_TYPE_DMA,
+    MrType::USER.0 => ib_mr_type::IB_MR_TYPE_USER.0,
+    MrType::DMA.0 => ib_mr_type::IB_MR_TYPE_DMA.0,
     DropReason::OVERSIZE.0 => rxe_drop_reason_RXE_DROP_OVERSIZE,
 }

@@ -35,9 +35,9 @@ impl<T> Copy for Live<'_, T> {}
 
 /// `field!(qp.attr.qkey)` reads a field of a [`Live`] once. `field!(&raw qp.lock)` points to it.
 macro_rules! field {
-    ($live:ident . $($path:ident).+) => {{
+    ($live:ident . $($path:tt).+) => {{
         let raw = $crate::driver::live::Live::as_raw($live);
-        // SAFETY: By the invariants `raw` is valid, and a path of names follows no raw pointer.
+        // SAFETY: By the invariants `raw` is valid, and a path of fields follows no raw pointer.
         unsafe { $crate::bindings::read_once!((*raw).$($path).+) }
     }};
     (&raw $live:ident . $($path:ident).+) => {{

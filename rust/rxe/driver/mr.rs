@@ -48,7 +48,7 @@ impl<'a> Mr<'a> {
 
     pub(crate) fn section(self) -> wire::Mr {
         let mr = self.0;
-        let mr_type = MrType(field!(mr.ibmr.type_) as u8);
+        let mr_type = MrType(field!(mr.ibmr.type_.0) as u8);
         let user = mr_type == MrType::USER;
         let pages = field!(mr.nbuf);
         // Re-registration can flip the flag, but not the way that the memory is held.
