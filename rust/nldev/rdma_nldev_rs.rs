@@ -57,6 +57,10 @@ mod table;
 
 #[cfg(CONFIG_KUNIT = "y")]
 mod tests;
+#[cfg(CONFIG_KUNIT = "y")]
+#[allow(unsafe_code)]
+#[path = "../rdma/tests.rs"]
+mod wrapper_tests;
 
 #[cfg(CONFIG_KUNIT = "y")]
 include!(env!("RUST_DOCTESTS"));
