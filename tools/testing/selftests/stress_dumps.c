@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * stress_dumps SEED DEVICE_INDEX HOLDER_PID COUNT
+ * stress_dumps SEED DEVICE_INDEX HOLDER_PID CM_HOLDER_PID COUNT
  *
  * Makes every request that the modules serve, at random. The holder has COUNT
  * lasting objects of each kind on the device, which a dump must list once each.
+ * CM ids have a holder of their own, since librdmacm adds a context and a PD.
  * The file "visitor" holds the index of a device that comes and goes. The file
  * "modules" is locked while a module may be missing.
  */
@@ -23,7 +24,7 @@
 static const struct kind {
 	uint16_t command, table, id;
 } kinds[] = {
-	KIND(PD_GET, PD, PDN), KIND(CTX_GET, CTX, CTXN),
+	KIND(PD_GET, PD, PDN), KIND(CTX_GET, CTX, CTXN), KIND(CM_ID_GET, CM_ID, CM_IDN),
 	KIND(QP_GET, QP, LQPN), KIND(QP_GET_RAW, QP, LQPN),
 	KIND(CQ_GET, CQ, CQN), KIND(CQ_GET_RAW, CQ, CQN),
 	KIND(MR_GET, MR, MRN), KIND(MR_GET_RAW, MR, MRN),
@@ -41,13 +42,18 @@ struct seen {
 	unsigned int num_others, num_held;
 };
 
-static uint32_t holder;
+static uint32_t holder, cm_holder;
 static _Alignas(8) char buffer[32768];
 
 #define for_each_attr(attr, start, length)						\
 	for (struct nlattr *attr = (start), *end = (void *)((char *)attr + (length));	\
 	     attr < end; attr = (void *)((char *)attr + NLA_ALIGN(attr->nla_len)))
 #define for_each_nested(attr, nest) for_each_attr(attr, (nest) + 1, (nest)->nla_len - NLA_HDRLEN)
+
+static uint32_t holder_of(const struct kind *kind)
+{
+	return kind->id == RDMA_NLDEV_ATTR_RES_CM_IDN ? cm_holder : holder;
+}
 
 static uint32_t value_in(struct nlattr *entry, uint16_t type)
 {
@@ -85,7 +91,7 @@ static void note(const struct kind *kind, struct nlattr *table, struct seen *see
 	for_each_nested(entry, table) {
 		uint32_t id = value_in(entry, kind->id);
 
-		if (value_in(entry, RDMA_NLDEV_ATTR_RES_PID) == holder)
+		if (value_in(entry, RDMA_NLDEV_ATTR_RES_PID) == holder_of(kind))
 			seen->held[seen->num_held++ % MAX_IDS] = id;
 		else if (seen->num_others < MAX_IDS)
 			seen->others[seen->num_others++] = id;
@@ -131,6 +137,8 @@ static void check(const struct kind *kind, int error, const struct seen *seen, u
 		if (seen->held[i] <= seen->held[i - 1])
 			errx(1, "dump %u repeats id %u", kind->command, seen->held[i]);
 	count("checked dump");
+	if (kind->id == RDMA_NLDEV_ATTR_RES_CM_IDN)
+		count("cm id dump");
 }
 
 static void read_ring(uint32_t device, const char *queue, uint32_t id)
@@ -153,9 +161,10 @@ static void revisit(uint32_t device, const struct kind *kind, const struct seen 
 	for (int i = 0; i < 4 && seen->num_others; i++) {
 		uint32_t id = seen->others[below(seen->num_others)];
 		bool qp = kind->id == RDMA_NLDEV_ATTR_RES_LQPN;
+		bool on_port = qp || kind->id == RDMA_NLDEV_ATTR_RES_CM_IDN;
 		struct pair one[] = {
 			{ RDMA_NLDEV_ATTR_DEV_INDEX, device }, { kind->id, id },
-			{ qp ? RDMA_NLDEV_ATTR_PORT_INDEX : 0, 1 }, {},
+			{ on_port ? RDMA_NLDEV_ATTR_PORT_INDEX : 0, 1 }, {},
 		};
 		const struct kind *any = &kinds[below(ARRAY_SIZE(kinds))];
 
@@ -192,16 +201,17 @@ int main(int argc, char **argv)
 	int rds = socket(AF_RDS, SOCK_SEQPACKET, 0), abandoned = -1;
 	static struct seen seen;
 
-	if (argc != 5 || modules < 0 || visitor < 0 || rds < 0)
-		errx(2, "usage: stress_dumps SEED DEVICE_INDEX HOLDER_PID COUNT");
+	if (argc != 6 || modules < 0 || visitor < 0 || rds < 0)
+		errx(2, "usage: stress_dumps SEED DEVICE_INDEX HOLDER_PID CM_HOLDER_PID COUNT");
 	srandom(atoi(argv[1]));
 	holder = atoi(argv[3]);
+	cm_holder = atoi(argv[4]);
 
 	while (running()) {
 		const struct kind *kind = &kinds[below(ARRAY_SIZE(kinds))];
 		struct pair all[] = {
 			{ RDMA_NLDEV_ATTR_DEV_INDEX, atoi(argv[2]) },
-			{ below(4) ? 0 : RDMA_NLDEV_ATTR_RES_PID, holder }, {},
+			{ below(4) ? 0 : RDMA_NLDEV_ATTR_RES_PID, holder_of(kind) }, {},
 		};
 		bool lasting = below(2) || pread(visitor, &all[0].value, 4, 0) != 4;
 		bool loaded = !flock(modules, LOCK_SH | LOCK_NB);
@@ -222,7 +232,7 @@ int main(int argc, char **argv)
 		error = finish(fd, kind, &seen);
 		flock(modules, LOCK_UN);
 		if (loaded && lasting)
-			check(kind, error, &seen, atoi(argv[4]));
+			check(kind, error, &seen, atoi(argv[5]));
 		else if (!error)
 			count("other dump");
 		revisit(all[0].value, kind, &seen);

@@ -7,7 +7,6 @@ import functools
 import os
 import signal
 import stat
-import struct
 import subprocess
 import threading
 import time
@@ -18,29 +17,14 @@ from pyverbs import enums as e
 from lib import guest, ktap, nldev, rxe
 from lib.rxe_case import Case
 
-FILE = Path("/sys/kernel/debug/rdma_rxe_info/failed")
+FILE = Path(rxe.FAILED_FILE)
 CAPACITY, PER_PROCESS = 256, 16
-SUMMARY = struct.Struct("<4sHHIQ")
-DESTRUCTION = struct.Struct("<HQI64sIQI16s")
-NAMES = "time_ns device_index device pid start_ns uid comm".split()
 
 
 def listed():
     """The entries, and the count of those dropped, decoded from the manual."""
-    data = FILE.read_bytes()
-    *header, count, dropped = SUMMARY.unpack_from(data)
-    assert header == [b"RXEF", 1, 12], header
-    entries, offset = [], SUMMARY.size
-    while offset < len(data):
-        size, *values = DESTRUCTION.unpack_from(data, offset)
-        offset += 2 + size
-        length = rxe.HEADER.unpack_from(data, offset)[3]
-        values = [it.rstrip(b"\0").decode() if isinstance(it, bytes) else it for it in values]
-        record = rxe.decode(data[offset : offset + length])
-        entries.append(dict(zip(NAMES, values, strict=True)) | record)
-        offset += length
-    assert len(entries) == count, (entries, count)
-    return entries, dropped
+    entries, dropped = rxe.failures(FILE.read_bytes())
+    return [destruction | rxe.decode(record) for destruction, record in entries], dropped
 
 
 def wr_ids():

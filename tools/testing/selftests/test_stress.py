@@ -18,6 +18,7 @@ from lib.nldev import Nldev
 SEED = int(os.environ.get("SEED", "1"))
 DURATION = int(os.environ.get("DURATION", "15"))
 LASTING = 40
+KINDS = (*nldev.PLAIN, nldev.CM_ID)
 # A bad page or sanitizer report, an oops, a warning, a soft lockup.
 TAINTS = 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
 
@@ -39,7 +40,7 @@ class Stress(unittest.TestCase):
     def objects(self):
         """How many of each kind there are, once RDS has dropped its connections and pools."""
         with guest.unloaded("rds_rdma"):
-            return {kind.name: len(self.link.dump(kind)) for kind in nldev.PLAIN}, rds.count()
+            return {kind.name: len(self.link.dump(kind)) for kind in KINDS}, rds.count()
 
     def assert_no_report(self):
         self.assertFalse(int(Path("/proc/sys/kernel/tainted").read_text()) & TAINTS, "see dmesg")
@@ -65,7 +66,7 @@ class Stress(unittest.TestCase):
         # An orderly exit would wait for what hangs.
         os._exit(1)
 
-    def run_workers(self, holder, slow_directory):
+    def run_workers(self, holders, slow_directory):
         seeds = random.Random(SEED)
 
         def seed():
@@ -77,10 +78,12 @@ class Stress(unittest.TestCase):
             (guest.run, "stress_traffic", seed(), guest.DEVICE, slow_directory),
             (guest.run, "stress_traffic", seed(), stress.VISITOR, slow_directory),
             (guest.run, "stress_rds", seed()),
-            (guest.run, "stress_rds_links", seed(), *stress.VISITOR_ADDRESSES),
-            (guest.run, "stress_dumps", seed(), self.link.index, holder, LASTING),
-            (guest.run, "stress_dumps", seed(), self.link.index, holder, LASTING),
+            (guest.run, "stress_rds_links", seed(), stress.VISITOR, *stress.VISITOR_ADDRESSES),
+            (guest.run, "stress_cm", seed(), stress.ADDRESS, stress.VISITOR_ADDRESSES[0]),
+            (guest.run, "stress_dumps", seed(), self.link.index, *holders, LASTING),
+            (guest.run, "stress_dumps", seed(), self.link.index, *holders, LASTING),
             (stress.transfer, random.Random(seed()), self.link.index),
+            (stress.read_failed, random.Random(seed())),
             (stress.cycle_link, random.Random(seed())),
             (stress.reload_modules, random.Random(seed())),
             (stress.cycle_simulator, random.Random(seed())),
@@ -111,8 +114,12 @@ class Stress(unittest.TestCase):
         with rds.Pair() as pair:
             pair.map()
         lasting = {kind.name: LASTING for kind in nldev.PLAIN}
-        with slow_files.mounted() as files, guest.holding(**lasting) as holder:
-            self.run_workers(holder, files.directory)
+        with (
+            slow_files.mounted() as files,
+            guest.holding(**lasting) as holder,
+            guest.holding(cm_id=LASTING) as cm_holder,
+        ):
+            self.run_workers((holder, cm_holder), files.directory)
         # A context ends with its process's memory, which a page fault may have kept a moment.
         guest.wait_until(lambda: not self.link.dump(nldev.CTX), "the last context to go")
         self.assertEqual(self.objects(), before)

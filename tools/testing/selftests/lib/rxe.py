@@ -13,9 +13,12 @@ from lib import nldev
 from lib.nldev import Attr
 
 RING_FILE = "/sys/kernel/debug/rdma_rxe_info/ring"
+FAILED_FILE = "/sys/kernel/debug/rdma_rxe_info/failed"
 MAX_RECORD = 3072
 GSI_ID = 1 << 24 | 1
 HEADER = struct.Struct("<4sHHII")
+SUMMARY = struct.Struct("<4sHHIQ")
+DESTRUCTION = struct.Struct("<HQI64sIQI16s")
 QP, CQ, MR, SRQ, RING = range(1, 6)
 OUTSTANDING, RETIRED, UNUSED, MALFORMED = range(4)
 POSTED, PROCESSING, PENDING, DONE, ERROR = range(5)
@@ -112,6 +115,25 @@ def decode(data: bytes) -> Fields:
         else:
             record[name] = fields
     return record
+
+
+def failures(data: bytes) -> tuple[list[tuple[Fields, bytes]], int]:
+    """Each destruction in the file "failed" with its record, and the count of those dropped."""
+    *header, count, dropped = SUMMARY.unpack_from(data)
+    if header != [b"RXEF", 1, 12]:
+        raise AssertionError(f"bad summary: {header}")
+    names = "time_ns device_index device pid start_ns uid comm".split()
+    entries, offset = [], SUMMARY.size
+    while offset < len(data):
+        size, *values = DESTRUCTION.unpack_from(data, offset)
+        offset += 2 + size
+        length = HEADER.unpack_from(data, offset)[3]
+        values = [it.rstrip(b"\0").decode() if isinstance(it, bytes) else it for it in values]
+        entries.append((dict(zip(names, values, strict=True)), data[offset : offset + length]))
+        offset += length
+    if (len(entries), offset) != (count, len(data)):
+        raise AssertionError(f"{len(entries)} of {count} entries in {offset} of {len(data)} bytes")
+    return entries, dropped
 
 
 def raw(entry: nldev.Attrs) -> bytes:

@@ -17,7 +17,7 @@ ROOT = Path("/sys/kernel/config/rdma_sim")
 # As hexadecimal digits, this many bytes fit one write.
 RAW_PER_WRITE = 2000
 GET_CHARDEV, CHARDEV_TYPE, CHARDEV_NAME, UVERBS_DRIVER_ID = 15, 69, 70, 73
-STAT_SET, MANUAL = 16, 2
+STAT_SET, STAT_DEL, MANUAL = 16, 18, 2
 
 
 def bind_counters(link: Nldev, qpn: int, port: int = 1, to: int | None = None) -> int:
@@ -29,6 +29,13 @@ def bind_counters(link: Nldev, qpn: int, port: int = 1, to: int | None = None) -
     if reply[Attr.LQPN] != qpn:
         raise AssertionError(f"binding QP {qpn} gave {reply}")
     return reply[Attr.STAT_COUNTER_ID]
+
+
+def unbind_counters(link: Nldev, qpn: int, number: int, port: int = 1) -> None:
+    """Takes a QP out of that set of counters. The set goes with its last QP."""
+    request = attrs(dev_index=link.index, port_index=port, lqpn=qpn)
+    link.send(STAT_DEL, request + attrs(stat_res=Attr.QP, stat_counter_id=number), dump=False)
+    next(link.messages())
 
 
 @contextlib.contextmanager

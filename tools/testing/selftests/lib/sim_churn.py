@@ -11,10 +11,15 @@ from collections.abc import Callable, Iterator
 from lib import guest, nldev, sim
 from lib.nldev import Attr, NetlinkError, Nldev, attrs
 
-OPERATIONS = ("sim change", "sim dump", "sim dump cut off", "reload rdma_sim")
+OPERATIONS = (
+    *("sim change", "sim dump", "sim dump cut off", "reload rdma_sim"),
+    *("bind counters", "unbind counters", "destroy bound qp", "counter dump"),
+)
 NAME = "churn"
 KINDS = "qp,cq,mr,srq"
 LASTING = 12
+# Lasting QPs on port 1 that have a set of counters each, and two whose sets come and go.
+BOUND, PASSING = (100, 102, 104), (200, 201)
 PORT_GET, STAT_GET = 5, 17
 # What C's dumps also give when a device goes or a hook fails.
 EXPECTED = {errno.EINVAL, errno.EIO}
@@ -46,8 +51,61 @@ def _change(card: sim.Card, rng: random.Random) -> None:
     card.write("counters", "port=1", a=label)
 
 
+def _change_sets(link: Nldev, card: sim.Card, rng: random.Random, count: Count) -> None:
+    """One life of a set of counters. Each of its QPs is either unbound or destroyed."""
+    number = None
+    for qpn in PASSING:
+        card.write("qp", qpn)
+        number = sim.bind_counters(link, qpn, to=number)
+        count("bind counters")
+    assert number is not None
+    unbound = rng.choice(PASSING)
+    for qpn in PASSING:
+        if qpn == unbound:
+            sim.unbind_counters(link, qpn, number)
+            count("unbind counters")
+        else:
+            card.remove("qp", qpn)
+            count("destroy bound qp")
+
+
+def _check_sets(entries: list[nldev.Attrs], lasting: dict[int, int]) -> None:
+    """`lasting` has the QP of each set that must be listed."""
+    sets = {
+        entry[Attr.STAT_COUNTER_ID]: [row[Attr.LQPN] for row in entry.table(Attr.QP)]
+        for entry in entries
+    }
+    assert len(sets) == len(entries) and 0 not in sets, entries
+    assert all(sets.pop(number, None) == [qpn] for number, qpn in lasting.items()), entries
+    assert all(qpn in PASSING for qpns in sets.values() for qpn in qpns), entries
+
+
+def _keep_dumping_sets(
+    index: int, lasting: dict[int, int], count: Count, enough: threading.Event
+) -> None:
+    with Nldev(index=index) as link:
+        while not enough.is_set():
+            _check_sets(link.dump(nldev.COUNTER), lasting)
+            count("counter dump")
+
+
+def _race_sets(link: Nldev, card: sim.Card, rng: random.Random, count: Count) -> None:
+    """Changes sets during checked dumps, and leaves some bound for the device's removal."""
+    lasting = {sim.bind_counters(link, qpn): qpn for qpn in BOUND}
+    enough = threading.Event()
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(_keep_dumping_sets, link.index, lasting, count, enough)
+        try:
+            for _ in range(rng.randrange(2, 5)):
+                _change_sets(link, card, rng, count)
+        finally:
+            enough.set()
+        reader.result()
+
+
 def _read(link: Nldev, card: sim.Card, rng: random.Random) -> None:
     link.dump(rng.choice(nldev.PLAIN + nldev.RAW), driver_s32=rng.randrange(2))
+    link.dump(nldev.COUNTER)
     for command in PORT_GET, STAT_GET:
         link.send(command, attrs(dev_index=link.index, port_index=1), dump=False)
         next(link.messages())
@@ -88,6 +146,7 @@ def cycle(rng: random.Random, count: Count) -> None:
                 for _ in range(rng.randrange(2, 8)):
                     _change(card, rng)
                     count("sim change")
+                _race_sets(link, card, rng, count)
                 unfinished = link.chunks(nldev.QP)
                 assert all(Attr.LQPN in qp for qp in next(unfinished))
             gone.set()

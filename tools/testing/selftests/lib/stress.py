@@ -9,11 +9,12 @@ import os
 import random
 import time
 
-from lib import guest, pd, sim_churn
+from lib import guest, pd, rxe, sim_churn
 from lib.nldev import Nldev
 
 # The debug kernel is many times slower, and itself reports a task that is stuck.
 PATIENCE = 1200 if os.path.exists("/proc/sys/kernel/hung_task_timeout_secs") else 300
+ADDRESS = "192.0.2.1"
 VISITOR = "visitor"
 VISITOR_ADDRESSES = ("203.0.113.1", "203.0.113.2")
 OPCODES = (
@@ -29,6 +30,9 @@ OPERATIONS = (
     *(f"post {opcode}" for opcode in OPCODES),
     *("complete rc", "complete uc", "complete ud", "prefetch", "outlive owner"),
     *("kill busy process", "kill busy visitor", "rds map on visitor", "kill rds process"),
+    *("rds write with old cookie", "rds buffer check", "read failed", "new failure listed"),
+    *(f"{verb} cm id" for verb in ("create", "bind", "listen on", "connect", "destroy")),
+    *("kill cm process", "cm id loses link", "cm id dump"),
     *("checked dump", "other dump", "filtered dump", "abandoned dump", "single get"),
     *("ring page", "rds report", "link cycle", *(f"reload {name}" for name in guest.MODULES)),
     *sim_churn.OPERATIONS,
@@ -74,6 +78,30 @@ def transfer(rng: random.Random, index: int) -> None:
                 process.kill()
 
 
+def read_failed(rng: random.Random) -> None:
+    """Reads the list of failed QPs in pieces, while it grows and its module is reloaded."""
+    known: set[bytes] = set()
+    while running():
+        time.sleep(rng.uniform(0, 1))
+        try:
+            with open(rxe.FAILED_FILE, "rb", buffering=0) as file:
+                data = b"".join(iter(lambda: file.read(rng.randrange(1, 1 << 16)), b""))
+        except OSError as error:
+            # What debugfs says of a file that is missing, or whose module is going.
+            if error.errno not in (errno.ENOENT, errno.ENXIO):
+                raise
+            continue
+        entries, _ = rxe.failures(data)
+        records = {record for _, record in entries}
+        assert len(records) == len(entries), "a failure is listed twice"
+        # Decoding them all each time would starve the other workers.
+        for record in records - known:
+            assert rxe.decode(record)["kind"] in (rxe.QP, rxe.CQ), record.hex()
+            count("new failure listed")
+        known = records
+        count("read failed")
+
+
 def rest_after(start: float, rng: random.Random) -> None:
     """Sleeps for longer than the work took, so that even a slow kernel has time for the others."""
     end = time.monotonic() + min(time.monotonic() - start, 10) * rng.uniform(1, 3)
@@ -103,6 +131,8 @@ def cycle_link(rng: random.Random) -> None:
             file.write(link.index.to_bytes(4, "little"))
         # However slow the kernel is, the link should have been used before it goes.
         wait_for_more("kill busy visitor", "rds map on visitor")
+        if done("link cycle"):
+            wait_for_more("rds write with old cookie")
         rest_after(start, rng)
         if rng.randrange(2):
             guest.run("rdma", "link", "delete", VISITOR)

@@ -65,3 +65,25 @@ void wait_for_all(const char *kills)
 			errx(1, "a process ended with status %#x", status);
 	}
 }
+
+void run_with_victims(void (*lasting)(void), void (*victim)(void), unsigned int milliseconds,
+		      const char *kills)
+{
+	if (fork_with_seed()) {
+		lasting();
+		wait_for_all(kills);
+		return;
+	}
+
+	/* The test learns of a worker's failure only when nobody has its output open. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	while (running()) {
+		if (!fork_with_seed()) {
+			die_within(milliseconds);
+			victim();
+			break;
+		}
+		wait_for_all(kills);
+	}
+	_exit(0);
+}

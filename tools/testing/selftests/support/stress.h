@@ -36,4 +36,11 @@ void die_within(unsigned int milliseconds);
 /* Waits for every descendant, and counts those that were killed. */
 void wait_for_all(const char *kills);
 
+/*
+ * Runs @lasting here, and beside it @victim in one process after another, each of
+ * which is killed within @milliseconds. Both must return when the run stops.
+ */
+void run_with_victims(void (*lasting)(void), void (*victim)(void), unsigned int milliseconds,
+		      const char *kills);
+
 #endif
