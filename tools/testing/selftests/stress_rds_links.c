@@ -34,8 +34,8 @@
 #define BANK 16
 #define KEPT (3 * BANK)
 #define BUFFERS (KEPT + BANK)
-/* A write that is refused breaks the connection, so this many messages must arrive between two. */
-#define PACE 6
+/* A write that is refused breaks the connection, so this many mappings come before each. */
+#define PACE 24
 
 /* Only @held ever changes, because a queued write reads @tag from here. */
 struct mapping {
@@ -49,7 +49,7 @@ struct mapping {
 static struct {
 	_Atomic uint64_t buffers[BUFFERS][WORDS];
 	struct mapping *_Atomic mapped[BUFFERS];
-	atomic_uint num_mappings;
+	atomic_uint num_mappings, old_write_due;
 	struct mapping mappings[MAX_MAPPINGS];
 } *shared;
 
@@ -59,8 +59,11 @@ static struct endpoint {
 } owners[2], peer;
 
 static char *link_path, **addresses;
-/* Messages that have come over the present link since the last write with an old cookie. */
-static unsigned int arrived;
+/*
+ * Whether a message has come since the last transfer. Transfers that piled up while
+ * the connection was down would break it again, one after another, as their keys went.
+ */
+static bool connected;
 
 /* A number that no other link has had, or 0 while there is none. */
 static ino_t present_link(void)
@@ -138,9 +141,9 @@ static void receive_all(void)
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(owners); i++)
 		while (recv(owners[i].fd, &byte, 1, 0) >= 0)
-			arrived++;
+			connected = true;
 	while (recv(peer.fd, &byte, 1, 0) >= 0)
-		arrived++;
+		connected = true;
 }
 
 static bool send_with(struct endpoint *from, struct endpoint *to, int type, const void *args,
@@ -174,15 +177,19 @@ static bool transfer(struct mapping *mapping, uint64_t *word, uint64_t flags)
 		.flags = flags,
 	};
 
+	connected = false;
 	return send_with(&peer, &owners[mapping->owner], RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
 }
 
 static void use(struct mapping *mapping)
 {
 	uint64_t flags = below(4) ? 0 : RDS_RDMA_SILENT;
+	struct endpoint *owner = &owners[mapping->owner];
 	static uint64_t unread;
 
-	if (below(4))
+	if (!connected)
+		sendto(peer.fd, "", 1, 0, (void *)&owner->name, sizeof(owner->name));
+	else if (below(4))
 		transfer(mapping, &mapping->tag, flags | RDS_RDMA_READWRITE);
 	else
 		transfer(mapping, &unread, flags);
@@ -232,21 +239,22 @@ static bool has_twin(const struct mapping *mapping)
 	return false;
 }
 
-/* Prefers a cookie whose key another mapping has, since that is the likeliest to go astray. */
+/* A cookie whose key another mapping has is the likeliest to go astray, so it waits for no turn. */
 static void write_with_old_cookie(ino_t link)
 {
+	bool due = shared->num_mappings >= shared->old_write_due;
 	unsigned int start = below(KEPT);
 	struct mapping *chosen = NULL;
 
 	for (unsigned int i = 0; i < KEPT; i++) {
 		struct mapping *mapping = shared->mapped[(start + i) % KEPT];
 
-		if (mapping && mapping->link < link && (!chosen || has_twin(mapping)))
+		if (mapping && mapping->link < link && ((due && !chosen) || has_twin(mapping)))
 			chosen = mapping;
 	}
 	if (chosen && transfer(chosen, &chosen->tag, RDS_RDMA_READWRITE)) {
 		count("rds write with old cookie");
-		arrived = 0;
+		shared->old_write_due = shared->num_mappings + PACE;
 	}
 }
 
@@ -260,8 +268,8 @@ static ino_t next_turn(void)
 	receive_all();
 	link = present_link();
 	if (link != last)
-		arrived = 0;
-	if (arrived >= PACE)
+		connected = false;
+	if (connected)
 		write_with_old_cookie(link);
 	last = link;
 	return link;
@@ -279,9 +287,11 @@ static void keep(void)
 
 		if (!link)
 			continue;
-		if (link != bank_link)
+		if (link != bank_link) {
 			bank = (bank + BANK) % KEPT;
-		bank_link = link;
+			bank_link = link;
+			shared->old_write_due = shared->num_mappings + PACE;
+		}
 
 		buffer = bank + below(BANK);
 		mapping = shared->mapped[buffer];
