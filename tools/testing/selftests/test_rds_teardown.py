@@ -2,22 +2,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """An MR that a socket holds keeps neither its device nor its connection from going."""
 
+import contextlib
 import errno
 import os
 import subprocess
 import threading
 import unittest
-from pathlib import Path
 
 from lib import guest, ktap, rds
 
 OWNER, PEER = "203.0.113.1", "203.0.113.2"
-
-
-def pinned_pages():
-    Path("/proc/sys/vm/stat_refresh").write_text("1")
-    counters = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
-    return int(counters["nr_foll_pin_acquired"]) - int(counters["nr_foll_pin_released"])
 
 
 def map_once_connected(pair):
@@ -30,10 +24,12 @@ def map_once_connected(pair):
 
 class HeldMr(unittest.TestCase):
     def setUp(self):
+        # With no key in use anywhere, each new device would give out the same ones.
+        rds.reload_transport()
         rds.use_small_rings()
         self.enterContext(guest.link("rxe1", address=f"{OWNER}/24"))
         guest.run("ip", "address", "add", f"{PEER}/24", "dev", "rxe1-net")
-        self.pinned = pinned_pages()
+        self.pinned = guest.pinned_pages()
         self.pair = self.enterContext(rds.Pair(OWNER, PEER))
         self.cookie = self.pair.map()
 
@@ -48,9 +44,9 @@ class HeldMr(unittest.TestCase):
         return record.gets, record.puts
 
     def test_the_link_goes_and_the_pages_are_unpinned(self):
-        self.assertGreater(pinned_pages(), self.pinned)
+        self.assertGreater(guest.pinned_pages(), self.pinned)
         self.delete_link()
-        self.assertEqual(pinned_pages(), self.pinned)
+        self.assertEqual(guest.pinned_pages(), self.pinned)
 
     @guest.needs("rds_mr_info")
     def test_it_is_counted_until_it_is_freed_as_usual(self):
@@ -61,15 +57,69 @@ class HeldMr(unittest.TestCase):
         with guest.fails_with(errno.EINVAL):
             self.pair.free(self.cookie)
 
-    def test_its_key_is_not_given_out_again_on_the_next_link(self):
+    def replace_link(self):
         self.delete_link()
         guest.run("rdma", "link", "add", "rxe1", "type", "rxe", "netdev", "rxe1-net")
+
+    def assert_its_cookie_reaches_nothing(self, *pairs):
+        self.pair.start_write(self.cookie, b"stray", rds.NOTIFY_ME)
+        self.assertNotEqual(self.pair.status(), 0)
+        for pair in self.pair, *pairs:
+            self.assertEqual(pair.memory[:], bytes(len(pair.memory)))
+
+    @contextlib.contextmanager
+    def second_link(self):
+        with guest.link("rxe2", address="198.51.100.1/24"):
+            guest.run("ip", "address", "add", "198.51.100.2/24", "dev", "rxe2-net")
+            with rds.Pair("198.51.100.1", "198.51.100.2") as pair:
+                yield pair
+
+    def test_two_links_give_out_no_equal_cookies(self):
+        with self.second_link() as other:
+            ours = {self.cookie, *(self.pair.map() for _ in range(3))}
+            self.assertFalse(ours & {other.map() for _ in range(4)})
+
+    def test_its_key_is_not_given_out_again_on_the_next_link(self):
+        self.replace_link()
         cookies = [map_once_connected(self.pair) for _ in range(4)]
         self.assertNotIn(self.cookie, cookies)
         self.pair.free(self.cookie)
         for cookie in cookies:
             self.pair.write(cookie, cookie)
             self.assertEqual(self.pair.memory[: len(cookie)], cookie)
+
+    def test_its_cookie_reaches_no_other_sockets_memory_on_later_links(self):
+        for _ in range(2):
+            self.replace_link()
+            with rds.Pair(OWNER, PEER) as other:
+                self.assertNotEqual(map_once_connected(other), self.cookie)
+                self.assert_its_cookie_reaches_nothing(other)
+
+    def test_nor_its_own_sockets(self):
+        self.replace_link()
+        self.pair.acknowledge()
+        map_once_connected(self.pair)
+        self.assert_its_cookie_reaches_nothing()
+
+    def test_nor_what_was_mapped_earlier_on_a_link_that_takes_the_addresses_over(self):
+        with self.second_link() as other:
+            other.map()
+            self.delete_link()
+            guest.run("ip", "address", "flush", "dev", "rxe1-net")
+            for address in OWNER, PEER:
+                guest.run("ip", "address", "add", f"{address}/24", "dev", "rxe2-net")
+            self.pair.acknowledge()
+            self.assert_its_cookie_reaches_nothing(other)
+
+    def test_its_cookie_can_be_sent_only_until_the_link_goes(self):
+        def send():
+            self.pair.owner.sendmsg([b"x"], [(rds.SOL_RDS, rds.CMSG_RDMA_DEST, self.cookie)])
+
+        send()
+        self.assertEqual(self.pair.peer.control(rds.CMSG_RDMA_DEST), self.cookie)
+        self.replace_link()
+        with guest.fails_with(errno.EKEYREVOKED):
+            send()
 
     def test_a_broken_connection_comes_back_and_it_still_works(self):
         resets = rds.counters()["conn_reset"]

@@ -4,21 +4,25 @@
 
 import errno
 import functools
+import mmap
 import os
 import signal
 import stat
 import subprocess
 import threading
 import time
+import types
 from pathlib import Path
 
 from pyverbs import enums as e
+from pyverbs.mr import MR
 
 from lib import guest, ktap, nldev, rxe
-from lib.rxe_case import Case
+from lib.rxe_case import HERE, THERE, Case
 
 FILE = Path(rxe.FAILED_FILE)
 CAPACITY, PER_PROCESS = 256, 16
+DEPTH, LONG = 63, 16 << 20
 
 
 def listed():
@@ -114,6 +118,59 @@ class Failed(Case):
         self.assertEqual(listed(), ([], 0))
         qp.close()
         self.assertEqual(wr_ids(), ([5], 0))
+
+    def start_long_writes(self, client, mr):
+        """Keeps the peer, whose MR that is, busy for many seconds."""
+        source = MR(self.pd, LONG, 0)
+        self.kept.append(source)
+        whole, offset = (source.buf, LONG, source.lkey), mr.buf - self.mr.buf
+        for _ in range(DEPTH):
+            self.send(client, 0, whole, opcode=e.IBV_WR_RDMA_WRITE, to=offset, rkey=mr.rkey)
+
+    def server(self, client, on_demand=False):
+        """An MR that is newer than its QP, and more receives than a flush has room for."""
+        qp = self.new_qp(size=DEPTH, rcq=self.new_cq(3)[0])
+        self.start(qp, client.qp_num, ends=(THERE, HERE))
+        for wr_id in range(DEPTH):
+            self.receive(qp, wr_id, self.sge(0, 8))
+        self.kept += [MR(self.pd, 1, 0) for _ in range(20)]
+        access = e.IBV_ACCESS_LOCAL_WRITE | e.IBV_ACCESS_REMOTE_WRITE
+        mr = (
+            self.on_demand_mr(mmap.mmap(-1, LONG), access)
+            if on_demand
+            else MR(self.pd, LONG, access)
+        )
+        self.kept.append(mr)
+        return qp.qp_num, types.SimpleNamespace(buf=mr.buf, rkey=mr.rkey)
+
+    def assert_only_the_client_fails_when_its_server_exits(self, on_demand):
+        client = self.new_qp(size=DEPTH)
+        with self.process(lambda: self.server(client, on_demand)) as (number, mr):
+            self.start(client, number, timeout=20, retry_cnt=0)
+            self.start_long_writes(client, mr)
+        guest.wait_until(lambda: len(self.nl.dump(nldev.CTX)) == 1, "the server's context to go")
+        self.assert_has(self.section(client, "first_error"), status=e.IBV_WC_REM_ACCESS_ERR)
+        self.assertEqual(listed(), ([], 0))
+        number = client.qp_num
+        client.close()
+        self.assertEqual([entry["id"] for entry in listed()[0]], [number])
+
+    def test_an_exit_that_takes_the_mr_before_the_qp_is_no_failure(self):
+        self.assert_only_the_client_fails_when_its_server_exits(on_demand=False)
+
+    def test_nor_is_one_that_takes_the_pages_first(self):
+        self.assert_only_the_client_fails_when_its_server_exits(on_demand=True)
+
+    def test_nor_is_the_deletion_of_a_busy_link(self):
+        with guest.link("busy", address="203.0.113.1/24") as device:
+            self.open(device)
+            self.address = lambda *_: Case.address(self, *["::ffff:203.0.113.1"] * 2)
+            client = self.new_qp(size=DEPTH)
+            number, mr = self.server(client)
+            self.start(client, number)
+            self.start_long_writes(client, mr)
+            guest.run("rdma", "link", "delete", device)
+        self.assertEqual(listed(), ([], 0))
 
     def test_the_owner_is_the_process_of_a_thread_that_has_gone(self):
         def work():

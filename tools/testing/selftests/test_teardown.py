@@ -1,17 +1,16 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
-"""No queued work, packet or page fault holds up an exit, a destroy or the removal of a link."""
+"""No queued work, packet or page fault holds up an exit, a destroy or a link's removal for long."""
 
-import ctypes
 import errno
 import itertools
 import mmap
 import multiprocessing
+import os
 import subprocess
 
 from pyverbs import enums as e
-from pyverbs.mr import MR
-from pyverbs.qp import QPAttr
+from pyverbs.qp import QPAttr, QPCap, QPEx, QPInitAttrEx
 
 from lib import guest, ktap, nldev, pd, pd_case, rxe_case, slow_files
 from lib.nldev import Attr
@@ -19,10 +18,15 @@ from lib.pd import Opcode, Status
 
 MIB = 1 << 20
 PAGE = 4096
+# How much rxe faults in at a time.
+STEP = 64 * 1024
 UC = 3
+# More than the workers that a workqueue can have.
+FLOOD = 2100
 ROUNDS = 300 if guest.DEBUG else 3000
 RESET, ERROR = 0, 6
 # What these tests hold up stays so for ever, or for the 30 s after which rxe gives a page up.
+# A teardown waits 10 s for it.
 PROMPT = 25
 
 
@@ -97,13 +101,21 @@ class QueuedWork(Case):
 
 
 class SentPackets(Case):
-    def test_one_that_waits_in_a_stalled_peer_does_not_hold_its_sender(self):
+    def test_one_that_waits_in_a_stalled_peer_does_not_keep_its_sender(self):
         sender, receiver = self.context().alloc(), self.context().alloc()
         requester, _ = pd.connect(sender, receiver)
         self.stall(requester, sender.create("mr"), self.stuck_mr(receiver))
         requester.destroy()
 
-    def test_nor_does_one_that_waits_in_a_qdisc(self):
+    def test_the_qps_of_a_process_that_exits_wait_for_theirs_together(self):
+        sender, receiver = self.context().alloc(), self.context().alloc()
+        for _ in range(4):
+            self.stall(
+                pd.connect(sender, receiver)[0], sender.create("mr"), self.stuck_mr(receiver)
+            )
+        sender.process.exit(PROMPT)
+
+    def test_one_that_waits_in_a_qdisc_does_not_keep_its_sender(self):
         with guest.link("rxe1", address="203.0.113.1/24"), nldev.Nldev("rxe1") as client:
             guest.run(*"ip link set rxe1-net arp on".split())
             guest.run(*"ip neighbour add 203.0.113.9 lladdr 2:0:0:0:0:9 dev rxe1-net".split())
@@ -123,6 +135,17 @@ class Prefetch(Case):
         self.start_prefetch(handle, mr, wait=False)
         handle.process.finish()
         mr.destroy()
+
+    def test_a_flood_of_asynchronous_ones_keeps_no_qp_from_its_pages(self):
+        flooder, bystander = self.context().alloc(), self.context().alloc()
+        mr = self.stuck_mr(flooder)
+        flooder.process.call("raw_prefetch", flooder.address, mr.key, mr.memory, PAGE, 0, FLOOD)
+        self.files.wait_for_read()
+
+        with open(f"{self.files.directory}/1", "rb") as file:
+            prompt = bystander.map(PAGE, file.fileno())
+        requester, _ = pd.connect(bystander, bystander)
+        self.assertEqual(pd.read(requester, bystander.create("mr"), prompt), Status.SUCCESS)
 
     def test_a_process_can_be_killed_during_one(self):
         handle = self.context().alloc()
@@ -189,17 +212,43 @@ class Pages(Case):
 class OwnObjects(rxe_case.Case):
     def test_an_ah_is_destroyed_while_its_datagram_waits_for_a_page(self):
         files = self.enterContext(slow_files.mounted())
-        with open(f"{files.directory}/stuck-0", "rb") as file:
-            memory = mmap.mmap(file.fileno(), PAGE, access=mmap.ACCESS_COPY)
-        memory.madvise(mmap.MADV_RANDOM)
-        address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        mr = MR(self.pd, PAGE, e.IBV_ACCESS_ON_DEMAND, address)
+        mr = self.on_demand_mr(files.map(PAGE), access=0)
         qp = self.new_qp(e.IBV_QPT_UD)
         self.start(qp, 0)
-        self.send(qp, 0, (address, 8, mr.lkey), to=qp.qp_num)
+        self.send(qp, 0, (mr.buf, 8, mr.lkey), to=qp.qp_num)
         files.wait_for_read()
         self.kept.pop().close()
         # Had that waited for the send, the page would have been given up by now.
+        files.answer()
+        self.assertEqual(self.completions(1), [e.IBV_WC_SUCCESS])
+
+    def test_a_flush_does_not_need_all_of_its_pages_at_once(self):
+        files = self.enterContext(slow_files.mounted())
+        file = self.enterContext(open(f"{files.directory}/stuck", "rb"))  # noqa: SIM115
+        memory, access = files.map(2 * STEP), e.IBV_ACCESS_FLUSH_PERSISTENT
+        mr = self.on_demand_mr(memory, e.IBV_ACCESS_LOCAL_WRITE | access)
+        attributes = QPInitAttrEx(
+            qp_type=e.IBV_QPT_RC,
+            scq=self.cq,
+            rcq=self.cq,
+            pd=self.pd,
+            cap=QPCap(),
+            sq_sig_all=1,
+            send_ops_flags=e.IBV_QP_EX_WITH_FLUSH,
+            comp_mask=e.IBV_QP_INIT_ATTR_PD | e.IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+        )
+        qp = QPEx(self.context, attributes)
+        self.start(qp, qp.qp_num, ends=(rxe_case.HERE,) * 2, qp_access_flags=access)
+        qp.wr_start()
+        qp.wr_flush(mr.rkey, mr.buf, 2 * STEP, e.IBV_FLUSH_PERSISTENT, e.IBV_FLUSH_RANGE)
+        qp.wr_complete()
+
+        # The first page is reclaimed while the last is read, and no read of it would be answered.
+        files.answer(2 * STEP // PAGE - 1)
+        for _ in range(2 * STEP // PAGE):
+            files.wait_for_read()
+        memory.madvise(mmap.MADV_DONTNEED, 0, PAGE)
+        os.posix_fadvise(file.fileno(), 0, PAGE, os.POSIX_FADV_DONTNEED)
         files.answer()
         self.assertEqual(self.completions(1), [e.IBV_WC_SUCCESS])
 

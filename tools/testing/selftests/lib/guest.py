@@ -151,6 +151,13 @@ def holding(device: str = DEVICE, under: Sequence[str] = (), /, **counts: int) -
         yield process.pid
 
 
+def pinned_pages() -> int:
+    """How many pages all processes have pinned."""
+    Path("/proc/sys/vm/stat_refresh").write_text("1")
+    counters = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
+    return int(counters["nr_foll_pin_acquired"]) - int(counters["nr_foll_pin_released"])
+
+
 def has_warned() -> bool:
     """Whether the kernel has printed a warning since it booted."""
     return bool(int(Path("/proc/sys/kernel/tainted").read_text()) & 1 << 9)

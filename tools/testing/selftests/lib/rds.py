@@ -212,9 +212,12 @@ class Pair:
         """The same, and waits until it has succeeded."""
         self.start_write(cookie, data, NOTIFY_ME, b"x")
         self.owner.recv(1)
-        (status,) = struct.unpack_from("=i", self.peer.control(CMSG_RDMA_STATUS), 8)
-        if status:
+        if status := self.status():
             raise AssertionError(f"the write ended with status {status}")
+
+    def status(self) -> int:
+        """Waits for the end of the peer's next RDMA that has NOTIFY_ME."""
+        return int(struct.unpack_from("=i", self.peer.control(CMSG_RDMA_STATUS), 8)[0])
 
 
 def set_name(name: bytes) -> None:

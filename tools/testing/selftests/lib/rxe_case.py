@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """A test case that makes rxe objects through pyverbs and asks the kernel about them."""
 
+import contextlib
 import ctypes
 import ipaddress
+import mmap
+import multiprocessing
 import os
+import signal
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +65,36 @@ class Case(unittest.TestCase):
         # pyverbs destroys an object when the last reference to it goes.
         self.kept: list[object] = []
 
+    @contextlib.contextmanager
+    def process[T](
+        self, work: Callable[[], T], end: Callable[[], object] = lambda: None
+    ) -> Iterator[T]:
+        """Gives what `work` returns in a process with its own context, PD, MR and CQ.
+
+        After the block that process calls `end`, and then exits with all that it holds.
+        """
+        ours, theirs = multiprocessing.Pipe()
+        # Were the child to drop these, pyverbs would destroy the parent's objects.
+        _inherited = self.context, self.pd, self.mr, self.cq, self.kept
+
+        def child() -> None:
+            self.open(self.device)
+            theirs.send(work())
+            theirs.recv()
+            end()
+            os._exit(0)
+
+        process = multiprocessing.get_context("fork").Process(target=child)
+        process.start()
+        theirs.close()
+        try:
+            yield ours.recv()
+        finally:
+            with ours, contextlib.suppress(BrokenPipeError):
+                ours.send(None)
+            process.join()
+        self.assertIn(process.exitcode, (0, -signal.SIGKILL))
+
     def newest(self, kind: nldev.Kind) -> int:
         """The id of this process's latest object of a kind."""
         return max(x[kind.id] for x in self.nl.dump(kind) if x.get(Attr.PID) == os.getpid())
@@ -81,6 +115,12 @@ class Case(unittest.TestCase):
         qp = QP(self.pd, QPInitAttr(qp_type=kind, cap=cap, sq_sig_all=0, **queues))
         self.kept += [qp, shared]
         return qp
+
+    def on_demand_mr(self, memory: mmap.mmap, access: int = e.IBV_ACCESS_LOCAL_WRITE) -> Any:
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        mr = MR(self.pd, len(memory), e.IBV_ACCESS_ON_DEMAND | access, address)
+        self.kept += [memory, mr]
+        return mr
 
     def gid_index(self, gid: str) -> int:
         wanted = ipaddress.IPv6Address(gid)

@@ -2,6 +2,7 @@
 """Files whose pages come late or never: the other end of slow_files.c."""
 
 import contextlib
+import mmap
 import os
 import select
 import subprocess
@@ -32,6 +33,17 @@ class SlowFiles:
     def answer(self, reads: int = 1) -> None:
         """Lets that many reads finish."""
         os.write(self._answers, bytes(reads))
+
+    def answer_soon(self) -> subprocess.Popen[bytes]:
+        """Lets one read finish in a second, when the caller may be inside a verb, or gone."""
+        return subprocess.Popen(["sh", "-c", "sleep 1; echo"], stdout=self._answers)
+
+    def map(self, length: int) -> mmap.mmap:
+        """A private mapping of the file "stuck", in which each fault is a read that is held up."""
+        with open(f"{self.directory}/stuck", "rb") as file:
+            memory = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_COPY)
+        memory.madvise(mmap.MADV_RANDOM)
+        return memory
 
 
 @contextlib.contextmanager

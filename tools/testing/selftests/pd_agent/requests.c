@@ -142,13 +142,19 @@ static int do_raw_change_access(struct call *call)
 			     &command, sizeof(command));
 }
 
-/* PD, key, address, length, whether to wait */
+/* PD, key, address, length, whether to wait, how often to list that range if not once */
 static int do_raw_prefetch(struct call *call)
 {
 	struct ibv_sge sge = { .lkey = call->arg[1], .addr = call->arg[2], .length = call->arg[3] };
+	struct ibv_sge sges[UINT16_MAX / sizeof(sge)];
+	uint64_t count = call->arg[5] ?: 1;
 
-	return prefetch(object(call, 0), sge, IBV_ADVISE_MR_ADVICE_PREFETCH,
-			call->arg[4] ? IBV_ADVISE_MR_FLAG_FLUSH : 0);
+	if (count > sizeof(sges) / sizeof(sge))
+		return E2BIG;
+	for (uint64_t i = 0; i < count; i++)
+		sges[i] = sge;
+	return prefetch_list(object(call, 0), sges, count, IBV_ADVISE_MR_ADVICE_PREFETCH,
+			     call->arg[4] ? IBV_ADVISE_MR_FLAG_FLUSH : 0);
 }
 
 /* context, handle */

@@ -21,13 +21,14 @@ int method(uint64_t *first, struct ibv_context *context, uint32_t driver,
 	return 0;
 }
 
-int prefetch(struct ibv_pd *pd, struct ibv_sge sge, int advice, uint32_t flags)
+int prefetch_list(struct ibv_pd *pd, const struct ibv_sge *sges, unsigned int count, int advice,
+		  uint32_t flags)
 {
 	struct ib_uverbs_attr attrs[] = {
 		ATTR(UVERBS_ATTR_ADVISE_MR_PD_HANDLE, 0, pd->handle),
 		ATTR(UVERBS_ATTR_ADVISE_MR_ADVICE, 8, advice),
 		ATTR(UVERBS_ATTR_ADVISE_MR_FLAGS, 4, flags),
-		ATTR(UVERBS_ATTR_ADVISE_MR_SGE_LIST, sizeof(sge), &sge),
+		ATTR(UVERBS_ATTR_ADVISE_MR_SGE_LIST, count * sizeof(*sges), sges),
 		END_OF_ATTRS,
 	};
 	uint64_t handle;

@@ -18,6 +18,12 @@ int method(uint64_t *first, struct ibv_context *context, uint32_t driver,
 	   uint16_t object_id, uint16_t method_id, const struct ib_uverbs_attr *attrs);
 
 /* rxe's provider has no ibv_advise_mr(). */
-int prefetch(struct ibv_pd *pd, struct ibv_sge sge, int advice, uint32_t flags);
+int prefetch_list(struct ibv_pd *pd, const struct ibv_sge *sges, unsigned int count, int advice,
+		  uint32_t flags);
+
+static inline int prefetch(struct ibv_pd *pd, struct ibv_sge sge, int advice, uint32_t flags)
+{
+	return prefetch_list(pd, &sge, 1, advice, flags);
+}
 
 #endif
