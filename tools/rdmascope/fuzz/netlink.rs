@@ -4,4 +4,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| rdmascope::collect::fuzz::parse_reply(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| rdmascope::sources::nldev::fuzz::parse_reply(bytes));

@@ -2,18 +2,20 @@
 
 //! What a Linux machine's RDMA stack holds, who owns it, and why a queue has stopped.
 //!
-//! [`collect`] reads the running kernel into a [`model::Snapshot`], and [`store`] saves and loads
+//! [`sources`] reads the running kernel into a [`model::Snapshot`], and [`store`] saves and loads
 //! one. [`drivers`] turns snapshots into a [`model::Window`] of facts, [`analysis`] reasons from
 //! those, and [`cli`] prints. The library serves the programs and the tests, and promises
 //! nothing: other programs read `--json`.
 
 pub mod analysis;
 pub mod cli;
-pub mod collect;
 pub mod drivers;
 mod error;
 pub mod model;
+pub mod recorder;
 pub mod redact;
+pub mod rules;
+pub mod sources;
 pub mod store;
 pub mod text;
 #[path = "../../../rust/wire/mod.rs"]

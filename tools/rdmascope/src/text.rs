@@ -87,6 +87,12 @@ pub fn thousands(count: usize) -> String {
     }
 }
 
+/// The text in a field that is padded with NULs.
+pub fn from_c(field: &[u8]) -> String {
+    let text = field.split(|&byte| byte == 0).next().unwrap_or(field);
+    String::from_utf8_lossy(text).into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

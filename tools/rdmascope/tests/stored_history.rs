@@ -8,7 +8,7 @@
 
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{json, Value};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/history-v1");
 const STORED: &str = include_str!("data/history-v1/main-00000001.jsonl");
@@ -58,4 +58,60 @@ fn each_failure_is_explained() {
         "beyond-device-limit bad-memory bad-argument still-in-use bad-transition bad-gid-index \
          no-route memlock-exceeded memlock-exceeded cgroup-full rejected cq-overrun"
     );
+}
+
+/// The root causes in a history of these events, which all have one time.
+fn causes_in(events: &[Value]) -> Vec<Value> {
+    let mut text = STORED.lines().next().unwrap().to_owned() + "\n";
+    let began: Value = STORED.lines().nth(1).unwrap().parse().unwrap();
+    for (seq, event) in events.iter().enumerate() {
+        let mut line = event.clone();
+        line["seq"] = seq.into();
+        for clock in ["time_ns", "boot_ns"] {
+            line[clock] = began[clock].clone();
+        }
+        text += &format!("{line}\n");
+    }
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::write(directory.path().join("main-00000001.jsonl"), text).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rdmascope"));
+    command.args([
+        "why",
+        "--json",
+        "--since",
+        "2026-12-29T00:00:00Z",
+        "--history",
+    ]);
+    let output = command.arg(directory.path()).output().unwrap();
+    let diagnosis: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let findings = diagnosis["findings"].as_array().unwrap().iter();
+    findings.map(|it| it["cause"].clone()).collect()
+}
+
+#[test]
+fn a_refused_call_is_judged_again_from_its_facts() {
+    let mut event = json!({
+        "event": "call_failed", "call": "ibv_create_cq", "errno": 22, "object": null,
+        "process": {"pid": 7, "name": "job", "uid": 0, "start_ticks": 1, "cgroup": null},
+        "asked": {"cqe": 100}, "reason": {"kind": "bad_value", "attribute": "cqe", "rule": "no"},
+    });
+    assert_eq!(causes_in(&[event.clone()]), ["bad-argument"]);
+    event["facts"] = json!({"limits": {"cqe": 99}, "later": 1});
+    assert_eq!(causes_in(&[event]), ["beyond-device-limit"]);
+}
+
+#[test]
+fn a_stored_snapshot_replaces_the_diagnoses_that_were_made_of_it() {
+    let diagnosed = |cause: &str, id: u32| {
+        let subject = json!({"host": "guest", "device": "rxe0", "kind": "qp", "id": id, "text": format!("QP {id}")});
+        let incident = json!({
+            "cause": cause, "kind": "failed", "subject": subject, "summary": "", "evidence": [],
+            "certainty": "certain", "consequences": [],
+        });
+        json!({"event": "diagnosed", "warning": false, "incident": incident})
+    };
+    let mut events = [diagnosed("qp-error", 90), diagnosed("qp-error", 91)];
+    assert_eq!(causes_in(&events), ["qp-error", "qp-error"]);
+    events[0]["snapshot"] = include_str!("data/snapshot-v1.json").parse().unwrap();
+    assert_eq!(causes_in(&events), ["no-receive"]);
 }

@@ -10,14 +10,14 @@ const LAYERS: [(&str, &[&str]); 8] = [
     ("model", &[]),
     ("store", &["model"]),
     ("drivers", &["model", "wire"]),
-    ("collect", &["model", "drivers", "wire"]),
+    ("sources", &["model", "drivers", "wire"]),
     ("world", &["model"]),
     ("analysis", &["model", "world"]),
     ("redact", &["model", "drivers", "wire"]),
     (
         "cli",
         &[
-            "model", "store", "drivers", "collect", "analysis", "redact", "wire", "world",
+            "model", "store", "drivers", "sources", "analysis", "redact", "wire", "world",
         ],
     ),
 ];

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 
 use crate::analysis::diff::{self, Change, FieldChange, Verb};
 use crate::analysis::lengths::{self, GroupChange};
-use crate::collect::Request;
 use crate::model::{ObjectKind, Snapshot};
+use crate::sources::Request;
 use crate::{drivers, text, Error, Result};
 use clap::ValueHint;
 use serde_json::Value;

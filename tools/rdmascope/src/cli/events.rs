@@ -9,15 +9,15 @@ use std::time::Duration;
 
 use clap::ValueHint;
 
-use super::history::{History, DEFAULT_DIRECTORY};
 use super::owner::OwnerArgs;
 use super::print::{Output, Style};
 use super::source::Source;
 use super::values::parse_time;
 use crate::analysis::past::words;
 use crate::model::{Event, What};
+use crate::recorder::history::{History, DEFAULT_DIRECTORY};
 use crate::world::select::OwnerFilter;
-use crate::{collect, text, Error, Result};
+use crate::{sources, text, Error, Result};
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
 
@@ -63,7 +63,7 @@ fn is_chosen(event: &Event, filter: &OwnerFilter, source: &Source) -> bool {
         && event
             .device
             .as_deref()
-            .is_none_or(|name| source.includes(name))
+            .is_none_or(|name| source.devices.includes(name))
 }
 
 fn print(event: &Event, out: &mut Output) -> Result<()> {
@@ -102,17 +102,17 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     if args.until.is_some_and(|until| until < since) {
         return Err(Error::new("--until is before --since"));
     }
-    let mut history = History::open(&args.history, &collect::this_host(), since)?;
+    let mut history = History::open(&args.history, &sources::this_host(), since)?;
     history.reader.skip_to(since);
     // A flood could otherwise keep it reading for ever.
-    let end = (history.is_running && !args.follow).then(|| collect::moment().time_ns);
+    let end = (history.is_running && !args.follow).then(|| sources::moment().time_ns);
     let span = since..=args.until.unwrap_or(u64::MAX);
     loop {
-        for entry in history
-            .by_ref()
+        for mut entry in std::iter::from_fn(|| history.next_as_stored())
             .take_while(|it| end.is_none_or(|end| it.event.at.time_ns <= end))
         {
             if span.contains(&entry.event.at.time_ns) && is_chosen(&entry.event, &filter, source) {
+                entry.event.snapshot = None;
                 print(&entry.event, out)?;
             }
             if out.is_closed() {

@@ -8,7 +8,6 @@
 mod diff;
 mod events;
 mod generate;
-mod history;
 mod list;
 pub mod metrics;
 mod overview;
@@ -19,7 +18,6 @@ mod program;
 mod raw;
 mod rds;
 mod record;
-mod recorder;
 mod run;
 mod snapshot;
 mod source;

@@ -10,10 +10,10 @@ use std::process::ExitCode;
 
 use crate::analysis::stalls::{Stall, Stalls};
 use crate::analysis::usage::{self, Counts, Usage};
-use crate::collect::Request;
 use crate::model::{
     Cgroup, Charge, Device, Host, ObjectKind, Owner, Port, Process, Sample, Topic, Window,
 };
+use crate::sources::Request;
 use crate::world::limits;
 use crate::world::select::OwnerFilter;
 use crate::{drivers, text, Result};

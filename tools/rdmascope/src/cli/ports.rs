@@ -7,9 +7,9 @@ use std::net::Ipv6Addr;
 use std::process::ExitCode;
 
 use crate::analysis::gids::{self, PortUse};
-use crate::collect::Request;
 use crate::drivers::Basis;
 use crate::model::{Netdev, ObjectKind, Owner, PhysState, PortState, Qp, Sample, Topic};
+use crate::sources::Request;
 use crate::{drivers, text, Result};
 use serde::Serialize;
 

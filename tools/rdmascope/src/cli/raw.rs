@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::collect::Request;
 use crate::drivers::raw::{self, Contents, Raw, Shown};
 use crate::drivers::rxe::outline::{Node, Outline};
 use crate::model::{ObjectKind, Snapshot, Topic};
+use crate::sources::Request;
 use crate::store::{saved_rdma, snapshot, Stream};
 use crate::wire::Value;
 use crate::{text, Error, Result};
@@ -75,7 +75,7 @@ impl Args {
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let (mut records, snapshot) = load(args, source)?;
-    records.retain(|raw| args.wants(raw) && !source.excludes(&raw.device));
+    records.retain(|raw| args.wants(raw) && !source.devices.excludes(&raw.device));
     if records.is_empty() {
         explain_absence(args, snapshot.as_ref())?;
     }
@@ -137,7 +137,7 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Raw>, Option<Snapshot>)> {
             (saved.map(Raw::unattributed).collect(), None)
         }
     };
-    if let Some(name) = &source.device {
+    if let Some(name) = &source.devices.only {
         records.retain(|raw| raw.device == *name);
         if records.is_empty() {
             return Err(

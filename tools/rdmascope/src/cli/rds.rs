@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::collect::Request;
 use crate::model::{Pool, Rds, SocketMrs, Topic};
+use crate::sources::Request;
 use crate::{Error, Result};
 
 use super::print::{or_dash, rds_table, Output, Table};
@@ -64,7 +64,7 @@ impl Args {
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    if source.device.is_some() {
+    if source.devices.only.is_some() {
         return Err(
             Error::new("the kernel does not say which device an RDS socket uses")
                 .remedy("leave out --device"),
@@ -95,7 +95,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
 
 fn load(source: &Source) -> Result<Rds> {
     if source.is_live() {
-        return Rds::collect();
+        return crate::sources::rds::read();
     }
     let snapshot = source.load_even_if_empty(Request::default())?;
     snapshot.sample.rds.ok_or_else(|| {

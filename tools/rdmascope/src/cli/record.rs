@@ -8,22 +8,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::ValueHint;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::iterator::Signals;
+use serde::Serialize;
 
-use super::history::DEFAULT_DIRECTORY;
 use super::print::Output;
-use super::recorder::control::{self, Question};
-use super::recorder::Recorder;
 use super::source::Source;
 use super::values::{parse_interval, parse_limit};
-use crate::collect::{self, caller};
-use crate::model::{Event, What};
-use crate::store::history::Writer;
+use crate::model::{unwatched, Gap, Recording};
+use crate::recorder::daemon::{self, Progress};
+use crate::recorder::history::DEFAULT_DIRECTORY;
 use crate::Result;
-
-/// Samples take at most one part in this many of a CPU.
-const THRIFT: u32 = 200;
 
 /// Record failed calls, each QP's life and the ports' events, until it is stopped
 #[derive(clap::Args)]
@@ -49,61 +42,40 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    // With SIGXFSZ caught, a limit on the size of files is an error like a full disk.
-    let signals = [SIGHUP, SIGINT, SIGTERM, SIGXFSZ].into_iter();
-    let mut signals = Signals::new(signals.filter(|&it| !caller::ignores(it)))?;
-    let mut writer = Writer::open(&args.history, args.limit)?;
-    let mut recorder = Recorder::start(source, args.interval, THRIFT)?;
-    let recording = recorder.recording.clone();
-    writer.begin(recording.clone());
-    writer.append(&Event::new(recording.began, What::RecordingBegan));
-    writer.flush();
-    writer.failure().map_or(Ok(()), Err)?;
-
-    let (mailbox, questions) = recorder.mailbox();
-    control::serve(&args.history, recorder.counters.clone(), mailbox)?;
-    let (mailbox, stop) = recorder.mailbox();
-    let mut watch = move || signals.forever().find(|&it| it != SIGXFSZ);
-    std::thread::Builder::new().spawn(move || mailbox.send(watch()))?;
-
-    for it in &recording.unwatched {
-        out.warn(&format!("no probe watches {}: {}", it.what, it.reason));
-    }
-    let directory = args.history.to_string_lossy();
-    match out.json {
-        true => out.print_json(
-            &serde_json::json!({"history": directory, "unwatched": recording.unwatched}),
-        )?,
-        false => writeln!(out, "recording into {}", crate::text::safe(&directory))?,
-    }
-    out.flush()?;
-
-    let mut was_failing = false;
-    while stop.try_recv().is_err() {
-        recorder.wait(|event, _| writer.append(&event))?;
-        for question in questions.try_iter() {
-            recorder.catch_up(|event, _| writer.append(&event));
-            writer.flush();
-            // The one who asked may have given up.
-            let _ = match question {
-                Question::Flush(back) => {
-                    back.send(writer.failure().map(|it| it.to_string())).is_ok()
-                }
-                Question::Births(back) => back.send(recorder.births()).is_ok(),
-            };
-        }
-        writer.flush();
-        let failure = writer.failure();
-        if let (Some(error), false) = (&failure, was_failing) {
+    let report = |progress: Progress| match progress {
+        Progress::Ready(recording) => print_ready(args, recording, out),
+        Progress::Failing(error) => {
             out.warn(&format!("events are being lost: {error}"));
+            Ok(())
         }
-        was_failing = failure.is_some();
+    };
+    daemon::run(
+        &args.history,
+        args.limit,
+        source.to_record()?,
+        args.interval,
+        report,
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_ready(args: &Args, recording: &Recording, out: &mut Output) -> Result<()> {
+    #[derive(Serialize)]
+    struct Keys<'a> {
+        history: &'a str,
+        #[serde(with = "unwatched")]
+        unwatched: &'a [Gap],
     }
-    control::close(&args.history);
-    // The sampler has told of any failure to read them.
-    let _ = recorder.counters.read();
-    recorder.catch_up(|event, _| writer.append(&event));
-    writer.append(&Event::new(collect::moment(), What::RecordingEnded));
-    writer.flush();
-    writer.failure().map_or(Ok(ExitCode::SUCCESS), Err)
+    let (history, unwatched) = (&args.history.to_string_lossy(), &recording.unwatched);
+    for gap in unwatched {
+        out.warn(&format!(
+            "no probe watches {}: {}",
+            gap.unwatched, gap.message
+        ));
+    }
+    match out.json {
+        true => out.print_json(&Keys { history, unwatched })?,
+        false => writeln!(out, "recording into {}", crate::text::safe(history))?,
+    }
+    Ok(out.flush()?)
 }

@@ -14,18 +14,17 @@ use signal_hook::consts::*;
 use signal_hook::iterator::{exfiltrator::WithRawSiginfo, SignalsInfo};
 
 use super::print::Output;
-use super::recorder::Recorder;
 use super::source::Source;
 use super::values::parse_interval;
 use super::why::{print_one, print_past};
 use crate::analysis::past::{span::Span, Replay};
 use crate::analysis::why::Diagnosis;
-use crate::collect::{self, caller};
 use crate::model::{Event, Incident, Named, Recording, What};
+use crate::recorder::Recorder;
+use crate::sources::proc::caller;
 use crate::{Error, Result};
 
-/// Samples take at most one part in this many of a CPU.
-const THRIFT: u32 = 20;
+const CPU_SHARE: f64 = 0.05;
 const FORWARDED: [i32; 8] = [
     SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH,
 ];
@@ -145,7 +144,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
     caller::run_as_caller(&mut command)?;
-    let mut recorder = Recorder::start(source, args.interval, THRIFT)?;
+    let mut recorder = Recorder::start(source.to_record()?, args.interval, CPU_SHARE)?;
     let recording = recorder.recording.clone();
     let mut job = Job {
         replay: Replay::new(0, false),
@@ -201,10 +200,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
                 .and_then(|()| out.flush());
         }
     }
-    let _ = recorder.counters.read();
-    recorder.catch_up(|event, is_descendant| job.see(event, is_descendant));
-    job.see(Event::new(collect::moment(), What::RecordingEnded), false);
-    drop(recorder);
+    recorder.finish(|event, is_descendant| job.see(event, is_descendant));
 
     let mut outcome = std::mem::replace(&mut job.replay, Replay::new(0, false)).finish();
     outcome.findings.retain(|it| job.is_in(it));

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crate::collect::Request;
 use crate::model::Snapshot;
 use crate::redact::Redactor;
+use crate::sources::Request;
 use crate::{store, Error, Result};
 use clap::ValueHint;
 

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 
-use crate::collect::{self, Request};
 use crate::model::{Snapshot, Topic};
+use crate::sources::{self, DeviceFilter, Request};
 use crate::{store, Error, Result};
 
 /// The options `--from`, `--device` and `--exclude-device`.
@@ -19,10 +19,7 @@ pub struct Source {
     pub files: Vec<PathBuf>,
     /// Those of them that were not named, but found in a directory.
     found: HashSet<PathBuf>,
-    /// The only device to look at.
-    pub device: Option<String>,
-    /// The devices to leave alone.
-    pub excluded: Vec<Pattern>,
+    pub devices: DeviceFilter,
 }
 
 /// The files in `directory`, by name, but for hidden ones.
@@ -63,8 +60,10 @@ impl Source {
         Ok(Self {
             files,
             found,
-            device,
-            excluded,
+            devices: DeviceFilter {
+                only: device,
+                excluded,
+            },
         })
     }
 
@@ -78,14 +77,14 @@ impl Source {
         !self.found.is_empty()
     }
 
-    /// Whether the device called `name` is to be left alone.
-    pub fn excludes(&self, name: &str) -> bool {
-        self.excluded.iter().any(|pattern| pattern.matches(name))
-    }
-
-    /// Whether the device called `name` is to be looked at.
-    pub fn includes(&self, name: &str) -> bool {
-        self.device.as_deref().is_none_or(|only| only == name) && !self.excludes(name)
+    /// The devices that a recorder is to watch.
+    pub fn to_record(&self) -> Result<&DeviceFilter> {
+        match self.is_live() {
+            true => Ok(&self.devices),
+            false => {
+                Err(Error::new("only this machine can be recorded").remedy("leave out --from"))
+            }
+        }
     }
 
     /// One snapshot that has at least one device. A file gives all it has, whatever `request` says.
@@ -94,7 +93,7 @@ impl Source {
         if !snapshot.sample.devices.is_empty() {
             return Ok(snapshot);
         }
-        if !self.excluded.is_empty() {
+        if !self.devices.excluded.is_empty() {
             return Err(Error::new("--exclude-device leaves no RDMA device"));
         }
         if let Some(omission) = snapshot.omission(Topic::Devices) {
@@ -112,11 +111,7 @@ impl Source {
     /// As [`Source::load`], for a command that has something to say without a device.
     pub fn load_even_if_empty(&self, request: Request) -> Result<Snapshot> {
         match self.files.as_slice() {
-            [] => collect::snapshot(&Request {
-                device: self.device.clone(),
-                excluded: self.excluded.clone(),
-                ..request
-            }),
+            [] => sources::snapshot(&request.on(&self.devices)),
             [path] => self.read(path),
             _ => Err(Error::new("this command reads one snapshot")
                 .remedy("give --from one file, or use `why` or `diff` for several")),
@@ -142,7 +137,7 @@ impl Source {
     /// The snapshot in `path`, with only the chosen device.
     pub fn read(&self, path: &Path) -> Result<Snapshot> {
         let mut snapshot = store::snapshot::load(path)?;
-        if let Some(name) = &self.device {
+        if let Some(name) = &self.devices.only {
             let kept = snapshot.sample.keep_device(name);
             kept.map_err(|error| error.context(path.display()))?;
             if let Some(earlier) = &mut snapshot.earlier {
@@ -150,7 +145,7 @@ impl Source {
             }
         }
         for sample in snapshot.earlier.iter_mut().chain([&mut snapshot.sample]) {
-            sample.keep_devices(|name| !self.excludes(name));
+            sample.keep_devices(|name| !self.devices.excludes(name));
         }
         Ok(snapshot)
     }

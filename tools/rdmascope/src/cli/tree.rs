@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use crate::analysis::tree::{self, Item, Node};
-use crate::collect::Request;
 use crate::model::{ObjectKind, Owner, Sample, Topic};
+use crate::sources::Request;
 use crate::{text, Result};
 use serde::Serialize;
 

@@ -7,11 +7,11 @@ use std::io::Write;
 use std::net::Ipv6Addr;
 use std::process::ExitCode;
 
-use crate::collect::{Request, RingFile};
 use crate::drivers::rxe::listing::{self, Listing, Slots};
 use crate::drivers::rxe::{outline::Node, Rxe};
 use crate::drivers::Driver;
 use crate::model::{Device, ObjectKind, Qp, RingQueue, Snapshot, Srq, Topic};
+use crate::sources::{rxe_rings::RingFile, Request};
 use crate::wire::{self, Destination, Queue, RingState, SendFlags, Sge, SlotState, Wqe};
 use crate::{Error, Result};
 

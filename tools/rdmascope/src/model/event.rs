@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
 
 use super::names::named;
-use super::{Call, Failure, Host, Incident, Process, QpState, QpType};
+use super::{Call, Failure, Gap, Host, Incident, Process, QpState, QpType, Snapshot, Topic};
 
 /// A time, on both clocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,18 +40,35 @@ pub struct Recording {
     /// When it was ready.
     pub began: Moment,
     /// What it could not watch.
-    pub unwatched: Vec<Unwatched>,
+    #[serde(with = "unwatched")]
+    pub unwatched: Vec<Gap>,
 }
 
-/// Something that a recorder could not watch.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unwatched {
-    /// What, in words.
-    pub what: String,
-    /// Why.
-    pub reason: String,
-    /// Whether the user can put that right on this kernel.
-    pub curable: bool,
+/// A recording's gaps have keys of their own in JSON.
+pub mod unwatched {
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Keys<T> {
+        what: T,
+        reason: T,
+        curable: bool,
+    }
+
+    /// Writes them.
+    pub fn serialize<S: Serializer>(gaps: &[Gap], to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(gaps.iter().map(|gap| Keys {
+            what: &gap.unwatched,
+            reason: &gap.message,
+            curable: !gap.permanent,
+        }))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Gap>, D::Error> {
+        let gap =
+            |it: Keys<String>| Gap::new(Topic::Probes, it.reason, !it.curable).in_watching(it.what);
+        Ok(Vec::deserialize(from)?.into_iter().map(gap).collect())
+    }
 }
 
 /// Something that happened.
@@ -69,6 +86,9 @@ pub struct Event {
     /// What.
     #[serde(flatten)]
     pub what: What,
+    /// The facts behind a diagnosis, and behind those that follow it with the same time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Box<Snapshot>>,
 }
 
 impl Event {
@@ -79,6 +99,7 @@ impl Event {
             process: None,
             device: None,
             what,
+            snapshot: None,
         }
     }
 
@@ -93,6 +114,7 @@ impl Event {
                 warning,
                 incident: Box::new(incident),
             },
+            snapshot: None,
         }
     }
 }
@@ -176,6 +198,16 @@ pub enum Ending {
     Status(u8),
     /// This signal killed it.
     Signal(u8),
+}
+
+impl Ending {
+    /// Decodes a status as `wait` gives it.
+    pub fn from_wait_status(status: u32) -> Self {
+        match status & 0x7f {
+            0 => Self::Status((status >> 8) as u8),
+            signal => Self::Signal(signal as u8),
+        }
+    }
 }
 
 /// What follows the process in a sentence.

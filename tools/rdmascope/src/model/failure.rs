@@ -9,10 +9,10 @@ use std::net::Ipv6Addr;
 use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
 
 use super::names::named;
-use super::{ObjectKind, QpState};
+use super::{CallFacts, ObjectKind, QpState};
 
 named! {
-    /// A verb. The numbers are those of `recorder.bpf.c`.
+    /// A verb. The numbers are those of `control_path.bpf.c`.
     Call {
         Charge = 0 "the making of an object",
         AllocPd = 1 "ibv_alloc_pd",
@@ -56,8 +56,11 @@ pub struct Failure {
     pub object: Option<(ObjectKind, u32)>,
     /// Its arguments that are numbers, under the names of the verbs.
     pub asked: BTreeMap<String, u64>,
-    /// Why.
+    /// What the rules make of `facts`. A source leaves it unknown.
     pub reason: Reason,
+    /// A history of rdmascope 0.1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<CallFacts>,
 }
 
 /// The reason behind an errno. The manual describes the fields.

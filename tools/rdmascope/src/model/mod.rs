@@ -8,6 +8,7 @@
 mod attributes;
 mod births;
 mod bytes;
+mod call_facts;
 mod device;
 mod event;
 mod facts;
@@ -26,6 +27,7 @@ mod window;
 pub use attributes::{AttributeValue, Attributes, Builder as AttributesBuilder};
 pub use births::*;
 pub use bytes::Bytes;
+pub use call_facts::*;
 pub use device::*;
 pub use event::*;
 pub use facts::*;

@@ -16,7 +16,7 @@ pub struct Snapshot {
     pub host: Host,
     /// What could not be collected.
     #[serde(default)]
-    pub omitted: Vec<Omission>,
+    pub omitted: Vec<Gap>,
     /// The state a short while before `sample`, which tells slow from stuck.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier: Option<Sample>,
@@ -31,8 +31,15 @@ impl Snapshot {
     }
 
     /// The first omission that concerns `topic`.
-    pub fn omission(&self, topic: Topic) -> Option<&Omission> {
+    pub fn omission(&self, topic: Topic) -> Option<&Gap> {
         self.omitted.iter().find(|it| it.topic == topic)
+    }
+
+    /// Establishes the orders that look-ups rely on, which a file need not have.
+    pub(crate) fn normalized(mut self) -> Self {
+        self.earlier.iter_mut().for_each(Sample::normalize);
+        self.sample.normalize();
+        self
     }
 
     /// Drops the first sample and the rings, which take memory and which most commands never read.
@@ -185,9 +192,9 @@ impl Sample {
     }
 }
 
-/// Something that was left out, and how to get it.
+/// Something that a source cannot give, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Omission {
+pub struct Gap {
     /// What it concerns, so that only the commands which miss it mention it.
     pub topic: Topic,
     /// One line with the cause and the remedy.
@@ -195,9 +202,32 @@ pub struct Omission {
     /// Whether this kernel can never give it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub permanent: bool,
+    /// What a recorder could not watch. In a snapshot it is empty, and `message` says it all.
+    #[serde(skip)]
+    pub unwatched: String,
 }
 
-/// What an [`Omission`] concerns.
+impl Gap {
+    /// A gap in a snapshot.
+    pub fn new(topic: Topic, message: impl Into<String>, permanent: bool) -> Self {
+        Self {
+            topic,
+            message: message.into(),
+            permanent,
+            unwatched: String::new(),
+        }
+    }
+
+    /// The same gap in a recording, which lacks the events of `what`.
+    pub fn in_watching(self, what: impl Into<String>) -> Self {
+        Self {
+            unwatched: what.into(),
+            ..self
+        }
+    }
+}
+
+/// What a [`Gap`] concerns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {

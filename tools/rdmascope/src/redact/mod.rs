@@ -13,7 +13,7 @@ use std::net::SocketAddr;
 
 use crate::drivers::{self, context::Listed, rxe, Driver};
 use crate::model::{
-    CmId, Device, Gid, Host, Mr, Omission, Pd, Port, Process, Qp, Sample, Snapshot, SocketMrs,
+    CmId, Device, Gap, Gid, Host, Mr, Pd, Port, Process, Qp, Sample, Snapshot, SocketMrs,
 };
 use stand_ins::StandIns;
 
@@ -42,7 +42,7 @@ impl Redactor {
             sample,
         } = snapshot;
         self.host(host);
-        for Omission { topic, message, .. } in omitted {
+        for Gap { topic, message, .. } in omitted {
             let topic = format!("{topic:?}").to_lowercase();
             *message = format!("something was left out ({topic}), and the reason is redacted");
         }

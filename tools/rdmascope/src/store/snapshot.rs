@@ -80,7 +80,7 @@ pub fn read(mut stream: Stream) -> Result<Contents> {
         .filter(|it| is_snapshot(it))
         .count()
     {
-        0 => Ok(Contents::Snapshot(Box::new(normalized(snapshot)))),
+        0 => Ok(Contents::Snapshot(Box::new(snapshot.normalized()))),
         more => Err(several(&rest, 1 + more)),
     }
 }
@@ -108,15 +108,6 @@ fn not_a_snapshot(input: &Input) -> Error {
         ),
         false => input.error("this JSON is not a snapshot").remedy("make one with `rdmascope snapshot FILE`"),
     })
-}
-
-fn normalized(mut snapshot: Snapshot) -> Snapshot {
-    snapshot
-        .earlier
-        .iter_mut()
-        .chain([&mut snapshot.sample])
-        .for_each(|sample| sample.normalize());
-    snapshot
 }
 
 /// Whether `document` says that it is a snapshot, of any version.
@@ -150,7 +141,7 @@ pub fn parse(input: &Input) -> Result<Snapshot> {
                 .remedy("use a newer rdmascope"))
         }
     }
-    input.parse(document).map(normalized)
+    input.parse(document).map(Snapshot::normalized)
 }
 
 /// Writes `snapshot` to a stream. Fails where it would be too large to read back.

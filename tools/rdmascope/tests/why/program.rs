@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use rdmascope::model::{Omission, Snapshot, Topic};
+use rdmascope::model::{Gap, Snapshot, Topic};
 use rdmascope::store::snapshot;
 use rdmascope::wire::QpState;
 use serde_json::{json, Value};
@@ -149,7 +149,8 @@ fn each_kind_of_blindness_is_incomplete_and_has_its_own_step() {
 #[test]
 fn a_list_with_a_gap_is_not_healthy() {
     let mut snapshot = given(|_| {}).one_host();
-    snapshot.omitted.push(Omission {
+    snapshot.omitted.push(Gap {
+        unwatched: String::new(),
         permanent: false,
         topic: Topic::Objects,
         message: String::new(),

@@ -4,7 +4,7 @@
 
 use super::world::{host, Node};
 use super::{diagnose, findings_in, given, refused, retrying};
-use rdmascope::model::{Omission, Snapshot, Topic};
+use rdmascope::model::{Gap, Snapshot, Topic};
 use rdmascope::wire::{QpState, Side, Status};
 
 const NOTHING: [&str; 0] = [];
@@ -33,7 +33,8 @@ fn a_peer_out_of_view_is_not_called_destroyed() {
 #[test]
 fn nor_is_one_that_an_incomplete_list_lacks() {
     let mut snapshot = retrying(|w| w.b.qps.clear()).one_host();
-    snapshot.omitted.push(Omission {
+    snapshot.omitted.push(Gap {
+        unwatched: String::new(),
         permanent: false,
         topic: Topic::Objects,
         message: String::new(),

@@ -71,7 +71,7 @@ impl Span {
         if !std::mem::replace(&mut self.is_noted, true) {
             let all = recording.unwatched.iter().cloned();
             self.unwatched
-                .extend(all.map(|it| (it.reason, it.curable, it.what)));
+                .extend(all.map(|it| (it.message, !it.permanent, it.unwatched)));
         }
     }
 

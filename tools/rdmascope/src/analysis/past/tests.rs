@@ -98,6 +98,7 @@ impl Story {
             pid,
             ms,
             What::CallFailed(Box::new(Failure {
+                facts: None,
                 call,
                 errno,
                 object,

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::checks::Check;
 use super::symptom::Fact;
 use super::{Subject, SubjectKind};
-use crate::model::{Cq, DeviceView, ObjectKind, Obstacle, Omission, Qp, Srq, Topic, Window};
+use crate::model::{Cq, DeviceView, Gap, ObjectKind, Obstacle, Qp, Srq, Topic, Window};
 use crate::Error;
 
 /// A diagnosis in one word.
@@ -178,7 +178,7 @@ fn obstacle(subject: &Subject, missing: Fact) -> Obstacle {
     } = subject.device;
     let mut omitted = snapshot.omitted.iter();
     let root_would_see = !own.is_curable() && matches!(missing, Fact::PeerAddress | Fact::CqErrors);
-    let lacked_root = |it: &Omission| !it.permanent && !quirks.answers_only_state;
+    let lacked_root = |it: &Gap| !it.permanent && !quirks.answers_only_state;
     match missing {
         Fact::Objects if quirks.lacks_query => Obstacle::NoQuery,
         Fact::PortCounters if quirks.counters.is_empty() => Obstacle::Driver,

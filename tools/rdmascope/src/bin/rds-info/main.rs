@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use clap_mangen::Man;
 use rdmascope::cli::print::{rds_table, Output, Table};
-use rdmascope::collect::rds::{stock::Queue, Info};
+use rdmascope::sources::rds::{stock::Queue, Info};
 use rdmascope::Result;
 
 const PROGRAM: &str = "rds-info";

@@ -3,7 +3,7 @@
 //! A table for each kind of record that any kernel offers.
 
 use rdmascope::cli::print::{or_dash, Table};
-use rdmascope::collect::rds::{stock::Queue, Info};
+use rdmascope::sources::rds::{stock::Queue, Info};
 use rdmascope::Result;
 
 /// Makes a table of `records`, with each column's heading beside its value.

@@ -11,20 +11,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::analysis::stalls::Stalls;
-use crate::collect::Request;
 use crate::drivers::Basis;
 use crate::model::{Births, ObjectKind, Sample, Topic, Window};
+use crate::sources::Request;
 use crate::world::{peers::Peers, select};
 use crate::{drivers, Error, Result};
 use clap::builder::PossibleValuesParser;
 use clap::ValueHint;
 
-use super::history::DEFAULT_DIRECTORY;
 use super::owner::{self, has_cgroups, OwnerArgs};
 use super::print::{Output, Table};
-use super::recorder::control;
 use super::source::Source;
 use super::values::parse_id;
+use crate::recorder::control;
+use crate::recorder::history::DEFAULT_DIRECTORY;
 use columns::{columns, Listed, Row};
 pub use lengths::{run_mr, MrArgs};
 

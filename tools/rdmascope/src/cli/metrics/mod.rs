@@ -13,9 +13,9 @@ use std::slice;
 use std::time::Duration;
 
 use crate::analysis::why;
-use crate::collect::Request;
 use crate::drivers::{self, Basis};
 use crate::model::{ObjectKind, Topic};
+use crate::sources::Request;
 use crate::world::select::OwnerFilter;
 use crate::{store, Result};
 use clap::ValueHint;

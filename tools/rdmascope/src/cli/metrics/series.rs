@@ -15,7 +15,7 @@ use crate::model::{
     Window,
 };
 use crate::world::limits::{self, Limit, Resource};
-use crate::{collect, drivers};
+use crate::{drivers, sources};
 
 /// The metrics of `snapshot`. At most `limit` owners and cgroups are named.
 pub fn gather(snapshot: &Snapshot, limit: usize) -> Registry {
@@ -61,7 +61,7 @@ fn host(
         let topic = serde_json::json!(omission.topic);
         registry.add(OMITTED, &[("topic", topic.as_str().unwrap_or_default())], 1);
     }
-    for module in collect::MODULES {
+    for module in sources::MODULES {
         registry.add(
             MODULE,
             &[("module", module)],

@@ -12,8 +12,8 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::collect::Request;
 use crate::model::{ObjectKind, Topic};
+use crate::sources::Request;
 use crate::Result;
 
 use super::owner::OwnerArgs;

@@ -18,22 +18,14 @@ use super::print::Output;
 use super::source::Source;
 use super::values::{parse_interval, parse_time};
 use crate::analysis::why::{self, causes, Verdict};
-use crate::collect::Request;
 use crate::drivers::{self, Basis};
-use crate::model::{ObjectKind, Snapshot};
+use crate::model::Snapshot;
+use crate::sources::Request;
 use crate::{Error, Result};
 
 pub use past::print as print_past;
 pub use report::print_one;
 
-/// The objects that a diagnosis takes.
-pub const KINDS: [ObjectKind; 5] = [
-    ObjectKind::Ctx,
-    ObjectKind::Qp,
-    ObjectKind::Cq,
-    ObjectKind::Srq,
-    ObjectKind::Cm,
-];
 pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const FINDINGS_STATUS: u8 = 1;
 const INCOMPLETE_STATUS: u8 = 3;
@@ -134,7 +126,7 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Snapshot>, Vec<Error>)> {
     if source.files.len() > 1 {
         return source.read_all(only_queues);
     }
-    let request = Request::of(&KINDS).with_diagnosis(args.interval.unwrap_or(DEFAULT_INTERVAL));
+    let request = Request::of_queues().with_diagnosis(args.interval.unwrap_or(DEFAULT_INTERVAL));
     Ok((vec![only_queues(source.load(request)?)], Vec::new()))
 }
 

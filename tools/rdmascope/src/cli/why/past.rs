@@ -9,15 +9,15 @@ use serde::Serialize;
 use super::{load, report, Args};
 use crate::analysis::past::{span::Span, Outcome, Replay};
 use crate::analysis::why::{self, Diagnosis, Verdict};
-use crate::cli::history::{History, DEFAULT_DIRECTORY};
 use crate::cli::print::Output;
-use crate::cli::recorder::remains;
 use crate::cli::source::Source;
 use crate::drivers::{self, Basis};
 use crate::model::{Host, Incident};
+use crate::recorder::history::{History, DEFAULT_DIRECTORY};
+use crate::recorder::remains;
 use crate::text::plural;
 use crate::world::select::OwnerFilter;
-use crate::{collect, Error, Result};
+use crate::{sources, Error, Result};
 
 /// How far back plain `why` looks, and how it says so.
 const RECENT: (u64, &str) = (600_000_000_000, "10m");
@@ -47,7 +47,7 @@ pub fn print(
 }
 
 fn replay(mut history: History, since_ns: u64, into: &mut Replay) -> Span {
-    let (now, latest) = (collect::moment().time_ns, history.reader.latest());
+    let (now, latest) = (sources::moment().time_ns, history.reader.latest());
     let mut span = Span::new(&latest.host.name, since_ns);
     // A flood could otherwise keep it reading for ever.
     let end = if history.is_running { now } else { u64::MAX };
@@ -68,7 +68,7 @@ fn replay(mut history: History, since_ns: u64, into: &mut Replay) -> Span {
 
 /// Adds what our module has kept of this host. Gives a note on what it lacks.
 fn replay_remains(here: &Host, since_ns: u64, into: &mut Replay) -> Option<String> {
-    let booted = collect::moment().at(0).time_ns;
+    let booted = sources::moment().at(0).time_ns;
     let (events, dropped) = match remains::since(since_ns.saturating_sub(booted)) {
         Ok(kept) => kept,
         Err(error) => {
@@ -88,14 +88,14 @@ fn replay_remains(here: &Host, since_ns: u64, into: &mut Replay) -> Option<Strin
 fn keep_chosen(outcome: &mut Outcome, filter: &OwnerFilter, source: &Source) {
     let is_chosen = |it: &Incident| {
         let mut devices = it.statements().map(|it| it.subject.device.as_str());
-        filter.concerns(it) && devices.any(|name| name.is_empty() || source.includes(name))
+        filter.concerns(it) && devices.any(|name| name.is_empty() || source.devices.includes(name))
     };
     outcome.findings.retain(is_chosen);
     outcome.warnings.retain(is_chosen);
 }
 
 pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Result<Verdict> {
-    let (here, filter) = (collect::this_host(), args.owner.filter());
+    let (here, filter) = (sources::this_host(), args.owner.filter());
     let several_hosts = args.history.len() > 1 || source.files.len() > 1;
     let mut past = Replay::new(since_ns, several_hosts);
     let (mut spans, mut is_local) = (Vec::<Span>::new(), args.history.is_empty());
@@ -118,7 +118,7 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
                 Ok(history) => replay(history, since_ns, &mut past),
                 Err(error) => {
                     let mut span = Span::new(&here.name, since_ns);
-                    span.unrecorded_to(collect::moment().time_ns);
+                    span.unrecorded_to(sources::moment().time_ns);
                     span.damaged((error.errno() != Some(libc::ENOENT)).then(|| error.to_string()));
                     span
                 }
@@ -144,7 +144,7 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
     let window = drivers::window(&snapshots, Basis::Records);
     let mut present = why::diagnose(&window, &filter)?;
     present.count_unread(&unread);
-    let now = collect::moment().time_ns;
+    let now = sources::moment().time_ns;
     for (findings, are_warnings) in [(&present.findings, false), (&present.warnings, true)] {
         findings
             .iter()
@@ -178,7 +178,7 @@ pub fn recent_failures(
     filter: &OwnerFilter,
     source: &Source,
 ) -> Option<String> {
-    let since_ns = collect::moment().time_ns.saturating_sub(RECENT.0);
+    let since_ns = sources::moment().time_ns.saturating_sub(RECENT.0);
     let mut past = Replay::new(since_ns, false);
     if let Ok(mut history) = History::open(Path::new(DEFAULT_DIRECTORY), here, since_ns) {
         history.reader.skip_to(since_ns);

@@ -93,11 +93,21 @@ impl Writer {
         self.recording = recording;
     }
 
-    /// Adds `event`. If it cannot be written its number stays unused, which tells of the loss.
+    /// Adds `event`, without its snapshot if that makes it too long.
+    ///
+    /// If it cannot be written its number stays unused, which tells of the loss.
     pub fn append(&mut self, event: &Event) {
         let (seq, mut line) = (self.next_seq, Vec::new());
+        let fits =
+            json::write(&mut line, &Line { seq, event }).is_ok() && line.len() <= self.longest();
+        if !fits && event.snapshot.is_some() {
+            return self.append(&Event {
+                snapshot: None,
+                ..event.clone()
+            });
+        }
         self.next_seq += 1;
-        if json::write(&mut line, &Line { seq, event }).is_err() || line.len() > self.longest() {
+        if !fits {
             return;
         }
         let share = event.process.as_ref().map(|process| {

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The sources' events and those of periodic samples, as one stream, and the histories of it.
+
+pub mod control;
+mod counters;
+pub mod daemon;
+mod facts;
+pub mod history;
+mod mailbox;
+pub mod remains;
+mod sampler;
+
+use std::os::fd::OwnedFd;
+use std::sync::{mpsc, Arc};
+use std::time::Duration;
+
+use rustix::event::{eventfd, poll, EventfdFlags, PollFd, PollFlags};
+
+use crate::model::{Births, Ending, Event, Gap, Recording, Topic, What};
+use crate::rules::refusal;
+use crate::sources::{self, DeviceFilter, Watch};
+use crate::{Error, Result};
+use counters::Counters;
+use mailbox::Mailbox;
+use sampler::Sampler;
+
+/// Takes each event, and whether its process is known to descend from this one.
+pub trait Sink: FnMut(Event, bool) {}
+impl<F: FnMut(Event, bool)> Sink for F {}
+
+/// A recording in progress.
+pub struct Recorder {
+    /// Its host, its start and its gaps.
+    pub recording: Recording,
+    counters: Arc<Counters>,
+    devices: DeviceFilter,
+    watches: Vec<Box<dyn Watch>>,
+    bell: Arc<OwnedFd>,
+    sampled: mpsc::Receiver<Event>,
+    /// Asks the sampler to read the counters soon.
+    nudge: mpsc::SyncSender<()>,
+}
+
+impl Recorder {
+    /// Samples come every `period`, unless they would take more than `cpu_share` of a CPU.
+    pub fn start(devices: &DeviceFilter, period: Duration, cpu_share: f64) -> Result<Self> {
+        let flags = EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK;
+        let bell = Arc::new(eventfd(0, flags).map_err(std::io::Error::from)?);
+        let (events, sampled) = Mailbox::new(&bell);
+        let host = sources::this_host();
+        let (watches, mut unwatched) = sources::watch(&host);
+        let counters = Arc::new(Counters::new(devices.clone(), events.clone()));
+        match counters.read() {
+            Err(error) if devices.only.is_some() => return Err(error),
+            Err(error) => {
+                let gap = Gap::new(Topic::Devices, error.to_string(), false);
+                unwatched.push(gap.in_watching("counters and states"));
+            }
+            Ok(()) => {}
+        }
+        let (nudge, nudged) = mpsc::sync_channel(1);
+        let sampler = Sampler::new(devices.clone(), counters.clone(), events);
+        std::thread::Builder::new().spawn(move || sampler.run(period, cpu_share, &nudged))?;
+        let began = sources::moment();
+        Ok(Self {
+            recording: Recording {
+                host,
+                began,
+                unwatched,
+            },
+            counters,
+            devices: devices.clone(),
+            watches,
+            bell,
+            sampled,
+            nudge,
+        })
+    }
+
+    /// A mailbox whose mail ends [`Recorder::wait`].
+    pub fn mailbox<T>(&self) -> (Mailbox<T>, mpsc::Receiver<T>) {
+        Mailbox::new(&self.bell)
+    }
+
+    /// Waits for events or mail, and gives `sink` every event up to that moment.
+    pub fn wait(&mut self, sink: impl Sink) -> Result<()> {
+        let rings = Vec::from_iter(self.watches.iter().map(|it| it.descriptor()));
+        let mut ready = vec![PollFd::new(&self.bell, PollFlags::IN)];
+        ready.extend(rings.iter().map(|ring| PollFd::new(ring, PollFlags::IN)));
+        match poll(&mut ready, None) {
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(errno) => return Err(Error::io("cannot wait for events", &errno.into())),
+        }
+        // It has nothing to read if the ring alone was ready.
+        let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+        self.catch_up(sink);
+        Ok(())
+    }
+
+    /// Gives `sink` every event up to now.
+    pub fn catch_up(&mut self, mut sink: impl Sink) {
+        // Taken first, so that they follow the probes' events of the same things.
+        let sampled = Vec::from_iter(self.sampled.try_iter());
+        let now = sources::moment().boot_ns;
+        for watch in &mut self.watches {
+            let mut is_last = false;
+            while !is_last {
+                let batch = watch.take();
+                is_last = batch.last().is_none_or(|it| it.0.at.boot_ns > now);
+                for (mut event, is_descendant) in batch {
+                    match &mut event.what {
+                        What::CallFailed(failure) => refusal::judge(failure),
+                        What::Exited { ending } if *ending != Ending::Status(0) => {
+                            let _ = self.nudge.try_send(());
+                        }
+                        _ => {}
+                    }
+                    if event
+                        .device
+                        .as_deref()
+                        .is_none_or(|it| self.devices.includes(it))
+                    {
+                        sink(event, is_descendant);
+                    }
+                }
+            }
+        }
+        sampled.into_iter().for_each(|event| sink(event, false));
+    }
+
+    /// Reads the counters once more, and gives `sink` every event to the end of the recording.
+    pub fn finish(mut self, mut sink: impl Sink) {
+        // The sampler has told of any failure to read them.
+        let _ = self.counters.read();
+        self.catch_up(&mut sink);
+        sink(Event::new(sources::moment(), What::RecordingEnded), false);
+    }
+
+    fn births(&self) -> Births {
+        let births = self.watches.iter().find_map(|it| it.births());
+        births.unwrap_or_default()
+    }
+}

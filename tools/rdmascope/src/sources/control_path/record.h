@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the probes give the reader. It copies these as bytes, so they hold only integers. */
+#ifndef RECORD_H
+#define RECORD_H
+
+#include <rdma/ib_user_verbs.h>
+
+enum kind {
+	OPENED, EXITED, FAILED, RECOVERED, CREATED, MODIFIED, DESTROYED, ASYNC, CM, GID
+};
+
+/* These are model/failure.rs's. */
+enum call {
+	CHARGE, ALLOC_PD, REG_MR, REG_DMABUF_MR, CREATE_CQ, CREATE_SRQ, CREATE_QP, CREATE_AH,
+	ALLOC_MW, DESTROY_CQ, DEALLOC_PD, DESTROY_SRQ, OPEN_DEVICE, MODIFY_QP = 15, TO_STATE
+};
+
+struct header {
+	__u64 boot_ns;
+	/* When the process started, or 0 if the record is of none. */
+	__u64 start_ns;
+	enum kind kind;
+	__u32 pid, uid, is_descendant;
+	__u8 name[16], device[64];
+	/* These two are for FAILED and RECOVERED. */
+	enum call call;
+	int error;
+};
+
+/* For EXITED, CREATED and DESTROYED. */
+struct lifetime {
+	__u32 qpn, qp_type, is_exiting, exit_code;
+	__u8 sgid[16];
+};
+
+/* For ASYNC and CM. The addresses are socket addresses. */
+struct event {
+	__u32 name, id;
+	int status;
+	__u8 source[28], destination[28];
+};
+
+struct gid_change {
+	__u32 port, is_added;
+	__u8 gid[16];
+};
+
+struct charge {
+	__u32 resource, device_index;
+};
+
+struct registration {
+	__u64 address, length, access, max_mr_size, pinned_pages, memlock_bytes;
+	__u32 capabilities, user_namespace_level;
+};
+
+/* A size that was asked for, and the most that the device takes. */
+struct size {
+	__u32 asked, limit;
+};
+
+/* A CQ and an SRQ use the first sizes. */
+struct creation {
+	struct size entries, sges, recv_entries, recv_sges;
+	__u32 max_inline_data, qp_type;
+};
+
+struct route {
+	__u32 port, sgid_index, is_global;
+	__u32 ports, gid_table_size, port_flags;
+	__u8 sgid[16], dgid[16];
+};
+
+/* What the functions below ibv_modify_qp's handler have seen. */
+struct transition {
+	__u32 qpn, qp_type, is_refused, from, to;
+};
+
+struct modification {
+	struct ib_uverbs_modify_qp command;
+	struct route route;
+	struct transition transition;
+	/* The QP's own port, if the call was refused before the core was given the QP. */
+	__u32 has_port, port;
+	__u32 max_qp_init_rd_atom, max_qp_rd_atom;
+};
+
+struct destruction {
+	__u32 id, users, has_user, user_type, user_id;
+};
+
+/* The header's kind, and then its call, say which member follows it. */
+struct record {
+	struct header header;
+	union {
+		struct lifetime lifetime;
+		struct event event;
+		struct gid_change gid_change;
+		struct charge charge;
+		struct registration registration;
+		struct creation creation;
+		struct route route;
+		struct modification modification;
+		struct destruction destruction;
+	};
+};
+
+_Static_assert(sizeof(struct header) % _Alignof(struct record) == 0, "nothing pads the header");
+
+struct birth {
+	__u64 boot_ns;
+	__u32 device, restrack_type, id, pad;
+};
+
+struct losses {
+	__u64 records, births;
+};
+
+#endif

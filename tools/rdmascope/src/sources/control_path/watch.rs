@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The events that the probes see, with what `/proc` adds while it still can.
+
+use std::collections::HashMap;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use super::decode;
+use super::probes::{permanent, Probes};
+use super::record::{bpf, Record};
+use crate::model::{Births, Device, Event, Gap, Moment, Process, What};
+use crate::sources::clock::{moment, ticks};
+use crate::sources::proc::cgroups::{self, Hierarchy, RDMA};
+use crate::sources::proc::processes;
+use crate::sources::source::Watch;
+use crate::text::from_c;
+
+/// How many records are taken before the caller gets to do something else.
+const BATCH: usize = 1024;
+/// Beyond this many, the processes are looked up afresh.
+const MOST_PROCESSES: usize = 8192;
+
+/// A cgroup's path, and its limit.
+type Limit = Option<(String, u64)>;
+
+pub struct Events {
+    probes: Probes,
+    began_ns: u64,
+    lost: u64,
+    proc_is_ours: bool,
+    processes: HashMap<(u32, u64), Arc<Process>>,
+    /// By the process, the device's index and the resource. A program may try again and again.
+    last_limit: Option<((u32, u64, u32, u32), Limit)>,
+}
+
+impl Watch for Events {
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        self.probes.records.descriptor()
+    }
+
+    fn take(&mut self) -> Vec<(Event, bool)> {
+        let (records, now) = (self.probes.records.take(BATCH), moment());
+        let mut events = Vec::from_iter(records.iter().filter_map(|it| self.event(it, now)));
+        // The ring is full when something is lost, so an idle host need not be asked.
+        if !records.is_empty() {
+            let lost = self.probes.losses().map_or(self.lost, |it| it.records);
+            let count = lost.saturating_sub(std::mem::replace(&mut self.lost, lost));
+            let at = events.last().map_or(now, |(event, _)| event.at);
+            events.extend((count > 0).then(|| (Event::new(at, What::Lost { count }), false)));
+        }
+        events
+    }
+
+    fn births(&self) -> Option<Births> {
+        Some(Births {
+            objects: self.probes.births()?.filter_map(decode::birth).collect(),
+            all_since_ns: (self.probes.losses()?.births == 0).then_some(self.began_ns),
+            now_ns: moment().boot_ns,
+        })
+    }
+}
+
+impl Events {
+    pub fn start(gaps: &mut Vec<Gap>) -> Result<Self, Gap> {
+        let refused = |error| permanent(format!("the kernel refused the probes: {error}"));
+        Ok(Self {
+            probes: Probes::attach(gaps).map_err(refused)?,
+            began_ns: moment().boot_ns,
+            lost: 0,
+            proc_is_ours: processes::proc_is_ours(),
+            processes: HashMap::new(),
+            last_limit: None,
+        })
+    }
+
+    fn event(&mut self, record: &Record, now: Moment) -> Option<(Event, bool)> {
+        let header = &record.header;
+        let mut event = Event {
+            process: (header.start_ns != 0).then(|| self.process(header)),
+            device: Some(from_c(&header.device)).filter(|name| !name.is_empty()),
+            ..Event::new(now.at(header.boot_ns), decode::what(record)?)
+        };
+        if let (What::CallFailed(failure), Some(process)) = (&mut event.what, &event.process) {
+            if let Some(charge) = failure.facts.as_mut().and_then(|it| it.cgroup.as_mut()) {
+                charge.limit = self.limit(record, process);
+            }
+        }
+        Some((event, header.is_descendant != 0))
+    }
+
+    fn memberships(&self, pid: u32) -> Vec<procfs::ProcessCGroup> {
+        self.proc_is_ours
+            .then(|| cgroups::memberships(pid))
+            .unwrap_or_default()
+    }
+
+    fn process(&mut self, header: &bpf::header) -> Arc<Process> {
+        let (key, name) = ((header.pid, header.start_ns), from_c(&header.name));
+        let known = self.processes.get(&key);
+        if let Some(same) = known.filter(|it| it.name == name && it.uid == Some(header.uid)) {
+            return same.clone();
+        }
+        let memberships = self.memberships(header.pid);
+        let process = Arc::new(Process {
+            pid: header.pid,
+            name,
+            uid: Some(header.uid),
+            start_ticks: ticks(header.start_ns),
+            cgroup: cgroups::name(&memberships).or_else(|| known?.cgroup.clone()),
+            rdma_cgroup: cgroups::path(RDMA, &memberships),
+            ..Process::default()
+        });
+        if self.processes.len() >= MOST_PROCESSES {
+            self.processes.clear();
+        }
+        self.processes.insert(key, process.clone());
+        process
+    }
+
+    /// Of the limits on `process`, the one with the least room.
+    fn limit(&mut self, record: &Record, process: &Process) -> Limit {
+        let (
+            header,
+            bpf::charge {
+                resource,
+                device_index: index,
+            },
+        ) = (&record.header, record.body());
+        let key = (header.pid, header.start_ns, index, resource);
+        if let Some((_, limit)) = self.last_limit.as_ref().filter(|it| it.0 == key) {
+            return limit.clone();
+        }
+        let device = Device {
+            index,
+            name: from_c(&header.device),
+            ..Device::default()
+        };
+        // It may have moved since it was first seen.
+        let present = cgroups::path(RDMA, &self.memberships(header.pid));
+        let process = Process {
+            rdma_cgroup: present.or_else(|| process.rdma_cgroup.clone()),
+            ..Process::default()
+        };
+        let hierarchy = Hierarchy::of(RDMA, &cgroups::mounts());
+        let limits = hierarchy.usage(&[process], &[device]).into_iter();
+        let limits = limits.filter_map(|cgroup| {
+            let usage = cgroup.devices.first()?;
+            let charge = [usage.handles, usage.objects][usize::from(resource != 0)];
+            let limit = charge.limit?;
+            Some((limit.saturating_sub(charge.used), cgroup.path, limit))
+        });
+        let limit = limits.min().map(|(_, path, limit)| (path, limit));
+        self.last_limit = Some((key, limit.clone()));
+        limit
+    }
+}

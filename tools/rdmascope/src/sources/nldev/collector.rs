@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the queries of one sample share.
+
+use super::netlink::Connection;
+use crate::model::Host;
+use crate::sources::{qp_query::Probe, request::Request, source::Gaps};
+
+pub struct Collector<'a> {
+    pub nldev: Connection,
+    pub host: &'a Host,
+    pub request: &'a Request,
+    pub gaps: &'a mut Gaps,
+    pub probe: &'a mut Probe,
+}

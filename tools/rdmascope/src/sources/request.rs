@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a command wants of the sources.
+
+use std::time::Duration;
+
+use glob::Pattern;
+
+use crate::drivers::Basis;
+use crate::model::ObjectKind;
+
+/// The options `--device` and `--exclude-device`.
+#[derive(Clone, Debug, Default)]
+pub struct DeviceFilter {
+    /// The only device to look at.
+    pub only: Option<String>,
+    /// The devices to leave alone.
+    pub excluded: Vec<Pattern>,
+}
+
+impl DeviceFilter {
+    /// Whether the device called `name` is to be left alone.
+    pub fn excludes(&self, name: &str) -> bool {
+        self.excluded.iter().any(|pattern| pattern.matches(name))
+    }
+
+    /// Whether the device called `name` is to be looked at.
+    pub fn includes(&self, name: &str) -> bool {
+        self.only.as_deref().is_none_or(|only| only == name) && !self.excludes(name)
+    }
+}
+
+/// What to collect. Asking for less is faster; the default is the devices alone.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The devices to look at.
+    pub devices: DeviceFilter,
+    /// The kinds of object to list.
+    pub kinds: Vec<ObjectKind>,
+    /// Those of `kinds` whose raw records are wanted too.
+    pub raw: Vec<ObjectKind>,
+    /// The kinds whose raw records are wanted only where their driver makes facts of them.
+    pub facts: Vec<ObjectKind>,
+    /// What those facts are to be made from.
+    pub basis: Basis,
+    /// Whether to watch the kernel's queries of QPs with a probe, where they tell more.
+    pub probe: bool,
+    /// Whether to query the ports. What is read of ports, below, implies it.
+    pub ports: bool,
+    /// Whether to read each port's GIDs and counters.
+    pub port_tables: bool,
+    /// Whether to read the counters even without `port_tables`.
+    pub port_counters: bool,
+    /// Whether to read, even without `port_tables`, the GIDs of QPs and the start of each table.
+    pub gids_in_use: bool,
+    /// Whether to read each device's PCIe link, and its netdevs' counters.
+    pub links: bool,
+    /// Whether to read each device's limits, for which the kernel counts all its objects.
+    pub limits: bool,
+    /// Whether to read whole rings of work requests.
+    pub rings: bool,
+    /// Whether to read RDS's sockets and pools.
+    pub rds: bool,
+    /// A hint that only this process's objects matter. Others may still be listed.
+    pub pid: Option<u32>,
+    /// A hint that only this PD's objects matter. Others may still be listed.
+    pub pd: Option<u32>,
+    /// Take two samples, this far apart.
+    pub interval: Option<Duration>,
+}
+
+impl Request {
+    /// Lists these kinds, and nothing more.
+    pub fn of(kinds: &[ObjectKind]) -> Self {
+        Self {
+            kinds: kinds.to_vec(),
+            ..Self::default()
+        }
+    }
+
+    /// Lists the objects that a diagnosis takes.
+    pub fn of_queues() -> Self {
+        use ObjectKind::*;
+        Self::of(&[Ctx, Qp, Cq, Srq, Cm])
+    }
+
+    /// Keeps to `devices`.
+    pub fn on(self, devices: &DeviceFilter) -> Self {
+        Self {
+            devices: devices.clone(),
+            ..self
+        }
+    }
+
+    /// Adds what `why` reasons from, to a request that lists every kind of queue.
+    pub fn with_diagnosis(self, interval: Duration) -> Self {
+        Self {
+            facts: vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq],
+            basis: Basis::Records,
+            probe: true,
+            port_counters: true,
+            gids_in_use: true,
+            links: true,
+            limits: true,
+            interval: Some(interval),
+            ..self
+        }
+    }
+
+    /// All that any command could need, in two samples.
+    pub fn everything(interval: Duration) -> Self {
+        Self {
+            raw: ObjectKind::ALL.to_vec(),
+            port_tables: true,
+            rings: true,
+            rds: true,
+            ..Self::of(&ObjectKind::ALL).with_diagnosis(interval)
+        }
+    }
+}
