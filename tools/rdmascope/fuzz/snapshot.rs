@@ -6,8 +6,9 @@
 
 use std::slice;
 
-use rdmascope::analysis::{diff, tree, usage, why};
+use rdmascope::analysis::{diff, tree, usage};
 use rdmascope::cli::{metrics, top::monitor::Monitor};
+use rdmascope::diagnosis::diagnose;
 use rdmascope::drivers::rxe::listing::{self, Slots};
 use rdmascope::drivers::{self, Basis};
 use rdmascope::model::Snapshot;
@@ -19,7 +20,7 @@ fn examine(snapshot: &Snapshot) {
     let (sample, everyone) = (&snapshot.sample, OwnerFilter::default());
     let mut registry = metrics::series::gather(snapshot, 10);
     let window = drivers::window(slice::from_ref(snapshot), Basis::Records);
-    if let Ok(diagnosis) = why::diagnose(&window, &everyone) {
+    if let Ok(diagnosis) = diagnose(&window, &everyone) {
         serde_json::to_string(&diagnosis).expect("any diagnosis can be shown");
         metrics::diagnosis::add_diagnosis(&mut registry, &diagnosis);
     }

@@ -3,12 +3,15 @@
 //! What a Linux machine's RDMA stack holds, who owns it, and why a queue has stopped.
 //!
 //! [`sources`] reads the running kernel into a [`model::Snapshot`], and [`store`] saves and loads
-//! one. [`drivers`] turns snapshots into a [`model::Window`] of facts, [`analysis`] reasons from
-//! those, and [`cli`] prints. The library serves the programs and the tests, and promises
-//! nothing: other programs read `--json`.
+//! one. [`drivers`] turns snapshots into a [`model::Window`] of facts, [`world`] indexes those,
+//! [`rules`] and [`diagnosis`] judge them, and [`cli`] prints.
+//!
+//! The library serves the programs and the tests, and promises nothing: other programs read
+//! `--json`.
 
 pub mod analysis;
 pub mod cli;
+pub mod diagnosis;
 pub mod drivers;
 mod error;
 pub mod model;

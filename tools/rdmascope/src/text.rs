@@ -71,6 +71,11 @@ pub fn span(ns: u64) -> String {
     }
 }
 
+/// What the system calls the error `number`.
+pub fn errno(number: i32) -> String {
+    crate::Error::from(std::io::Error::from_raw_os_error(number)).to_string()
+}
+
 /// A count with its noun, as `1 QP` or `2 QPs`.
 pub fn plural(count: impl Into<u64>, noun: &str) -> String {
     match count.into() {

@@ -6,7 +6,7 @@
 //! its `Source`, has the analysis work on that, and prints through [`print::Output`].
 
 mod diff;
-mod events;
+pub(crate) mod events;
 mod generate;
 mod list;
 pub mod metrics;

@@ -17,8 +17,7 @@ use super::print::Output;
 use super::source::Source;
 use super::values::parse_interval;
 use super::why::{print_one, print_past};
-use crate::analysis::past::{span::Span, Replay};
-use crate::analysis::why::Diagnosis;
+use crate::diagnosis::{Diagnosis, Replay, Span};
 use crate::model::{Event, Incident, Named, Recording, What};
 use crate::recorder::Recorder;
 use crate::sources::proc::caller;
@@ -65,8 +64,8 @@ struct Job {
     processes: HashSet<(u32, u64)>,
     devices: HashSet<String>,
     /// Causes and their subjects that were printed while it ran.
-    told: HashSet<(String, String)>,
-    untold: Vec<Incident>,
+    printed: HashSet<(String, String)>,
+    unprinted: Vec<Incident>,
 }
 
 impl Job {
@@ -102,8 +101,8 @@ impl Job {
                 incident.root.cause.clone(),
                 incident.root.subject.text.clone(),
             );
-            if !warning && is_running && self.told.insert(key) {
-                self.untold.push(Incident::clone(incident));
+            if !warning && is_running && self.printed.insert(key) {
+                self.unprinted.push(Incident::clone(incident));
             }
         }
         self.span.see(&event, &self.recording, false);
@@ -151,8 +150,8 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         span: Span::new(&recording.host.name, recording.began.time_ns),
         processes: HashSet::new(),
         devices: HashSet::new(),
-        told: HashSet::new(),
-        untold: Vec::new(),
+        printed: HashSet::new(),
+        unprinted: Vec::new(),
         recording,
     };
     job.replay.turn_to(&job.recording.host);
@@ -194,7 +193,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         }
         // A failure to print must not take the command's status away, here or below.
         let shown = if out.json { 0 } else { MOST_AT_ONCE };
-        for incident in std::mem::take(&mut job.untold).iter().take(shown) {
+        for incident in std::mem::take(&mut job.unprinted).iter().take(shown) {
             let _ = writeln!(out, "rdmascope: while the command runs:")
                 .and_then(|()| print_one(incident, out))
                 .and_then(|()| out.flush());
@@ -203,9 +202,13 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     recorder.finish(|event, is_descendant| job.see(event, is_descendant));
 
     let mut outcome = std::mem::replace(&mut job.replay, Replay::new(0, false)).finish();
-    outcome.findings.retain(|it| job.is_in(it));
-    outcome.warnings.retain(|it| job.is_in(it));
-    let diagnosis = Diagnosis::of_past(&outcome, vec![job.span.coverage()]);
+    outcome.retain(|it| job.is_in(it));
+    let diagnosis = Diagnosis::new(
+        outcome.findings,
+        outcome.warnings,
+        outcome.notes,
+        vec![job.span.coverage()],
+    );
     let since = job.recording.began.time_ns;
     let _ = print_past(&diagnosis, since, job.span.events, args.all, out).map(|()| out.flush());
     Ok(pass_on(status))

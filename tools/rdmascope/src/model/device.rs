@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Devices and their ports.
+//! Devices, with their ports and their lists of objects.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr};
@@ -8,8 +8,8 @@ use std::net::{IpAddr, Ipv6Addr};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Charge, CmId, Context, Cq, Mr, Object, ObjectKind, Owner, Pd, PhysState, PortState, Qp,
-    QpState, QpType, Ring, Srq,
+    Charge, CmId, Context, Cq, Mr, ObjectKind, Owner, Pd, PhysState, PortState, Qp, QpState,
+    QpType, Ring, Sharer, Srq,
 };
 
 /// An RDMA device and the objects on it. Each list is in order of id.
@@ -240,5 +240,111 @@ pub fn gid_of(address: IpAddr) -> Ipv6Addr {
     match address {
         IpAddr::V4(address) => address.to_ipv6_mapped(),
         IpAddr::V6(address) => address,
+    }
+}
+
+/// What all kinds of object have in common.
+pub trait Object: Serialize + Sized {
+    /// Which kind this is.
+    const KIND: ObjectKind;
+
+    /// The objects of this kind on `device`.
+    fn of(device: &Device) -> &[Self];
+
+    /// The number that stock `rdma` shows: `pdn`, `lqpn` and so on.
+    fn id(&self) -> u32;
+
+    /// Who holds it.
+    fn owner(&self) -> &Owner;
+
+    /// Who holds it, to be changed.
+    fn owner_mut(&mut self) -> &mut Owner;
+
+    /// What tells it from the others on its device: the id, and a port for QPs 0 and 1.
+    fn key(&self) -> (u32, u32) {
+        (self.id(), 0)
+    }
+
+    /// The PD that it is, or is in.
+    fn pd(&self) -> Option<u32> {
+        None
+    }
+
+    /// The contexts that share it.
+    fn sharers(&self) -> &[Sharer] {
+        &[]
+    }
+}
+
+/// Implements [`Object`] for a struct with `id` and `owner`, kept in `Device::$list`.
+macro_rules! object {
+    ($type:ident, $kind:ident, $list:ident $(, $($more:tt)*)?) => {
+        impl Object for $type {
+            const KIND: ObjectKind = ObjectKind::$kind;
+
+            fn of(device: &Device) -> &[Self] {
+                &device.$list
+            }
+
+            fn id(&self) -> u32 {
+                self.id
+            }
+
+            fn owner(&self) -> &Owner {
+                &self.owner
+            }
+
+            fn owner_mut(&mut self) -> &mut Owner {
+                &mut self.owner
+            }
+
+            $($($more)*)?
+        }
+    };
+}
+
+object!(Context, Ctx, contexts);
+
+object!(Cq, Cq, cqs);
+
+object!(CmId, Cm, cm_ids);
+
+object! {
+    Pd, Pd, pds,
+
+    fn pd(&self) -> Option<u32> {
+        Some(self.id)
+    }
+
+    fn sharers(&self) -> &[Sharer] {
+        &self.sharers
+    }
+}
+
+object! {
+    Qp, Qp, qps,
+
+    fn key(&self) -> (u32, u32) {
+        (self.id, self.port.filter(|_| self.id <= 1).unwrap_or(0))
+    }
+
+    fn pd(&self) -> Option<u32> {
+        self.pd
+    }
+}
+
+object! {
+    Mr, Mr, mrs,
+
+    fn pd(&self) -> Option<u32> {
+        self.pd
+    }
+}
+
+object! {
+    Srq, Srq, srqs,
+
+    fn pd(&self) -> Option<u32> {
+        self.pd
     }
 }

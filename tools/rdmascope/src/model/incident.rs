@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A finding in words, which outlives its objects. It has the JSON keys of a live one, and a time.
+//! A finding as it is printed and stored: in words, which outlive its objects.
 
 use serde::{Deserialize, Serialize};
 
@@ -33,25 +33,16 @@ impl Incident {
     }
 }
 
-impl From<Statement> for Incident {
-    fn from(root: Statement) -> Self {
-        Self {
-            root,
-            consequences: Vec::new(),
-        }
-    }
-}
-
 /// One thing that was wrong with one object. Its text quotes names that others chose.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Statement {
     /// The identifier of its cause.
     pub cause: String,
-    /// That of the cause's family.
+    /// The identifier of the cause's family.
     pub kind: String,
-    /// With what.
+    /// What it is about.
     pub subject: Named,
-    /// The two as a sentence.
+    /// The cause and the subject as a sentence.
     pub summary: String,
     /// The facts that show it.
     pub evidence: Vec<String>,
@@ -61,6 +52,9 @@ pub struct Statement {
     pub certainty: Certainty,
     /// When it happened or was first seen, in nanoseconds since 1970, unless it is of the present.
     pub time_ns: Option<u64>,
+    /// Whether its subject is a QP that the driver failed because the link went down.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub with_link: bool,
 }
 
 /// The subject of a [`Statement`].
@@ -81,7 +75,7 @@ pub struct Named {
     /// A cgroup's path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// It in a sentence.
+    /// How a sentence names it.
     pub text: String,
 }
 

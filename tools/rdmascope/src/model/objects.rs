@@ -8,8 +8,7 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attributes, Bytes, CmState, Device, Owner, PollContext, PortSpace, QpState, QpType, Queried,
-    SrqType,
+    Attributes, Bytes, CmState, Owner, PollContext, PortSpace, QpState, QpType, Queried, SrqType,
 };
 
 /// A kind of object.
@@ -73,66 +72,6 @@ impl fmt::Display for ObjectKind {
     }
 }
 
-/// What all kinds of object have in common.
-pub trait Object: Serialize + Sized {
-    /// Which kind this is.
-    const KIND: ObjectKind;
-
-    /// The objects of this kind on `device`.
-    fn of(device: &Device) -> &[Self];
-
-    /// The number that stock `rdma` shows: `pdn`, `lqpn` and so on.
-    fn id(&self) -> u32;
-
-    /// Who holds it.
-    fn owner(&self) -> &Owner;
-
-    /// Who holds it, to be changed.
-    fn owner_mut(&mut self) -> &mut Owner;
-
-    /// What tells it from the others on its device: the id, and a port for QPs 0 and 1.
-    fn key(&self) -> (u32, u32) {
-        (self.id(), 0)
-    }
-
-    /// The PD that it is, or is in.
-    fn pd(&self) -> Option<u32> {
-        None
-    }
-
-    /// The contexts that share it.
-    fn sharers(&self) -> &[Sharer] {
-        &[]
-    }
-}
-
-/// Implements [`Object`] for a struct with `id` and `owner`, kept in `Device::$list`.
-macro_rules! object {
-    ($type:ident, $kind:ident, $list:ident $(, $($more:tt)*)?) => {
-        impl Object for $type {
-            const KIND: ObjectKind = ObjectKind::$kind;
-
-            fn of(device: &Device) -> &[Self] {
-                &device.$list
-            }
-
-            fn id(&self) -> u32 {
-                self.id
-            }
-
-            fn owner(&self) -> &Owner {
-                &self.owner
-            }
-
-            fn owner_mut(&mut self) -> &mut Owner {
-                &mut self.owner
-            }
-
-            $($($more)*)?
-        }
-    };
-}
-
 /// A user context: one opening of a device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Context {
@@ -141,8 +80,6 @@ pub struct Context {
     /// Who holds it.
     pub owner: Owner,
 }
-
-object!(Context, Ctx, contexts);
 
 /// A protection domain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -162,18 +99,6 @@ pub struct Pd {
     pub local_dma_lkey: Option<u32>,
     /// The key that opens all memory to the peer, if it has one. Privileged.
     pub unsafe_global_rkey: Option<u32>,
-}
-
-object! {
-    Pd, Pd, pds,
-
-    fn pd(&self) -> Option<u32> {
-        Some(self.id)
-    }
-
-    fn sharers(&self) -> &[Sharer] {
-        &self.sharers
-    }
 }
 
 impl Pd {
@@ -230,18 +155,6 @@ pub struct Qp {
     pub raw: Option<Bytes>,
 }
 
-object! {
-    Qp, Qp, qps,
-
-    fn key(&self) -> (u32, u32) {
-        (self.id, self.port.filter(|_| self.id <= 1).unwrap_or(0))
-    }
-
-    fn pd(&self) -> Option<u32> {
-        self.pd
-    }
-}
-
 /// A completion queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cq {
@@ -268,8 +181,6 @@ pub struct Cq {
     pub raw: Option<Bytes>,
 }
 
-object!(Cq, Cq, cqs);
-
 /// A memory region.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mr {
@@ -291,14 +202,6 @@ pub struct Mr {
     /// The driver's raw record. Privileged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw: Option<Bytes>,
-}
-
-object! {
-    Mr, Mr, mrs,
-
-    fn pd(&self) -> Option<u32> {
-        self.pd
-    }
 }
 
 /// A shared receive queue.
@@ -328,14 +231,6 @@ pub struct Srq {
     pub raw: Option<Bytes>,
 }
 
-object! {
-    Srq, Srq, srqs,
-
-    fn pd(&self) -> Option<u32> {
-        self.pd
-    }
-}
-
 /// An rdma_cm id: a listener, or one end of a connection.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CmId {
@@ -359,8 +254,6 @@ pub struct CmId {
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
 }
-
-object!(CmId, Cm, cm_ids);
 
 /// A whole ring of work requests, as its driver gave it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

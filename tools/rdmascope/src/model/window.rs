@@ -21,6 +21,13 @@ pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
+    /// No host, for a world that only a history tells of.
+    pub const EMPTY: &'static Window<'static> = &Window {
+        snapshots: &[],
+        devices: Vec::new(),
+        is_set: false,
+    };
+
     /// Every object of kind `T`.
     pub fn all<T: HasFacts + 'a>(&'a self) -> impl Iterator<Item = View<'a, T>> {
         self.devices.iter().flat_map(DeviceView::all)

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::slice;
 
-use crate::analysis::why;
+use crate::diagnosis;
 use crate::drivers::{self, Basis};
 use crate::model::{Device, Event, Incident, Moment, Object, ObjectKind, Qp, Snapshot, What};
 use crate::world::{peers::Peers, select::OwnerFilter};
@@ -21,7 +21,7 @@ const MOST_QUEUES: usize = 256;
 /// An event for each finding and each warning in `snapshot`.
 pub fn diagnose(snapshot: &Snapshot, at: Moment) -> Result<Vec<Event>> {
     let window = drivers::window(slice::from_ref(snapshot), Basis::Records);
-    let diagnosis = why::diagnose(&window, &OwnerFilter::default())?;
+    let diagnosis = diagnosis::diagnose(&window, &OwnerFilter::default())?;
     let findings = diagnosis.findings.iter().map(|it| (it, false));
     let all = findings.chain(diagnosis.warnings.iter().map(|it| (it, true)));
     let events = all.map(|(finding, warning)| {

@@ -10,12 +10,13 @@ use std::time::{Duration, Instant};
 use rustix::time::{clock_gettime, ClockId};
 
 use super::{counters::Counters, facts, mailbox::Mailbox};
-use crate::analysis::why;
+use crate::diagnosis::diagnose;
 use crate::drivers;
 use crate::model::{Device, Event, Qp, QpState, Sample, Snapshot, What};
 use crate::sources::{self, DeviceFilter, Request};
 use crate::world::progress;
 use crate::world::select::OwnerFilter;
+use crate::world::subject::{Subject, SubjectKind};
 use crate::Result;
 
 /// Of one sample, only this many findings, or QPs in ERR are recorded.
@@ -44,15 +45,13 @@ impl Recorded {
 }
 
 /// A cause, a device's index, and a subject there.
-type Sign = (&'static str, u32, why::SubjectKind, u32);
+type Sign = (&'static str, Option<(u32, SubjectKind, u32)>);
 
-fn sign(cause: &'static str, subject: why::Subject) -> Sign {
-    (
-        cause,
-        subject.device.now.device.index,
-        subject.kind,
-        subject.id,
-    )
+fn sign(cause: &'static str, subject: &Subject) -> Sign {
+    let place = subject
+        .sampled()
+        .map(|it| (it.device.now.device.index, it.kind, it.id));
+    (cause, place)
 }
 
 pub struct Sampler {
@@ -185,7 +184,7 @@ impl Sampler {
 /// What looks wrong between two light samples.
 fn signs(snapshot: &Snapshot) -> HashSet<Sign> {
     let window = drivers::listed(snapshot);
-    let Ok(diagnosis) = why::diagnose(&window, &OwnerFilter::default()) else {
+    let Ok(diagnosis) = diagnose(&window, &OwnerFilter::default()) else {
         return HashSet::new();
     };
     let found = diagnosis.findings.iter().chain(&diagnosis.warnings);
@@ -193,7 +192,7 @@ fn signs(snapshot: &Snapshot) -> HashSet<Sign> {
         .all::<Qp>()
         .filter(|&qp| progress::sends_stand_still(qp) == Some(true));
     found
-        .map(|it| sign(it.root.cause.id, it.root.subject))
-        .chain(still.map(|qp| sign("", qp.into())))
+        .map(|it| sign(it.root.cause.id, &it.root.subject))
+        .chain(still.map(|qp| sign("", &qp.into())))
         .collect()
 }

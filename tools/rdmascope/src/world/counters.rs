@@ -41,7 +41,7 @@ pub fn of<'a>(device: &DeviceView<'a>, port: u32, event: PortEvent) -> Option<Co
         .max_by_key(|count| (count.growth, count.total))
 }
 
-/// The same, if it grew by `least` or more.
+/// The counter that [`of`] gives, if it grew by `least` or more.
 pub fn grown<'a>(
     device: &DeviceView<'a>,
     port: u32,

@@ -17,7 +17,7 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// That of `id`, which is on `device`, where its QP tells.
+    /// The phase of `id`, which is on `device`, where its QP tells.
     pub fn of(device: &Device, id: &CmId) -> Option<Self> {
         if id.state != CmState::Connect {
             return None;

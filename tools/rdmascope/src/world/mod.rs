@@ -1,11 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What follows from the facts before anything is judged: who is whose peer, and what has moved.
+//! Hosts, owners, ports, queues and connections, with their facts and their events over time.
+//!
+//! Nothing here knows where a fact came from, or names a cause.
+
+// Most of what is public here is so only for the rules, and its name says what it is.
+#![allow(missing_docs)]
 
 pub mod counters;
 pub mod handshake;
+mod index;
+pub mod inference;
 pub mod limits;
+pub mod owners;
 pub mod peers;
 pub mod polling;
 pub mod progress;
+pub mod routes;
 pub mod select;
+pub mod subject;
+pub mod timeline;
+
+pub use index::World;

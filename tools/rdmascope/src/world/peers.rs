@@ -8,6 +8,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use serde::Serialize;
 
+use super::routes::{End, Route, Routes};
 use crate::model::{DeviceView, Owner, Qp, QpType, QpView, Window};
 
 /// A GID that more devices than this have tells nothing about where a packet went.
@@ -46,19 +47,26 @@ impl QpView<'_> {
         self.destination().is_some() && self.destination() == other.address()
     }
 
-    /// Its QPN and its peer's, if it is an RC QP and no more is known of where it sends.
-    fn bare_numbers(self) -> Option<(u32, u32)> {
+    /// Whether it is an RC QP, and no more than a QPN is known of where it sends.
+    fn has_only_numbers(self) -> bool {
         let path = &self.now.path;
         let is_bare = path.destination.is_none() && path.destination_lid.is_none();
-        let remote = path
-            .remote_qpn
-            .filter(|_| is_bare && self.object.qp_type == QpType::Rc);
-        Some((self.object.id, remote?))
+        is_bare && path.remote_qpn.is_some() && self.object.qp_type == QpType::Rc
     }
 
     /// What tells it from every other QP in its window.
     pub fn place(self) -> Place {
         (self.device.position, self.position)
+    }
+}
+
+impl End for QpView<'_> {
+    fn route(self) -> Route {
+        let path = &self.now.path;
+        Route {
+            from: (path.destination.and(path.source), self.object.id),
+            to: (path.destination, path.remote_qpn.unwrap_or(0)),
+        }
     }
 }
 
@@ -85,7 +93,7 @@ pub struct Peer {
     pub address: Option<IpAddr>,
     /// Its device, if it is on this host.
     pub device: Option<String>,
-    /// Its owner, likewise.
+    /// Its owner, if it is on this host.
     pub owner: Option<Owner>,
 }
 
@@ -94,12 +102,10 @@ pub struct Peers<'a> {
     window: &'a Window<'a>,
     /// The positions of the devices that have a GID, in order.
     devices_with: HashMap<Ipv6Addr, Vec<usize>>,
-    /// For a GID that several devices have: the one QP there that sends to an address.
-    by_route: HashMap<(Address, Address), Option<Place>>,
+    /// The QPs that an address does not find: several devices have their GID, or none is known.
+    routes: Routes<QpView<'a>>,
     /// For a QP, the first one that sends to it while it sends elsewhere.
     unanswered: HashMap<Place, Place>,
-    /// The RC QPs whose peer's address is unknown, by their own QPN and their peer's.
-    by_numbers: HashMap<(u32, u32), Vec<Place>>,
 }
 
 impl<'a> Peers<'a> {
@@ -117,25 +123,14 @@ impl<'a> Peers<'a> {
                 }
             }
         }
-        let mut by_route = HashMap::new();
-        for qp in window.all::<Qp>() {
-            let route = qp.address().zip(qp.destination());
-            if let Some(route) = route.filter(|(own, _)| devices_with[&own.gid].len() > 1) {
-                let entry = by_route.entry(route).and_modify(|only| *only = None);
-                entry.or_insert(Some(qp.place()));
-            }
-        }
-        let mut by_numbers = HashMap::<_, Vec<_>>::new();
-        for qp in window.all::<Qp>() {
-            if let Some(numbers) = qp.bare_numbers() {
-                by_numbers.entry(numbers).or_default().push(qp.place());
-            }
-        }
+        let is_ambiguous = |qp: &QpView| match qp.address().zip(qp.destination()) {
+            Some((own, _)) => devices_with[&own.gid].len() > 1,
+            None => qp.has_only_numbers(),
+        };
         let mut peers = Self {
-            by_numbers,
+            routes: Routes::new(window.all::<Qp>().filter(is_ambiguous)),
             window,
             devices_with,
-            by_route,
             unanswered: HashMap::new(),
         };
         for qp in window.all::<Qp>() {
@@ -179,11 +174,10 @@ impl<'a> Peers<'a> {
         if devices.binary_search(&qp.device.position).is_ok() {
             return look_up(qp.device, destination.qpn);
         }
-        if let Some(answering) = qp
-            .address()
-            .and_then(|own| self.by_route.get(&(destination, own)))
-        {
-            return answering.map_or(Target::Unknown, |place| Target::Qp(self.at(place)));
+        match self.routes.on(qp.route().reversed()) {
+            [] => {}
+            &[only] => return Target::Qp(only),
+            _ => return Target::Unknown,
         }
         let Some(&first) = devices.first().filter(|_| devices.len() <= MOST_NAMESAKES) else {
             return Target::Unknown;
@@ -210,15 +204,11 @@ impl<'a> Peers<'a> {
     /// With no address in view: the only QP whose numbers mirror those of `qp`. It may be a
     /// stranger, since hosts that run one program give out the same numbers.
     pub fn presumed_peer_of(&self, qp: QpView<'a>) -> Option<QpView<'a>> {
-        let (own, remote) = qp.bare_numbers()?;
-        let alike = self.by_numbers.get(&(own, remote))?;
-        let mirrors = self.by_numbers.get(&(remote, own))?;
-        let pair = 1 + usize::from(own == remote);
-        let mut others = mirrors.iter().filter(|&&place| place != qp.place());
-        let other = others
-            .next()
-            .filter(|_| alike.len() == pair && mirrors.len() == pair);
-        Some(self.at(*other?))
+        let route = qp.has_only_numbers().then(|| qp.route())?;
+        let (alike, mirrors) = (self.routes.on(route), self.routes.on(route.reversed()));
+        let pair = 1 + usize::from(route == route.reversed());
+        let other = mirrors.iter().copied().find(|other| !other.is(qp));
+        other.filter(|_| alike.len() == pair && mirrors.len() == pair)
     }
 
     /// The peer of `qp`, known or presumed.

@@ -14,23 +14,23 @@ const BUSY_CPU_SHARE: f64 = 0.2;
 
 /// What a process did between the samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Conduct {
-    /// A signal or a debugger held it in both.
+pub enum RunState {
+    /// A signal or a debugger held it in both samples.
     Stopped,
-    /// A cgroup's freezer did.
+    /// A cgroup's freezer held it in both samples.
     Frozen,
     /// It used no CPU time.
     Asleep,
-    /// It used a little.
+    /// It used a little CPU time.
     MostlyAsleep,
-    /// It used much.
+    /// It used much CPU time.
     Running,
     /// `/proc` did not tell.
     Unknown,
 }
 
-impl Conduct {
-    /// That of `owner`, on the host of `device`.
+impl RunState {
+    /// What `owner` did, on the host of `device`.
     pub fn of(device: &DeviceView, owner: &Owner) -> Self {
         let earlier = device.snapshot.earlier.as_ref();
         let before = earlier.and_then(|sample| sample.process(owner));
@@ -83,7 +83,7 @@ pub struct Unattended<'a> {
     /// How many completions it held throughout.
     pub completions: u64,
     /// What its owner did.
-    pub conduct: Conduct,
+    pub run_state: RunState,
     /// What that amounts to.
     pub neglect: Neglect,
 }
@@ -126,9 +126,9 @@ pub fn unattended<'a>(device: &'a DeviceView<'a>) -> Vec<Unattended<'a>> {
 fn judge<'a>(cq: View<'a, Cq>, users: &Users) -> Option<Unattended<'a>> {
     let (before, now) = (cq.earlier?.1, cq.now);
     let fill = before.queue.fill.filter(|fill| fill.depth > 0)?;
-    let conduct = Conduct::of(cq.device, &cq.object.owner);
+    let run_state = RunState::of(cq.device, &cq.object.owner);
     // A busy ring can go exactly round.
-    let lapped = users.completions > fill.capacity && !conduct.is_halted();
+    let lapped = users.completions > fill.capacity && !run_state.is_halted();
     if before.queue.indexes?.1 != now.queue.indexes?.1 || lapped {
         return None;
     }
@@ -137,13 +137,13 @@ fn judge<'a>(cq: View<'a, Cq>, users: &Users) -> Option<Unattended<'a>> {
         None => (users.sends != users.receives).then_some(users.receives),
     };
     let unwoken = |facts: &SharedQueueFacts| match facts.completions.armed {
-        Some(Armed::Next) => is_slept_on(facts, conduct),
-        Some(Armed::No) => has_receives == Some(true) && is_slept_on(facts, conduct),
+        Some(Armed::Next) => is_slept_on(facts, run_state),
+        Some(Armed::No) => has_receives == Some(true) && is_slept_on(facts, run_state),
         // Leaving unsolicited completions until a solicited one comes is what that is for.
         Some(Armed::Solicited) | None => false,
     };
     let neglect = match has_receives {
-        _ if conduct.is_halted() => Neglect::Halted,
+        _ if run_state.is_halted() => Neglect::Halted,
         _ if unwoken(before) && unwoken(now) => Neglect::MissedWakeup,
         Some(true) => Neglect::Elsewhere,
         Some(false) => return None,
@@ -152,17 +152,17 @@ fn judge<'a>(cq: View<'a, Cq>, users: &Users) -> Option<Unattended<'a>> {
     Some(Unattended {
         cq,
         completions: fill.depth,
-        conduct,
+        run_state,
         neglect,
     })
 }
 
 /// Whether a CQ's owner waits for an event on its channel, and does little else.
-pub fn is_slept_on(cq: &SharedQueueFacts, conduct: Conduct) -> bool {
+pub fn is_slept_on(cq: &SharedQueueFacts, run_state: RunState) -> bool {
     let channel = cq.completions.channel.filter(|it| !it.has_events);
-    channel.is_some_and(|channel| match conduct {
-        Conduct::Asleep => channel.has_sleeper || channel.is_watched,
-        Conduct::MostlyAsleep | Conduct::Unknown => channel.has_sleeper,
-        Conduct::Stopped | Conduct::Frozen | Conduct::Running => false,
+    channel.is_some_and(|channel| match run_state {
+        RunState::Asleep => channel.has_sleeper || channel.is_watched,
+        RunState::MostlyAsleep | RunState::Unknown => channel.has_sleeper,
+        RunState::Stopped | RunState::Frozen | RunState::Running => false,
     })
 }

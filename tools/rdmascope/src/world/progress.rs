@@ -144,3 +144,13 @@ pub fn unpolled(cq: View<Cq>) -> Option<u64> {
 pub fn stays_full(cq: View<Cq>) -> Option<bool> {
     Some(unpolled(cq)? > 0 && cq.now.queue.fill?.is_full())
 }
+
+/// What a QP whose sends get no further is doing.
+#[derive(Clone, Copy)]
+pub enum SendStall {
+    NotInRts,
+    WaitingOutRnr,
+    Unanswered,
+    AtReadLimit,
+    NeverStarted,
+}

@@ -44,7 +44,7 @@ struct Subject {
 
 fn diagnose(snapshots: &[Snapshot]) -> rdmascope::Result<Diagnosis> {
     let window = drivers::window(snapshots, Basis::Records);
-    let diagnosis = rdmascope::analysis::why::diagnose(&window, &Default::default())?;
+    let diagnosis = rdmascope::diagnosis::diagnose(&window, &Default::default())?;
     Ok(serde_json::from_str(&serde_json::to_string(&diagnosis).unwrap()).unwrap())
 }
 

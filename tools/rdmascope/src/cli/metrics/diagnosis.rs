@@ -5,36 +5,13 @@
 use std::collections::BTreeSet;
 
 use super::registry::{Metric, Registry};
-use crate::analysis::why::{causes, Cause, Diagnosis, Verdict};
-
-fn known(cause: &Cause, count: usize, unchecked: &[&Cause]) -> Option<u64> {
-    (count > 0 || !unchecked.contains(&cause)).then_some(count as u64)
-}
-
-/// Adds the count of findings of each cause, given the identifiers of their causes. A count of 0 is
-/// left out for a cause that is `unchecked`.
-pub fn add_findings(
-    registry: &mut Registry,
-    examined_qps: u64,
-    found: &[&str],
-    unchecked: &[&Cause],
-) {
-    const FINDINGS: Metric = ("findings", "Root causes that `rdmascope why` reports.");
-    const EXAMINED: Metric = ("examined_qps", "QPs that it could examine in full.");
-
-    registry.add(EXAMINED, &[], examined_qps);
-    for cause in causes::FINDINGS {
-        let count = found.iter().filter(|&&id| id == cause.id).count();
-        registry.add(
-            FINDINGS,
-            &[("cause", cause.id)],
-            known(cause, count, unchecked),
-        );
-    }
-}
+use crate::diagnosis::{Diagnosis, Verdict};
+use crate::rules::{causes_of, Class};
 
 /// Adds the findings, the warnings, the verdict, and what it could not see.
 pub fn add_diagnosis(registry: &mut Registry, diagnosis: &Diagnosis) {
+    const FINDINGS: Metric = ("findings", "Root causes that `rdmascope why` reports.");
+    const EXAMINED: Metric = ("examined_qps", "QPs that it could examine in full.");
     const VERDICT: Metric = (
         "verdict",
         "1 for the verdict of `rdmascope why`, and 0 for the others.",
@@ -48,25 +25,20 @@ pub fn add_diagnosis(registry: &mut Registry, diagnosis: &Diagnosis) {
         "Checks that could not see all of a device, by whether that can be put right.",
     );
 
-    let found: Vec<_> = diagnosis
-        .findings
-        .iter()
-        .map(|finding| finding.root.cause.id)
-        .collect();
-    add_findings(
-        registry,
-        diagnosis.examined_qps,
-        &found,
-        &diagnosis.unchecked,
-    );
-    for cause in causes::WARNINGS {
-        let warnings = diagnosis.warnings.iter();
-        let count = warnings.filter(|it| it.root.cause.id == cause.id).count();
-        registry.add(
-            WARNINGS,
-            &[("cause", cause.id)],
-            known(cause, count, &diagnosis.unchecked),
-        );
+    registry.add(EXAMINED, &[], diagnosis.examined_qps);
+    for (metric, class, found) in [
+        (FINDINGS, Class::Finding, &diagnosis.findings),
+        (WARNINGS, Class::Warning, &diagnosis.warnings),
+    ] {
+        for cause in causes_of(class) {
+            let count = found
+                .iter()
+                .filter(|it| it.root.cause.id == cause.id)
+                .count() as u64;
+            // A count of 0 would say that it was looked for.
+            let is_known = count > 0 || !diagnosis.unchecked.contains(&cause);
+            registry.add(metric, &[("cause", cause.id)], is_known.then_some(count));
+        }
     }
     for verdict in Verdict::ALL {
         registry.add(

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use std::slice;
 use std::time::Duration;
 
-use crate::analysis::why;
+use crate::diagnosis::diagnose;
 use crate::drivers::{self, Basis};
 use crate::model::{ObjectKind, Topic};
 use crate::sources::Request;
@@ -82,10 +82,7 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
     let mut registry = series::gather(&snapshot, args.max_owners);
     if args.why {
         let window = drivers::window(slice::from_ref(&snapshot), Basis::Records);
-        diagnosis::add_diagnosis(
-            &mut registry,
-            &why::diagnose(&window, &OwnerFilter::default())?,
-        );
+        diagnosis::add_diagnosis(&mut registry, &diagnose(&window, &OwnerFilter::default())?);
     }
     let families = registry.families();
     let json = out.json;

@@ -7,15 +7,15 @@ use std::io::{self, Write};
 use serde_json::json;
 use textwrap::{Options, WordSplitter};
 
-use crate::analysis::why::{causes, Cause};
 use crate::cli::print::{Output, Style};
+use crate::rules::{causes_of, Cause, Class};
 use crate::Result;
 
 const WIDTH: usize = 100;
 
 const PREAMBLE: &str = "\
 .. SPDX-License-Identifier: GPL-2.0
-.. Made by \"rdmascope generate causes\" from tools/rdmascope/src/analysis/why/causes/.
+.. Made by \"rdmascope generate causes\" from tools/rdmascope/src/rules/.
 
 ======
 Causes
@@ -58,12 +58,13 @@ pub fn print(cause: &Cause, out: &mut Output) -> Result<()> {
 /// `Documentation/causes.rst`.
 pub fn manual_page(out: &mut impl Write) -> io::Result<()> {
     write!(out, "{PREAMBLE}")?;
-    list(out, "Findings", causes::FINDINGS)?;
-    list(out, "Warnings", causes::WARNINGS)?;
-    list(out, "What only a recorder finds", causes::RECORDED)
+    list(out, "Findings", Class::Finding)?;
+    list(out, "Warnings", Class::Warning)?;
+    list(out, "What only a recorder finds", Class::Recorded)
 }
 
-fn list(out: &mut impl Write, title: &str, causes: &[&Cause]) -> io::Result<()> {
+fn list(out: &mut impl Write, title: &str, class: Class) -> io::Result<()> {
+    let causes = Vec::from_iter(causes_of(class));
     writeln!(out, "\n{title}\n{}", "=".repeat(title.len()))?;
     for family in causes.chunk_by(|a, b| a.family == b.family) {
         let heading = format!("Kind ``{}``", family[0].family);

@@ -17,9 +17,10 @@ use super::owner::OwnerArgs;
 use super::print::Output;
 use super::source::Source;
 use super::values::{parse_interval, parse_time};
-use crate::analysis::why::{self, causes, Verdict};
+use crate::diagnosis::{diagnose, Verdict};
 use crate::drivers::{self, Basis};
 use crate::model::Snapshot;
+use crate::rules;
 use crate::sources::Request;
 use crate::{Error, Result};
 
@@ -75,15 +76,13 @@ pub struct Args {
     /// Say what a cause means, and look at nothing
     #[arg(
         long, value_name = "CAUSE", hide_possible_values = true,
-        value_parser = PossibleValuesParser::new(causes::with_recorded().map(|cause| cause.id)),
+        value_parser = PossibleValuesParser::new(rules::causes().map(|cause| cause.id)),
     )]
     explain: Option<String>,
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    if let Some(cause) =
-        causes::with_recorded().find(|cause| args.explain.as_deref() == Some(cause.id))
-    {
+    if let Some(cause) = args.explain.as_deref().and_then(rules::cause) {
         return explain::print(cause, out).map(|()| ExitCode::SUCCESS);
     }
     let verdict = match args.since {
@@ -102,7 +101,7 @@ fn present(args: &Args, source: &Source, out: &mut Output) -> Result<Verdict> {
     let ((snapshots, unread), filter) = (load(args, source)?, args.owner.filter());
     let mut window = drivers::window(&snapshots, Basis::Records);
     window.is_set |= source.has_directory();
-    let mut diagnosis = why::diagnose(&window, &filter)?;
+    let mut diagnosis = diagnose(&window, &filter)?;
     diagnosis.count_unread(&unread);
     if source.is_live() {
         let recent = past::recent_failures(&snapshots[0].host, &diagnosis, &filter, source);

@@ -7,10 +7,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{load, report, Args};
-use crate::analysis::past::{span::Span, Outcome, Replay};
-use crate::analysis::why::{self, Diagnosis, Verdict};
 use crate::cli::print::Output;
 use crate::cli::source::Source;
+use crate::diagnosis::{diagnose, Diagnosis, Outcome, Replay, Span, Verdict, NOBODY_CHOSEN};
 use crate::drivers::{self, Basis};
 use crate::model::{Host, Incident};
 use crate::recorder::history::{History, DEFAULT_DIRECTORY};
@@ -23,7 +22,7 @@ use crate::{sources, Error, Result};
 const RECENT: (u64, &str) = (600_000_000_000, "10m");
 
 pub fn print(
-    diagnosis: &Diagnosis<&Incident>,
+    diagnosis: &Diagnosis,
     since_ns: u64,
     events: u64,
     all: bool,
@@ -90,8 +89,7 @@ fn keep_chosen(outcome: &mut Outcome, filter: &OwnerFilter, source: &Source) {
         let mut devices = it.statements().map(|it| it.subject.device.as_str());
         filter.concerns(it) && devices.any(|name| name.is_empty() || source.devices.includes(name))
     };
-    outcome.findings.retain(is_chosen);
-    outcome.warnings.retain(is_chosen);
+    outcome.retain(is_chosen);
 }
 
 pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Result<Verdict> {
@@ -142,7 +140,7 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
         }),
     };
     let window = drivers::window(&snapshots, Basis::Records);
-    let mut present = why::diagnose(&window, &filter)?;
+    let mut present = diagnose(&window, &filter)?;
     present.count_unread(&unread);
     let now = sources::moment().time_ns;
     for (findings, are_warnings) in [(&present.findings, false), (&present.warnings, true)] {
@@ -155,7 +153,7 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
     keep_chosen(&mut outcome, &filter, source);
     if !outcome.findings.is_empty() || !outcome.warnings.is_empty() {
         // The chosen owners may have gone since.
-        present.notes.retain(|note| note != why::NOBODY_CHOSEN);
+        present.notes.retain(|note| note != NOBODY_CHOSEN);
     }
     outcome.notes.append(&mut notes);
     outcome
@@ -164,7 +162,12 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
     let coverage = spans.iter().map(Span::coverage).chain(present.coverage);
     let diagnosis = Diagnosis {
         examined_qps: present.examined_qps,
-        ..Diagnosis::of_past(&outcome, coverage.collect())
+        ..Diagnosis::new(
+            outcome.findings,
+            outcome.warnings,
+            outcome.notes,
+            coverage.collect(),
+        )
     };
     let events = spans.iter().map(|span| span.events).sum();
     print(&diagnosis, since_ns, events, args.all, out)?;
@@ -190,7 +193,7 @@ pub fn recent_failures(
     let seen = std::collections::HashSet::<_>::from_iter(seen.map(|it| it.subject.to_string()));
     outcome
         .findings
-        .retain(|it| !seen.contains(&it.root.subject.text));
+        .retain(|it| !seen.contains(&it.root.subject.to_string()));
     (!outcome.findings.is_empty()).then(|| {
         let (failures, span) = (plural(outcome.findings.len() as u64, "failure"), RECENT.1);
         format!("the last {span} had {failures} that `rdmascope why --since {span}` explains")

@@ -2,15 +2,14 @@
 
 //! A diagnosis as text.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 
 use textwrap::{Options, WordSplitter};
 
-use crate::analysis::why::{Certainty, Coverage, Diagnosis, Finding, Group, Verdict};
 use crate::cli::print::{Output, Style};
-use crate::model::{Incident, Statement};
+use crate::diagnosis::{Coverage, Diagnosis, Finding, Group, Verdict};
+use crate::model::{Certainty, Incident, Statement};
 use crate::text::{self, plural, thousands};
 
 /// One empty SRQ can stop thousands of QPs, and the next finding should stay in sight.
@@ -30,23 +29,6 @@ const ARROW: &str = "  -> ";
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 10;
 
-/// A finding of the present or of the past.
-pub trait Told {
-    fn incident(&self) -> Cow<'_, Incident>;
-}
-
-impl Told for Finding<'_> {
-    fn incident(&self) -> Cow<'_, Incident> {
-        Cow::Owned(Finding::incident(self))
-    }
-}
-
-impl Told for &Incident {
-    fn incident(&self) -> Cow<'_, Incident> {
-        Cow::Borrowed(self)
-    }
-}
-
 /// Prints one finding by itself.
 pub fn print_one(incident: &Incident, out: &mut Output) -> io::Result<()> {
     Report { all: false, out }.finding(incident, FINDING)
@@ -54,7 +36,7 @@ pub fn print_one(incident: &Incident, out: &mut Output) -> io::Result<()> {
 
 /// `events` is the number that were examined, if it is a diagnosis of the past.
 pub fn print(
-    diagnosis: &Diagnosis<impl Told>,
+    diagnosis: &Diagnosis,
     events: Option<u64>,
     all: bool,
     out: &mut Output,
@@ -99,7 +81,7 @@ impl Report<'_> {
         Vec::from_iter(shown.iter().map(name).chain(more)).join(", ")
     }
 
-    fn list(&mut self, findings: &[impl Told], groups: &[Group], lead: Lead) -> io::Result<()> {
+    fn list(&mut self, findings: &[Finding], groups: &[Group], lead: Lead) -> io::Result<()> {
         let groups = groups.iter().filter(|_| !self.all);
         let led_by: HashMap<_, _> = groups.map(|group| (group.findings[0], group)).collect();
         let grouped: HashSet<_> = led_by.values().flat_map(|group| &group.findings).collect();
@@ -115,11 +97,11 @@ impl Report<'_> {
     }
 
     /// The first finding stands for the others.
-    fn group(&mut self, group: &Group, findings: &[impl Told], lead: Lead) -> io::Result<()> {
+    fn group(&mut self, group: &Group, findings: &[Finding], lead: Lead) -> io::Result<()> {
         let first = &findings[group.findings[0]].incident();
         self.headline(lead, group.cause.id, group.certainty, &group.summary)?;
         let others = self.examples(&group.findings[1..], |&at| {
-            findings[at].incident().root.subject.text.clone()
+            findings[at].root.subject.to_string()
         });
         self.paragraph(2, "example", &first.root.summary)?;
         self.body(&first.root, 2)?;
@@ -187,7 +169,7 @@ impl Report<'_> {
         Ok(())
     }
 
-    fn verdict<F>(&mut self, diagnosis: &Diagnosis<F>, events: Option<u64>) -> io::Result<()> {
+    fn verdict(&mut self, diagnosis: &Diagnosis, events: Option<u64>) -> io::Result<()> {
         let qps = plural(diagnosis.examined_qps, "QP");
         let (all_well, examined) = match events.map(|count| plural(count, "event")) {
             None => ("Nothing is stuck", format!("{qps} examined")),

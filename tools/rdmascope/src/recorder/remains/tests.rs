@@ -3,7 +3,7 @@
 //! What `why` finds in the remains, and what it must not.
 
 use super::*;
-use crate::analysis::why::diagnose;
+use crate::diagnosis::diagnose;
 use crate::drivers::rxe;
 use crate::model::{Host, Owner};
 use crate::sources::rxe_failed::{decode, Clocks};
@@ -127,7 +127,7 @@ fn chains_in(bytes: &[u8]) -> Vec<String> {
         let diagnosis = diagnose(&window, &OwnerFilter::default()).unwrap();
         for finding in diagnosis.findings.iter().chain(&diagnosis.warnings) {
             let seen = finding.observations();
-            let seen = seen.map(|it| format!("{} {}", it.cause.id, it.subject.id));
+            let seen = seen.map(|it| format!("{} {}", it.cause.id, it.subject.named().id));
             chains.push(seen.collect::<Vec<_>>().join(", "));
         }
     }

@@ -144,7 +144,7 @@ fn any_facts_give_a_failure_that_can_be_put_in_words() {
             &Vec::from_iter(numbers()),
             facts,
         );
-        let words = crate::analysis::past::words::event(&What::CallFailed(failure.into()), "dev0");
+        let words = crate::cli::events::words::event(&What::CallFailed(failure.into()), "dev0");
         assert!(words.contains(" failed with "), "{words}");
     }
 }

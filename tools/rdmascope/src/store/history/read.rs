@@ -86,13 +86,25 @@ fn header(line: &[u8]) -> Result<Header> {
     }
 }
 
+/// A recorder of 0.1 says only in these words that a QP failed because its link went down.
+fn upgrade(event: &mut Event) {
+    if let What::Diagnosed { incident, .. } = &mut event.what {
+        let root = &mut incident.root;
+        root.with_link |= root
+            .summary
+            .ends_with("failed when its network device went down");
+    }
+}
+
 fn parse(line: &[u8]) -> serde_json::Result<(u64, Event)> {
     #[derive(Deserialize)]
     struct Number {
         seq: u64,
     }
     let Number { seq } = serde_json::from_slice(line)?;
-    Ok((seq, serde_json::from_slice(line)?))
+    let mut event = serde_json::from_slice(line)?;
+    upgrade(&mut event);
+    Ok((seq, event))
 }
 
 impl Reader {
@@ -327,4 +339,23 @@ impl Iterator for Reader {
             is_first: expected.is_none(),
         })
     }
+}
+
+#[test]
+fn the_words_of_an_older_recorder_become_a_fact() {
+    let with_link = |summary: &str| {
+        let subject =
+            serde_json::json!({"host": "a", "device": "d", "kind": "qp", "id": 5, "text": "QP 5"});
+        let line = serde_json::json!({
+            "seq": 0, "time_ns": 1, "boot_ns": 1, "event": "diagnosed", "warning": false,
+            "incident": {
+                "cause": "qp-error", "kind": "failed", "subject": subject, "summary": summary,
+                "evidence": [], "certainty": "certain", "consequences": [],
+            },
+        });
+        let (_, event) = parse(line.to_string().as_bytes()).unwrap();
+        matches!(event.what, What::Diagnosed { incident, .. } if incident.root.with_link)
+    };
+    assert!(with_link("QP 5 failed when its network device went down"));
+    assert!(!with_link("QP 5 is in error"));
 }

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a rule is shown, and what it can ask of the other rules without knowing them.
+
+use super::observation::Observation;
+use crate::model::{AsyncEvent, CmId, Cq, DeviceView, Ending, Port, QpView, Srq, View};
+use crate::world::progress::SendStall;
+use crate::world::timeline::{
+    Connection, CountedRetries, FailedCall, FailedConnect, Occasion, Outage, Site,
+};
+
+/// A part of the world. Every rule is shown every part.
+#[derive(Clone, Copy)]
+pub enum Part<'t, 'a> {
+    Qp(QpView<'a>),
+    Cq(View<'a, Cq>),
+    Srq(View<'a, Srq>),
+    CmId(&'a DeviceView<'a>, &'a CmId),
+    Port(&'a DeviceView<'a>, &'a Port),
+    Device(&'a DeviceView<'a>),
+    /// The samples as a whole, after all their objects.
+    Samples,
+    /// An asynchronous event, with the number of its object or port.
+    Raised(&'t Occasion, AsyncEvent, u32),
+    Call(&'t FailedCall),
+    Connect(&'t FailedConnect),
+    /// The timeline as a whole, after its last event.
+    Timeline,
+    /// Recorded connections that are about to be forgotten.
+    Connections(&'t [Connection]),
+    /// One of those whose owner ended badly, after every rule has seen them all.
+    BadExit(&'t Connection),
+}
+
+/// A request for a cause. The first rule that has an answer gives it, with its own causes.
+#[derive(Clone, Copy)]
+pub enum Question<'t, 'a> {
+    /// What is wrong with this port?
+    Outage(&'a DeviceView<'a>, u32),
+    /// What keeps this QP off the network?
+    CutOff(QpView<'a>),
+    /// Why is this QP in ERR, where the driver tells?
+    Failure(QpView<'a>),
+    /// Why is this QP in ERR, where the driver does not tell?
+    LikelyFailure(QpView<'a>),
+    /// Why do the sends of this QP get no further?
+    Stalled(QpView<'a>, SendStall),
+    /// If this QP ran out of `retry_cnt`, why did it?
+    GaveUp(QpView<'a>),
+    /// Was this QP given the wrong address for a peer that points at it?
+    Misaddressed(QpView<'a>),
+    /// Did this QP fail because its peer had no receive?
+    FoundNoReceive(QpView<'a>),
+    /// Why did this responder refuse the request of its first error?
+    Refusal(QpView<'a>),
+    /// Do the packets of a message of this length fit the way to this QP's peer?
+    PacketSize(QpView<'a>, Option<u32>),
+    /// Do a receiver and a sender cut a message of this length into the same packets?
+    Segmentation(QpView<'a>, QpView<'a>, Option<u32>),
+    /// Has this CQ lost completions?
+    Overrun(View<'a, Cq>),
+    /// Why is nothing taken from this CQ?
+    Unpolled(View<'a, Cq>),
+    /// What keeps the owner of this CQ from polling it?
+    OwnerHeld(View<'a, Cq>),
+    /// What does this sign say of a recorded connection?
+    Sign(&'t Connection, &'t FailureSign<'t, 'a>),
+    /// What did this recorded connection meet, if its port counted RNR retries that ran out?
+    CountedRnr(&'t Connection, &'t CountedRetries),
+    /// What did a recorded port lose in this outage?
+    Lost(&'t Site, &'t Outage),
+}
+
+/// A sign that a recorded QP failed, from the plainest to the vaguest.
+pub struct FailureSign<'t, 'a> {
+    pub kind: SignKind<'t, 'a>,
+    /// When it was seen.
+    pub at: u64,
+}
+
+pub enum SignKind<'t, 'a> {
+    /// A finding names the QP.
+    Diagnosed(Box<Known<'a>>),
+    /// Its port counted a QP that ran out of retries, and it failed or its owner did.
+    GaveUp(&'t CountedRetries),
+    /// A sample found it in ERR.
+    InError,
+    /// Its owner exited with an error.
+    Exited(Ending),
+}
+
+/// A finding that has been made of the past so far.
+pub struct Known<'a> {
+    pub root: Observation<'a>,
+    /// When the root happened or was first seen.
+    pub at: u64,
+    /// The tags of the root's cause and of its consequences'.
+    pub tags: Vec<super::cause::Tag>,
+}

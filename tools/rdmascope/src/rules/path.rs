@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Connections that work, and were set up to do less than their port can.
+
+use super::base::*;
+use crate::model::*;
+
+family! {
+    "path": examine;
+
+    /// A QP sends from a RoCE v1 GID, and its port has the same address for v2. No router forwards
+    /// v1, and ECN does not act on it. GID index 0 is usually such a one.
+    ROCE_V1 = Warning("roce-v1", "send from a RoCE v1 GID", before_peer: " to", needs: &[PATHS]);
+
+    /// A RoCE QP's path MTU is below its port's. It is only likely unless the peer is in view,
+    /// since the peer's port may allow no more. The kernel does not tell the MTU of an InfiniBand
+    /// port.
+    SMALL_MTU = Warning("small-mtu", "have a smaller path MTU than they could", before_peer: " to",
+        needs: &[PATHS]);
+}
+
+const PATHS: Check = Check::Own("paths");
+
+fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
+    if let Part::Qp(qp) = part {
+        cx.check(PATHS, qp, check_gid(qp));
+        cx.check(PATHS, qp, check_mtu(cx, qp));
+    }
+}
+
+/// Nothing, unless `qp` is connected over RoCE and the type of its GID is known.
+fn check_gid(qp: QpView) -> Option<Answer> {
+    let port = qp
+        .port()
+        .filter(|port| port.lid.is_none() && qp.is_connected())?;
+    let own = port.gid(qp.now.path.source_index?)?;
+    // A card that has only v1 leaves no choice.
+    let is_v2 = |gid: &&Gid| gid.address == own.address && gid.is_roce_v2() == Some(true);
+    let better = match own.is_roce_v2()? {
+        true => None,
+        false => port.gids.iter().find(is_v2),
+    };
+    Some(Ok(better.map(|better| {
+        let (v1, v2, address) = (own.index, better.index, own.address.to_canonical());
+        Observation::new(
+            &ROCE_V1,
+            qp,
+            "sends from a RoCE v1 GID, which is not routed",
+        )
+        .with(say!(
+            "GID index {v1} is {address} for RoCE v1, and index {v2} the same for v2"
+        ))
+        .remedy(say!(
+            "connect both ends from a v2 GID: here that is index {v2}"
+        ))
+    })))
+}
+
+/// Nothing, unless `qp` is connected and its port's MTU is known.
+fn check_mtu<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Option<Answer<'a>> {
+    let path = &qp.now.path;
+    let (mtu, own) = path.mtu.zip(path.port_mtu).filter(|_| qp.is_connected())?;
+    let peers = cx.peers.peer_of(qp).and_then(|peer| peer.now.path.port_mtu);
+    let largest = peers.map_or(own, |peers| peers.min(own));
+    Some(Ok((mtu < largest).then(|| {
+        let predicate = say!("has a path MTU of {mtu}, and could have {largest}");
+        Observation::new(&SMALL_MTU, qp, predicate)
+            .only_likely_if(peers.is_none())
+            .with(say!("its netdev's MTU gives its port one of {own}"))
+            .remedy(
+                "connect with the smaller of the two ports' active MTUs, if the switches allow it",
+            )
+    })))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::scene::*;
+
+    #[test]
+    fn roce_v1_is_a_warning_only_where_v2_could_be_had() {
+        let with_table = |types: [&'static str; 2], lid| {
+            when(move |s| {
+                let port = &mut s.device.ports[0];
+                (port.lid, port.gids[0].address) = (lid, port.gids[1].address);
+                for (gid, name) in port.gids.iter_mut().zip(types) {
+                    gid.gid_type = Some(name.into());
+                }
+            })
+        };
+        with_table(["RoCE v2", "IB/RoCE v1"], None)
+            .is(&["!roce-v1 5", "!roce-v1 6"])
+            .says("that is index 0");
+        with_table(["IB/RoCE v1", "RoCE v2"], None).healthy();
+        with_table(["IB/RoCE v1", "IB/RoCE v1"], None).healthy();
+        with_table(["RoCE v2", "IB/RoCE v1"], Some(3)).healthy();
+    }
+
+    #[test]
+    fn a_small_mtu_is_let_pass_if_the_peers_port_allows_no_more() {
+        let with_ports = |peers: u32, apart: bool| {
+            when(move |s| {
+                (s.a.qp.path.mtu, s.a.qp.path.port_mtu) = (Some(1024), Some(4096));
+                s.b.qp.path.port_mtu = Some(peers);
+                if apart {
+                    s.part();
+                }
+            })
+        };
+        with_ports(2048, false)
+            .is(&["!small-mtu 5"])
+            .says("could have 2048");
+        with_ports(1024, false).healthy();
+        with_ports(1024, true).is(&["!small-mtu? 5"]);
+    }
+}

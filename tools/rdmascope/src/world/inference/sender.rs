@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the PSNs of one RC QP say of its sends, when its send queue cannot be seen.
+
+use super::retries::Counts;
+use crate::model::{QpFacts, QpState, QpView, Retries};
+use crate::world::counters;
+use crate::world::peers::{Peers, Target};
+use crate::world::progress::{in_flight, lead, lead_over};
+
+/// Where no window is declared, a greater lead than this is more likely a wrong starting PSN.
+const PLAUSIBLE_LEAD: u32 = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SendProgress {
+    /// It got further, or may have.
+    Moving,
+    /// It stands still, and its peer has all that it sent.
+    Settled,
+    /// It stands still, which is also what an idle QP does.
+    Quiet,
+    /// It stands still, and whatever it sent could not be answered.
+    Misdirected,
+    /// It stands still, with packets that have not been taken.
+    Stuck,
+}
+
+/// Whether a QP can be `lead` packets ahead of a peer that was given the right PSN.
+pub fn is_plausible(qp: QpView, lead: i32) -> bool {
+    let window = qp.device.quirks.send_window.unwrap_or(PLAUSIBLE_LEAD);
+    u32::try_from(lead).is_ok_and(|lead| lead <= window)
+}
+
+/// Whether a count of retries is in use. Which way a card counts is not known.
+pub fn is_spending(qp: QpView, retries: fn(&QpFacts) -> Option<Retries>) -> bool {
+    let left = |facts| retries(facts)?.left;
+    let midway = retries(qp.now).is_some_and(|it| it.left.is_some_and(|n| n != 0 && n != it.limit));
+    midway
+        || qp
+            .steady()
+            .is_some_and(|before| left(before) != left(qp.now))
+}
+
+/// Whether the QP that `qp` sends to is seen to be in no state to answer it.
+pub fn is_misdirected<'a>(peers: &Peers<'a>, qp: QpView<'a>) -> bool {
+    match (peers.partner_of(qp), peers.target_of(qp)) {
+        (Some(peer), _) => !peer.is_connected(),
+        (None, Target::Unknown) => peers.intended_peer_of(qp).is_some(),
+        // With its address unknown, another QP may well send back.
+        (None, Target::Qp(other)) => !other.is_connected() || other.destination().is_some(),
+        (None, Target::Missing(_)) => true,
+    }
+}
+
+pub fn of<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> SendProgress {
+    known(peers, qp, counts).unwrap_or(SendProgress::Moving)
+}
+
+fn known<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> Option<SendProgress> {
+    let (before, now) = (&qp.steady()?.requester, &qp.now.requester);
+    let first = before.next_psn?;
+    if before.unacked_psn != now.unacked_psn {
+        return None;
+    }
+    // A retry moves it back, and no more than that.
+    let has_advanced = lead(now.next_psn?, first) > 0;
+    let is_anchor = |peer: &QpView| {
+        let is_sure = qp.device.quirks.loops_back || peers.peer_of(qp).is_some();
+        !has_advanced || (is_sure && peer.device.was_read_with(qp.device))
+    };
+    let peer = peers.partner_of(qp).filter(is_anchor);
+    let mut gap = None;
+    if let Some((peer, earlier)) = peer.and_then(|peer| Some((peer, peer.steady()?))) {
+        if earlier.responder.expected_psn != peer.now.responder.expected_psn {
+            return None;
+        }
+        // The first sample's, since a packet that is only on its way has arrived by the second.
+        // Software takes long enough over a retry to be caught going back.
+        let retried =
+            lead_over(qp, peer).filter(|_| qp.device.quirks.loops_back && counts.retrying());
+        gap = peer
+            .now
+            .responder
+            .expected_psn
+            .map(|it| lead(first, it))
+            .max(retried);
+        if gap.is_some_and(|gap| gap > 0 && is_believed(peers, qp, peer, gap, counts)) {
+            return Some(SendProgress::Stuck);
+        }
+    }
+    if has_advanced {
+        return None;
+    }
+    Some(match gap {
+        _ if shows_it_itself(qp, counts) => SendProgress::Stuck,
+        _ if is_misdirected(peers, qp) => SendProgress::Misdirected,
+        Some(0) => SendProgress::Settled,
+        _ => SendProgress::Quiet,
+    })
+}
+
+/// Whether a lead of `gap` over `peer` is one of packets that wait. The two may also be strangers,
+/// have been read at different times, or never send in this direction.
+fn is_believed<'a>(
+    peers: &Peers<'a>,
+    qp: QpView<'a>,
+    peer: QpView<'a>,
+    gap: i32,
+    counts: &Counts,
+) -> bool {
+    let requester = &qp.now.requester;
+    let is_known = peers.peer_of(qp).is_some();
+    if counts.retrying() {
+        return true;
+    }
+    if !peer.device.was_read_with(qp.device) || !is_plausible(qp, gap) {
+        return is_known && requester.timeout == Some(0) && peer.device.was_read_with(qp.device);
+    }
+    // In software, a host that is short of CPU stands still too, with no timer running either.
+    let in_software = qp.device.quirks.loops_back;
+    let would_have_timed_out = requester.timeout != Some(0)
+        && requester
+            .ack_timeout()
+            .is_some_and(|it| 3 * it < qp.device.interval());
+    let port_is_silent = || {
+        qp.object
+            .port
+            .and_then(|it| counters::packets(qp.device, it))
+            == Some(0)
+    };
+    match is_known {
+        true => !(in_software && would_have_timed_out && counts.timeouts.is_some()),
+        false => in_software && lead_over(peer, qp) == Some(0) && port_is_silent(),
+    }
+}
+
+/// A card's indexes may lag and its fields may be misread, so it takes two signs.
+fn shows_it_itself(qp: QpView, counts: &Counts) -> bool {
+    let throughout =
+        |test: &dyn Fn(&QpFacts) -> bool| qp.steady().is_some_and(test) && test(qp.now);
+    let unacknowledged = throughout(&|it| in_flight(qp.object.qp_type, it) == Some(true));
+    let holds_work =
+        qp.state() == QpState::Rts && throughout(&|it| it.send_queue.depth() > Some(0));
+    let retrying = counts.retrying()
+        || is_spending(qp, |it| it.requester.retries)
+        || is_spending(qp, |it| it.requester.rnr_retries);
+    [unacknowledged, holds_work, retrying]
+        .into_iter()
+        .filter(|&yes| yes)
+        .count()
+        >= 2
+}
