@@ -6,7 +6,6 @@
 
 use std::slice;
 
-use rdmascope::analysis::{diff, tree, usage};
 use rdmascope::cli::{metrics, top::monitor::Monitor};
 use rdmascope::diagnosis::diagnose;
 use rdmascope::drivers::rxe::listing::{self, Slots};
@@ -14,6 +13,7 @@ use rdmascope::drivers::{self, Basis};
 use rdmascope::model::Snapshot;
 use rdmascope::store::snapshot::{self, Contents};
 use rdmascope::store::{saved_rdma, Input, Stream};
+use rdmascope::views::{diff, tree, usage};
 use rdmascope::world::{peers::Peers, select::OwnerFilter};
 
 fn examine(snapshot: &Snapshot) {

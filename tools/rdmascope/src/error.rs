@@ -4,7 +4,6 @@
 
 use std::{fmt, io};
 
-/// The result of anything in this crate that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A failure, worded for the person who ran the command.
@@ -16,7 +15,6 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error that names its `cause`.
     pub fn new(cause: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),
@@ -30,7 +28,6 @@ impl Error {
         Self::from(error).context(action)
     }
 
-    /// Adds what to do about it.
     pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
         self.remedy = Some(remedy.into());
         self

@@ -9,7 +9,6 @@
 //! The library serves the programs and the tests, and promises nothing: other programs read
 //! `--json`.
 
-pub mod analysis;
 pub mod cli;
 pub mod diagnosis;
 pub mod drivers;
@@ -21,6 +20,7 @@ pub mod rules;
 pub mod sources;
 pub mod store;
 pub mod text;
+pub mod views;
 #[path = "../../../rust/wire/mod.rs"]
 pub mod wire;
 pub mod world;

@@ -34,12 +34,12 @@ unsafe impl GlobalAlloc for ExitWhenExhausted {
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: As above.
+        // SAFETY: `block` came from `System`, and the caller's promises are those that it needs.
         checked(unsafe { System.realloc(block, layout, size) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: As above.
+        // SAFETY: `block` came from `System`, and the caller's promises are those that it needs.
         unsafe { System.dealloc(block, layout) }
     }
 }

@@ -2,9 +2,9 @@
 
 //! What is worked out from the lists of a few made-up objects.
 
-use rdmascope::analysis::usage;
 use rdmascope::drivers::{self, rxe::Rxe, Basis, Driver};
 use rdmascope::model::{Owner, Qp, Snapshot};
+use rdmascope::views::usage;
 use rdmascope::world::{peers::Peers, progress};
 use serde_json::{json, Value};
 

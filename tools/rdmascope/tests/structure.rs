@@ -14,7 +14,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("sources", "model drivers wire"),
     ("redact", "model drivers wire"),
     ("world", "model"),
-    ("analysis", "model world"),
+    ("views", "model world"),
     ("rules", "model world"),
     ("diagnosis", "model world rules"),
     (
@@ -181,7 +181,7 @@ fn never_say(folders: &[&str], words: &[&str]) {
 #[test]
 fn what_reasons_from_facts_names_no_driver() {
     never_say(
-        &["world", "analysis", "rules", "diagnosis"],
+        &["world", "views", "rules", "diagnosis"],
         &["rxe", "siw", "mlx5", "hns"],
     );
 }

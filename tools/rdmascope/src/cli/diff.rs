@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::analysis::diff::{self, Change, FieldChange, Verb};
-use crate::analysis::lengths::{self, GroupChange};
 use crate::model::{ObjectKind, Snapshot};
 use crate::sources::Request;
+use crate::views::diff::{self, Change, ChangeKind, FieldChange};
+use crate::views::lengths::{self, GroupChange};
 use crate::{drivers, text, Error, Result};
 use clap::ValueHint;
 use serde_json::Value;
@@ -141,7 +141,10 @@ fn print_lengths(changes: &[GroupChange], all: bool, out: &mut Output) -> io::Re
             change.old.to_string(),
             change.new.to_string(),
             format!("{sign}{step}"),
-            format!("{sign}{}", text::size(lengths::bytes(change.length, step))),
+            format!(
+                "{sign}{}",
+                text::size(crate::views::usage::mr_bytes(change.length, step))
+            ),
             change.holder.clone(),
         ]);
     }
@@ -166,9 +169,9 @@ fn print(changes: &[Change], all: bool, out: &mut Output) -> io::Result<()> {
 
 fn print_change(change: &Change, out: &mut Output) -> io::Result<()> {
     let (mark, style) = match change.change {
-        Verb::Added => ('+', Style::Good),
-        Verb::Removed => ('-', Style::Bad),
-        Verb::Changed => ('~', Style::Warning),
+        ChangeKind::Added => ('+', Style::Good),
+        ChangeKind::Removed => ('-', Style::Bad),
+        ChangeKind::Changed => ('~', Style::Warning),
     };
     let kind = change.kind;
     let subject = match (&change.device, change.id, &change.holder) {

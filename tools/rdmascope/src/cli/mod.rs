@@ -3,7 +3,7 @@
 //! The commands, and what they share.
 //!
 //! A command is a module with clap's `Args` and a `run` function. It gets a snapshot from
-//! its `Source`, has the analysis work on that, and prints through [`print::Output`].
+//! its `Source`, has the views work on that, and prints through [`print::Output`].
 
 mod diff;
 pub(crate) mod events;

@@ -8,15 +8,15 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::analysis::stalls::{Stall, Stalls};
-use crate::analysis::usage::{self, Counts, Usage};
 use crate::model::{
     Cgroup, Charge, Device, Host, ObjectKind, Owner, Port, Process, Sample, Topic, Window,
 };
 use crate::sources::Request;
+use crate::views::inactive::{InactiveOwners, Inactivity};
+use crate::views::usage::{self, Counts, Usage};
 use crate::world::limits;
 use crate::world::select::OwnerFilter;
-use crate::{drivers, text, Result};
+use crate::{drivers, table, text, Result};
 use serde::Serialize;
 
 use super::owner::{self, has_cgroups, name_cell, stall_cell, About, OwnerArgs, STALLED};
@@ -53,7 +53,7 @@ struct OwnerRow<'a> {
     usage: Usage,
     memlock_bytes: Option<u64>,
     memlock_exempt: Option<bool>,
-    stalled: Option<Stall>,
+    stalled: Option<Inactivity>,
 }
 
 pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitCode> {
@@ -131,7 +131,7 @@ fn device_row(device: &Device) -> DeviceRow<'_> {
 fn owner_rows<'a>(
     window: &Window<'a>,
     sample: &'a Sample,
-    stalls: &Stalls,
+    stalls: &InactiveOwners,
     filter: &OwnerFilter,
 ) -> Vec<OwnerRow<'a>> {
     let mut rows: Vec<_> = usage::by_owner(window)
@@ -283,21 +283,17 @@ fn print_cgroup_limits(cgroups: &[&Cgroup], out: &mut Output) -> io::Result<()> 
     if !cgroups.iter().any(|cgroup| cgroup.is_limited()) {
         return Ok(());
     }
-    let mut table = Table::new(["CGROUP", "DEVICE", "HANDLES", "OBJECTS", "USED"]);
-    for cgroup in cgroups {
-        for device in &cgroup.devices {
-            if let Some(percent) = device.percent_used() {
-                let (handles, objects) = (charge_cell(device.handles), charge_cell(device.objects));
-                table.row([
-                    &cgroup.path,
-                    &device.device,
-                    &handles,
-                    &objects,
-                    &format!("{percent}%"),
-                ]);
-            }
-        }
-    }
+    let charges = cgroups
+        .iter()
+        .flat_map(|it| std::iter::repeat(&it.path).zip(&it.devices));
+    let limited = charges.filter_map(|(path, device)| Some((path, device, device.percent_used()?)));
+    let table = table! { (path, device, percent) in limited;
+        "CGROUP" => path,
+        "DEVICE" => device.device,
+        "HANDLES" => charge_cell(device.handles),
+        "OBJECTS" => charge_cell(device.objects),
+        "USED" => format!("{percent}%"),
+    };
     writeln!(out)?;
     table.print(out)
 }

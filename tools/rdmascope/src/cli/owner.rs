@@ -2,9 +2,9 @@
 
 //! Owners on the command line, in a table's cells and in JSON.
 
-use crate::analysis::stalls::{Stall, Stalls};
 use crate::drivers::{self, Basis};
 use crate::model::{Owner, Process, Sample, Snapshot};
+use crate::views::inactive::{InactiveOwners, Inactivity};
 use crate::world::select::OwnerFilter;
 use clap::value_parser;
 use serde::Serialize;
@@ -67,14 +67,14 @@ pub fn name_cell(sample: &Sample, owner: &Owner) -> String {
 /// The heading of a column that is there only if one of its owners is stalled.
 pub const STALLED: &str = "STALLED";
 
-/// The cell under it.
-pub fn stall_cell(stall: Option<Stall>) -> String {
-    stall.map_or("", Stall::name).into()
+/// The cell under STALLED.
+pub fn stall_cell(stall: Option<Inactivity>) -> String {
+    stall.map_or("", Inactivity::name).into()
 }
 
 /// The stalled owners, as far as the samples of `snapshot` show them.
-pub fn stalls(snapshot: &Snapshot) -> Stalls {
-    let mut stalls = Stalls::halted(&snapshot.sample);
+pub fn stalls(snapshot: &Snapshot) -> InactiveOwners {
+    let mut stalls = InactiveOwners::halted(&snapshot.sample);
     // The facts of both samples take time and memory, and mostly there is nothing to explain.
     if snapshot.earlier.as_ref().is_some_and(has_completions) {
         stalls.add_unattended(&drivers::listed(snapshot));

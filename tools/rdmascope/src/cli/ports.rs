@@ -3,18 +3,19 @@
 //! `rdmascope ports`.
 
 use std::io::{self, Write};
+use std::iter::repeat;
 use std::net::Ipv6Addr;
 use std::process::ExitCode;
 
-use crate::analysis::gids::{self, PortUse};
 use crate::drivers::Basis;
 use crate::model::{Netdev, ObjectKind, Owner, PhysState, PortState, Qp, Sample, Topic};
 use crate::sources::Request;
-use crate::{drivers, text, Result};
+use crate::views::gids::{self, PortUse};
+use crate::{drivers, table, text, Result};
 use serde::Serialize;
 
 use super::owner::{name_cell, About, OwnerArgs};
-use super::print::{or_dash, ranges_cell, Output, Style, Table};
+use super::print::{or_dash, ranges_cell, Output, Style};
 use super::source::Source;
 
 /// List ports and their GIDs, with the QPs that send from each
@@ -133,45 +134,39 @@ fn address_cell(gid: &GidRow<'_>) -> String {
     or_dash(gid.address.map(|address| address.to_canonical()))
 }
 
+fn qpns_cell(qps: &[QpRow]) -> String {
+    let runs = qps.chunk_by(|a, b| a.id.checked_add(1) == Some(b.id));
+    ranges_cell(runs.map(|run| (run[0].id, run[run.len() - 1].id)))
+}
+
 fn print_ports(ports: &[PortRow<'_>], out: &mut Output) -> io::Result<()> {
-    let mut table = Table::new([
-        "DEVICE", "PORT", "STATE", "PHYSICAL", "LID", "NETDEV", "MTU",
-    ]);
-    for port in ports {
-        table.row([
-            port.device.into(),
-            port.port.to_string(),
-            port.state.to_string(),
-            port.phys_state.to_string(),
-            or_dash(port.lid),
-            or_dash(port.netdev.map(|netdev| &netdev.name)),
-            or_dash(port.netdev.and_then(|netdev| netdev.mtu)),
-        ]);
-    }
+    let table = table! { port in ports;
+        "DEVICE" => port.device,
+        "PORT" => port.port,
+        "STATE" => port.state,
+        "PHYSICAL" => port.phys_state,
+        "LID" => or_dash(port.lid),
+        "NETDEV" => or_dash(port.netdev.map(|netdev| &netdev.name)),
+        "MTU" => or_dash(port.netdev.and_then(|netdev| netdev.mtu)),
+    };
     table.print(out)
 }
 
 fn print_gids(ports: &[PortRow<'_>], out: &mut Output) -> io::Result<()> {
-    let mut table = Table::new([
-        "DEVICE", "PORT", "INDEX", "ADDRESS", "TYPE", "NETDEV", "QPS", "QPNS",
-    ]);
-    for port in ports {
-        for gid in &port.gids {
-            let runs = gid.qps.chunk_by(|a, b| a.id.checked_add(1) == Some(b.id));
-            // None that is known is not none.
-            let is_known = !gid.qps.is_empty() || port.unplaced_qps.is_empty();
-            table.row([
-                port.device.into(),
-                port.port.to_string(),
-                gid.index.to_string(),
-                address_cell(gid),
-                or_dash(gid.gid_type),
-                or_dash(gid.netdev),
-                or_dash(is_known.then_some(gid.qps.len())),
-                ranges_cell(runs.map(|run| (run[0].id, run[run.len() - 1].id))),
-            ]);
-        }
-    }
+    let gids = ports.iter().flat_map(|port| repeat(port).zip(&port.gids));
+    // None that is known is not none.
+    let is_known =
+        |port: &PortRow, gid: &GidRow| !gid.qps.is_empty() || port.unplaced_qps.is_empty();
+    let table = table! { (port, gid) in gids;
+        "DEVICE" => port.device,
+        "PORT" => port.port,
+        "INDEX" => gid.index,
+        "ADDRESS" => address_cell(gid),
+        "TYPE" => or_dash(gid.gid_type),
+        "NETDEV" => or_dash(gid.netdev),
+        "QPS" => or_dash(is_known(port, gid).then_some(gid.qps.len())),
+        "QPNS" => qpns_cell(&gid.qps),
+    };
     writeln!(out)?;
     table.print(out)
 }
@@ -180,22 +175,18 @@ fn print_gone(sample: &Sample, ports: &[PortRow<'_>], out: &mut Output) -> io::R
     if ports.iter().all(|port| port.gone_gids.is_empty()) {
         return Ok(());
     }
-    let mut table = Table::new(["DEVICE", "PORT", "INDEX", "ADDRESS", "QP", "PID", "NAME"]);
-    for port in ports {
-        for gid in &port.gone_gids {
-            for qp in &gid.qps {
-                table.row([
-                    port.device.into(),
-                    port.port.to_string(),
-                    gid.index.to_string(),
-                    address_cell(gid),
-                    qp.id.to_string(),
-                    or_dash(qp.owner.pid()),
-                    name_cell(sample, qp.owner),
-                ]);
-            }
-        }
-    }
+    let gone = ports
+        .iter()
+        .flat_map(|port| repeat(port).zip(&port.gone_gids));
+    let table = table! { ((port, gid), qp) in gone.flat_map(|it| repeat(it).zip(&it.1.qps));
+        "DEVICE" => port.device,
+        "PORT" => port.port,
+        "INDEX" => gid.index,
+        "ADDRESS" => address_cell(gid),
+        "QP" => qp.id,
+        "PID" => or_dash(qp.owner.pid()),
+        "NAME" => name_cell(sample, qp.owner),
+    };
     let title = "These QPs send from a GID that is no longer in the table:";
     writeln!(out, "\n{}", out.paint(Style::Bad, title))?;
     table.print(out)

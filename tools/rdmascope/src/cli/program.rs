@@ -177,7 +177,6 @@ fn run(cli: Cli, out: &mut Output) -> Result<ExitCode> {
     }
 }
 
-/// Runs the program with this process's arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut out = Output::new("rdmascope", cli.json);

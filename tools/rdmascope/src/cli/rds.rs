@@ -6,11 +6,11 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::model::{Pool, Rds, SocketMrs, Topic};
-use crate::sources::Request;
-use crate::{Error, Result};
+use crate::model::{Rds, SocketMrs, Topic};
+use crate::sources::{rds, Request};
+use crate::{table, Error, Result};
 
-use super::print::{or_dash, rds_table, Output, Table};
+use super::print::{or_dash, rds_table, Output};
 use super::source::Source;
 
 /// List the MRs that each RDS socket holds, and the pools that they come from
@@ -88,14 +88,20 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     rds_table::table(&rds.sockets).print(out)?;
     if !rds.pools.is_empty() {
         writeln!(out, "\nRDS MR pools:")?;
-        pool_table(&rds.pools).print(out)?;
+        let pools = table! { pool in &rds.pools;
+            "Pool" => pool.name,
+            "Limit" => or_dash(pool.limit),
+            "Waits" => pool.waits,
+            "Depleted" => pool.depleted,
+        };
+        pools.print(out)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn load(source: &Source) -> Result<Rds> {
     if source.is_live() {
-        return crate::sources::rds::read();
+        return rds::read();
     }
     let snapshot = source.load_even_if_empty(Request::default())?;
     snapshot.sample.rds.ok_or_else(|| {
@@ -103,17 +109,4 @@ fn load(source: &Source) -> Result<Rds> {
         Error::new(omission.map_or("the rds module was not loaded", |o| &o.message))
             .context("the snapshot has no RDS sockets")
     })
-}
-
-fn pool_table(pools: &[Pool]) -> Table {
-    let mut table = Table::new(["Pool", "Limit", "Waits", "Depleted"]);
-    for pool in pools {
-        table.row([
-            pool.name.clone(),
-            or_dash(pool.limit),
-            pool.waits.to_string(),
-            pool.depleted.to_string(),
-        ]);
-    }
-    table
 }

@@ -17,7 +17,7 @@ use crate::{store, Error, Result};
 pub struct Source {
     /// The snapshots to read; none for this machine.
     pub files: Vec<PathBuf>,
-    /// Those of them that were not named, but found in a directory.
+    /// The files that were not named, but found in a directory.
     found: HashSet<PathBuf>,
     pub devices: DeviceFilter,
 }
@@ -67,12 +67,10 @@ impl Source {
         })
     }
 
-    /// Whether the data comes from this machine.
     pub fn is_live(&self) -> bool {
         self.files.is_empty()
     }
 
-    /// Whether any of the files was found in a directory.
     pub fn has_directory(&self) -> bool {
         !self.found.is_empty()
     }

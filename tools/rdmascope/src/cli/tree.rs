@@ -5,9 +5,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::analysis::tree::{self, Item, Node};
 use crate::model::{ObjectKind, Owner, Sample, Topic};
 use crate::sources::Request;
+use crate::views::tree::{self, Item, Node};
 use crate::{text, Result};
 use serde::Serialize;
 

@@ -40,7 +40,6 @@ pub fn parse_time(text: &str) -> Result<u64, String> {
     Ok(elapsed.as_nanos().try_into().unwrap_or(u64::MAX))
 }
 
-/// Parses `--limit`.
 pub fn parse_limit(text: &str) -> Result<u64, String> {
     let size = parse_size::Config::new()
         .with_binary()

@@ -156,7 +156,6 @@ fn take_device(args: &Args, snapshot: &mut Snapshot) -> Result<Device> {
     })
 }
 
-/// The rings that `args` asks for.
 fn queues(args: &Args, device: &Device, snapshot: &Snapshot) -> Result<Vec<(RingQueue, u32)>> {
     let id = args.id;
     let first = match args.queue {

@@ -27,7 +27,6 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Every verdict.
     pub const ALL: [Self; 4] = [
         Self::Findings,
         Self::Warnings,
@@ -68,9 +67,7 @@ impl From<Verdict> for &'static str {
 /// How much of one device was seen.
 #[derive(Serialize)]
 pub struct Coverage<'a> {
-    /// The name of its host.
     pub host: &'a str,
-    /// Its name.
     pub device: &'a str,
     /// How a sentence names it.
     #[serde(skip)]
@@ -103,22 +100,17 @@ impl Coverage<'_> {
     }
 }
 
-/// A check that was blind.
 #[derive(Serialize)]
 pub struct BlindSpot {
-    /// Its identifier.
     pub check: &'static str,
     /// How many objects it was blind to.
     pub objects: u64,
-    /// What it lacked.
     pub missing: String,
-    /// Why it lacked that.
     pub reason: String,
     /// Whether the user can put that right, on this kernel and with this driver.
     pub curable: bool,
 }
 
-/// Counts the answers of the checks.
 #[derive(Default)]
 pub(super) struct Tally {
     /// By the position of their device.
@@ -165,7 +157,7 @@ impl Tally {
         {
             Some(saw) => !saw,
             // Some checks are not even asked without their facts, which come with the queues.
-            None => self.saw.get(&Check::Sends) == Some(&false) && !cause.needs.is_empty(),
+            None => self.saw.get(&Check::SENDS) == Some(&false) && !cause.needs.is_empty(),
         }
     }
 
@@ -179,7 +171,7 @@ impl Tally {
                 let spots = blind
                     .iter()
                     .map(|((obstacle, check, fact), &objects)| BlindSpot {
-                        check: check.id(),
+                        check: check.id,
                         objects,
                         missing: fact.to_string(),
                         reason: reason(obstacle, view),
@@ -189,7 +181,7 @@ impl Tally {
                     host: &view.snapshot.host.name,
                     device: &view.now.device.name,
                     label: &view.label,
-                    checked: asked.into_iter().map(Check::id).collect(),
+                    checked: asked.into_iter().map(|check| check.id).collect(),
                     blind: spots.collect(),
                     step: blind.keys().find_map(|key| step(&key.0)),
                 }

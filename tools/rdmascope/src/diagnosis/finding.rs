@@ -15,7 +15,6 @@ const MOST_FOREIGN_CAUSES: usize = 256;
 /// A root cause and what follows from it, now or in the past.
 #[derive(Serialize)]
 pub struct Finding<'a> {
-    /// The thing to put right.
     #[serde(flatten)]
     pub root: Observation<'a>,
     /// What it has led to. Each comes after its own cause.

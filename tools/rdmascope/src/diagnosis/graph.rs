@@ -35,7 +35,8 @@ enum Name {
 pub struct Graph<'a> {
     nodes: Vec<Node<'a>>,
     by_key: HashMap<(&'static str, SubjectKey), usize>,
-    roots: usize,
+    /// The nodes that have a cause, in the order in which they were given it.
+    consequences: Vec<usize>,
     /// Each node that has a further cause, and that cause.
     further_causes: BTreeSet<(usize, usize)>,
     waits: Vec<(usize, OwnerKey)>,
@@ -112,7 +113,6 @@ impl<'a> Graph<'a> {
         }
         match self.nodes.get_mut(node) {
             None => {
-                self.roots += 1;
                 self.nodes.push(Node {
                     seen,
                     cause: None,
@@ -134,7 +134,7 @@ impl<'a> Graph<'a> {
         match (cause.filter(is_sound), self.nodes[node].cause) {
             (Some(cause), None) => {
                 self.nodes[node].cause = Some(cause);
-                self.roots -= 1;
+                self.consequences.push(node);
             }
             (Some(cause), Some(first)) if cause != first => {
                 self.further_causes.extend([(node, cause)]);
@@ -184,7 +184,8 @@ impl<'a> Graph<'a> {
 
     /// Forgets the older half, if it is full.
     pub fn bound(&mut self) {
-        if self.roots < MOST_FINDINGS && self.nodes.len() < MOST_OBSERVATIONS {
+        let roots = self.nodes.len() - self.consequences.len();
+        if roots < MOST_FINDINGS && self.nodes.len() < MOST_OBSERVATIONS {
             return;
         }
         let (mut findings, mut size) = (Vec::new(), 0);
@@ -248,13 +249,15 @@ impl<'a> Graph<'a> {
             std::mem::take(&mut self.by_key),
             std::mem::take(&mut self.naming),
         ));
+        let roots = (0..self.nodes.len()).filter(|&it| self.nodes[it].cause.is_none());
+        let roots = Vec::from_iter(roots);
         self.follow_waits();
         let copy = |(node, cause): (usize, usize)| (node, cause, self.nodes[node].seen.clone());
         let further = Vec::from_iter(self.further_causes.into_iter().map(copy));
         let mut nodes = Vec::from_iter(self.nodes.into_iter().map(Some));
-        let (mut trees, mut tree_of) = (Vec::with_capacity(self.roots), vec![0; nodes.len()]);
+        let (mut trees, mut tree_of) = (Vec::with_capacity(roots.len()), vec![0; nodes.len()]);
         let mut path = Vec::new();
-        for last in 0..nodes.len() {
+        for last in roots.into_iter().chain(self.consequences) {
             // Its causes come before it, unless they have been placed.
             let mut next = Some(last);
             while let Some((position, node)) = next.and_then(|it| Some((it, nodes[it].take()?))) {
@@ -294,7 +297,6 @@ impl<'a> Graph<'a> {
         trees
     }
 
-    /// The findings and the warnings.
     pub fn finish(self) -> (Vec<Finding<'a>>, Vec<Finding<'a>>) {
         let mut findings = Vec::from_iter(self.trees().into_iter().map(|tree| tree.0));
         findings

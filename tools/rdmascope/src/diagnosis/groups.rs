@@ -13,10 +13,8 @@ use crate::rules::base::{Cause, Observation};
 use crate::text::thousands;
 use crate::world::subject::OwnerKey;
 
-/// Two or more findings.
 #[derive(Serialize)]
 pub struct Group {
-    /// Their cause.
     #[serde(flatten)]
     pub cause: &'static Cause,
     /// All of them in a sentence.

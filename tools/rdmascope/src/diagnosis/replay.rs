@@ -13,18 +13,15 @@ use crate::text::thousands;
 use crate::world::timeline::Timeline;
 use crate::world::World;
 
-/// What a [`Replay`] makes of its events.
 pub struct Outcome {
     /// What stopped or failed, the earliest first.
     pub findings: Vec<Finding<'static>>,
     /// What was slow or about to fail, the earliest first.
     pub warnings: Vec<Finding<'static>>,
-    /// What was left out.
     pub notes: Vec<String>,
 }
 
 impl Outcome {
-    /// Keeps the findings and the warnings that are `wanted`.
     pub fn retain(&mut self, wanted: impl Fn(&Incident) -> bool) {
         self.findings.retain(|it| wanted(&it.incident()));
         self.warnings.retain(|it| wanted(&it.incident()));
@@ -54,7 +51,6 @@ impl Replay {
         self.timeline().turn_to(host);
     }
 
-    /// Takes the next event.
     pub fn see(&mut self, event: &Event) {
         let occasion = self.timeline().see(event);
         match &event.what {
@@ -94,7 +90,6 @@ impl Replay {
         orphaned.for_each(|it| self.inquiry.examine(Part::BadExit(it)));
     }
 
-    /// The findings in all that it was shown.
     pub fn finish(mut self) -> Outcome {
         let attempts = &mut self.timeline().attempts;
         let mut forgotten = attempts.calls.dropped + attempts.connects.dropped;

@@ -19,21 +19,16 @@ use crate::{Error, Result};
 /// What was found, and what could not be seen.
 #[derive(Serialize)]
 pub struct Diagnosis<'a> {
-    /// The root causes, each with its consequences.
     pub findings: Vec<Finding<'a>>,
     /// What is slow or about to fail, in the same form.
     pub warnings: Vec<Finding<'a>>,
-    /// How many QPs were examined in full.
     pub examined_qps: u64,
     /// What could not be examined, and what was seen but is no fault.
     pub notes: Vec<String>,
-    /// The answer in one word.
     pub verdict: Verdict,
     /// The findings that are probably one problem.
     pub groups: Vec<Group>,
-    /// The warnings that are probably one problem.
     pub warning_groups: Vec<Group>,
-    /// What was checked on each device, and what could not be.
     pub coverage: Vec<Coverage<'a>>,
     /// The causes that no object could be checked for.
     #[serde(skip)]
@@ -41,7 +36,6 @@ pub struct Diagnosis<'a> {
 }
 
 impl<'a> Diagnosis<'a> {
-    /// Groups what was found, and gives the verdict.
     pub fn new(
         findings: Vec<Finding<'a>>,
         warnings: Vec<Finding<'a>>,

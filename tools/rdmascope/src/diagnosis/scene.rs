@@ -130,7 +130,6 @@ impl Scene {
         (responder.expected_psn, responder.messages) = (Some(100 + count), Some(count));
     }
 
-    /// Makes `a` use a whole CPU.
     pub fn spin(&mut self) {
         self.a.process.state = ProcessState::Running;
         self.a.process.cpu_ms = Some(1000 * self.second);

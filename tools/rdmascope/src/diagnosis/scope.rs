@@ -38,7 +38,6 @@ impl Scope {
         }
     }
 
-    /// Whether there is a filter, and nothing passes it.
     pub fn matches_nothing(&self) -> bool {
         !self.filter.is_empty() && !self.uses_device.contains(&true)
     }

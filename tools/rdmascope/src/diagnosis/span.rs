@@ -15,7 +15,6 @@ const CHECK: &str = "history";
 
 /// It is shown the events of one host, in order.
 pub struct Span {
-    /// The host's name.
     pub host: String,
     label: String,
     since_ns: u64,
@@ -32,7 +31,6 @@ pub struct Span {
 }
 
 impl Span {
-    /// From `since_ns` on.
     pub fn new(host: &str, since_ns: u64) -> Self {
         Self {
             host: host.into(),
@@ -82,12 +80,10 @@ impl Span {
         }
     }
 
-    /// Says what is wrong with the history's files.
     pub fn damaged(&mut self, damage: impl IntoIterator<Item = String>) {
         self.damage.extend(damage);
     }
 
-    /// What was seen, and what was not.
     pub fn coverage(&self) -> Coverage<'_> {
         let spot = |missing: &str, objects, reason, curable| BlindSpot {
             check: CHECK,

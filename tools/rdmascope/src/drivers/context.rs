@@ -14,18 +14,13 @@ use crate::model::{AccessFlags, Cq, Device, DeviceFacts, Fill, Mr, ObjectKind, Q
 /// An object whose raw record may hold a context.
 #[derive(Clone, Copy)]
 pub enum Listed<'a> {
-    /// A QP.
     Qp(&'a Qp),
-    /// A CQ.
     Cq(&'a Cq),
-    /// An MR.
     Mr(&'a Mr),
-    /// An SRQ.
     Srq(&'a Srq),
 }
 
 impl<'a> Listed<'a> {
-    /// The object of `device` that has this `kind` and `id`.
     pub fn find(device: &'a Device, kind: ObjectKind, id: u32) -> Option<Self> {
         match kind {
             ObjectKind::Qp => device.find(id).map(Self::Qp),
@@ -63,7 +58,7 @@ pub(super) use layout;
 pub enum Order {
     /// At the top of the first byte.
     Big,
-    /// At its bottom.
+    /// At the bottom of the first byte.
     Little,
 }
 
@@ -77,13 +72,10 @@ pub struct Context<'a> {
     pub index: Option<u32>,
 }
 
-/// The value of a field.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Value {
-    /// Up to 64 bits.
     Number(u64),
-    /// 128.
     Gid(Ipv6Addr),
 }
 
@@ -127,12 +119,12 @@ impl<'a> Context<'a> {
         self.bits(field) as u64
     }
 
-    /// A field of up to 32.
+    /// A field of up to 32 bits.
     pub(super) fn get(&self, field: Field) -> u32 {
         self.bits(field) as u32
     }
 
-    /// A field of up to 8.
+    /// A field of up to 8 bits.
     pub(super) fn byte(&self, field: Field) -> u8 {
         self.bits(field) as u8
     }

@@ -77,7 +77,6 @@ const QP_LENGTHS: &[usize] = &[512, 576];
 const OTHER_LENGTHS: &[usize] = &[64];
 const VALID: u32 = 1;
 
-/// The driver.
 pub struct Hns;
 
 /// Nothing for a record of another length: Linux 6.1 sends a list of chosen fields.

@@ -45,10 +45,8 @@ pub enum Basis {
 
 /// What the reader knows of one driver. Each method's default is what holds of any.
 pub trait Driver {
-    /// Whether `device` is one of its own.
     fn drives(&self, device: &Device) -> bool;
 
-    /// How it behaves.
     fn quirks(&self) -> Quirks {
         Quirks::NONE
     }
@@ -86,17 +84,14 @@ pub trait Driver {
     /// Adds to the `facts` that the RDMA core gives of `qp`.
     fn qp(&self, _qp: &Qp, _basis: Basis, _facts: &mut QpFacts) {}
 
-    /// The facts of `cq`.
     fn cq(&self, _cq: &Cq, _basis: Basis) -> SharedQueueFacts {
         SharedQueueFacts::default()
     }
 
-    /// The facts of `srq`.
     fn srq(&self, _srq: &Srq, _basis: Basis) -> SharedQueueFacts {
         SharedQueueFacts::default()
     }
 
-    /// The facts of `mr`.
     fn mr(&self, mr: &Mr) -> MrFacts {
         MrFacts {
             // Of the cards' drivers only mlx5 pages on demand, and it marks just those MRs.
@@ -109,7 +104,6 @@ pub trait Driver {
     fn join(&self, _device: &Device, _facts: &mut DeviceFacts) {}
 }
 
-/// The driver of `device`.
 pub fn of(device: &Device) -> &'static dyn Driver {
     let known = DRIVERS.iter().copied().find(|driver| driver.drives(device));
     known.unwrap_or(&generic::Generic)

@@ -8,7 +8,6 @@ use crate::model::{
     QpState, QpType, Quirks, SharedQueueFacts, Srq,
 };
 
-/// A driver's name, and all that is known of it.
 pub struct Described(&'static str, Quirks);
 
 impl Driver for Described {

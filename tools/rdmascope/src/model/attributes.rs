@@ -12,19 +12,14 @@ use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
 /// How many shapes are remembered, should a driver give each object a string of its own.
 const REMEMBERED_SHAPES: usize = 1024;
 
-/// The value of an attribute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum AttributeValue<'a> {
-    /// Zero or more.
     Number(u64),
-    /// Less than zero.
     Negative(i64),
-    /// A string.
     Text(&'a Arc<str>),
 }
 
-/// Where an attribute's value is.
 #[derive(Debug)]
 enum Slot {
     Number(usize),
@@ -43,12 +38,10 @@ pub struct Attributes {
 }
 
 impl Attributes {
-    /// Whether the driver gave none.
     pub fn is_empty(&self) -> bool {
         self.shape.is_none()
     }
 
-    /// Each name and value.
     pub fn iter(&self) -> impl Iterator<Item = (&Arc<str>, AttributeValue<'_>)> {
         let slots = self.shape.as_deref().unwrap_or_default().iter();
         slots.map(|(name, slot)| match *slot {
@@ -58,14 +51,12 @@ impl Attributes {
         })
     }
 
-    /// The attribute called `name`.
     pub fn get(&self, name: &str) -> Option<AttributeValue<'_>> {
         self.iter()
             .find(|pair| **pair.0 == *name)
             .map(|pair| pair.1)
     }
 
-    /// The attribute whose name is `prefix` and then `rest`.
     pub fn get_joined(&self, prefix: &str, rest: &str) -> Option<AttributeValue<'_>> {
         let length = prefix.len() + rest.len();
         self.iter()
@@ -81,7 +72,6 @@ impl Attributes {
         }
     }
 
-    /// Makes a list of what `fill` adds.
     pub fn build<E>(fill: impl FnOnce(&mut Builder) -> Result<(), E>) -> Result<Self, E> {
         thread_local!(static BUILDER: RefCell<Builder> = RefCell::default());
         BUILDER.with_borrow_mut(|builder| {
@@ -115,20 +105,17 @@ impl Builder {
     const NEGATIVE: u8 = 1;
     const TEXT: u8 = 2;
 
-    /// Starts an attribute.
     pub fn name(&mut self, name: &[u8]) -> &mut Self {
         self.key.extend((name.len() as u32).to_ne_bytes());
         self.key.extend_from_slice(name);
         self
     }
 
-    /// Ends it with a number.
     pub fn number(&mut self, number: u64) {
         self.key.push(Self::NUMBER);
         self.numbers.push(number);
     }
 
-    /// Ends it with a number that may be negative.
     pub fn signed(&mut self, number: i64) {
         self.key.push(match number {
             ..0 => Self::NEGATIVE,
@@ -137,7 +124,6 @@ impl Builder {
         self.numbers.push(number as u64);
     }
 
-    /// Ends it with a string.
     pub fn text(&mut self, text: &[u8]) {
         self.key.push(Self::TEXT);
         self.name(text);

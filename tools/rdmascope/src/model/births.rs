@@ -8,20 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::ObjectKind;
 
-/// The making of one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Birth {
-    /// Its device's index.
     pub device: u32,
-    /// What it is.
     pub kind: ObjectKind,
-    /// Its id.
     pub id: u32,
-    /// When, in nanoseconds since boot.
     pub boot_ns: u64,
 }
 
-/// The births of the objects that exist.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Births {
     /// When they were read, in nanoseconds since boot.
@@ -35,7 +29,6 @@ pub struct Births {
 /// How long an object has existed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Age {
-    /// In nanoseconds.
     pub ns: u64,
     /// Whether it is older than that, since it was there before the recorder.
     pub or_more: bool,

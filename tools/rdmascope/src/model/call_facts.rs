@@ -12,7 +12,6 @@ use super::{ObjectKind, QpState, QpType};
 /// A call has the parts that bear on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[allow(missing_docs)]
 pub struct CallFacts {
     /// The most that the device takes of an argument, by the argument's name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -31,7 +30,6 @@ pub struct CallFacts {
 
 /// The memory of a registration, and its process's use of the memlock limit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Pinning {
     pub address: u64,
     pub page_bytes: u64,
@@ -43,7 +41,6 @@ pub struct Pinning {
 
 /// An address vector, and what its port has for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Route {
     pub port: u32,
     pub is_roce: bool,
@@ -55,9 +52,7 @@ pub struct Route {
     pub dgid: Option<Ipv6Addr>,
 }
 
-/// The QP of an `ibv_modify_qp`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct ModifiedQp {
     pub qp_type: QpType,
     pub attr_mask: QpAttrMask,
@@ -69,13 +64,11 @@ pub struct ModifiedQp {
 
 /// The objects that use one which was to be destroyed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Users {
     pub count: u64,
     pub first: Option<(ObjectKind, u32)>,
 }
 
-/// A charge to the rdma cgroup.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CgroupCharge {
     /// `hca_handle` or `hca_object`.
@@ -89,7 +82,6 @@ pub struct CgroupCharge {
 pub struct QpAttrMask(pub u32);
 
 impl QpAttrMask {
-    /// The names of the bits, from the lowest.
     pub const NAMES: [&str; 21] = [
         "STATE",
         "CUR_STATE",
@@ -114,7 +106,6 @@ impl QpAttrMask {
         "DEST_QPN",
     ];
 
-    /// Whether it has the attribute called `name`.
     pub fn has(self, name: &str) -> bool {
         let bit = Self::NAMES.iter().position(|&it| it == name);
         bit.is_some_and(|bit| (self.0 >> bit) & 1 != 0)

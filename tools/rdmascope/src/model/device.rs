@@ -25,9 +25,7 @@ pub struct Device {
     pub protocol: Option<String>,
     /// The node GUID, as `0202:03ff:fe04:0506`.
     pub node_guid: Option<String>,
-    /// The firmware's version.
     pub firmware: Option<String>,
-    /// The ports.
     #[serde(default)]
     pub ports: Vec<Port>,
     /// Its use of each kind of object that it has a maximum for, by the kind's name.
@@ -45,28 +43,20 @@ pub struct Device {
     /// The kinds whose list is not whole, by name, with how many objects it lacks if that is known.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unlisted: BTreeMap<String, Option<u64>>,
-    /// The user contexts.
     #[serde(default)]
     pub contexts: Vec<Context>,
-    /// The protection domains.
     #[serde(default)]
     pub pds: Vec<Pd>,
-    /// The queue pairs.
     #[serde(default)]
     pub qps: Vec<Qp>,
-    /// The completion queues.
     #[serde(default)]
     pub cqs: Vec<Cq>,
-    /// The memory regions.
     #[serde(default)]
     pub mrs: Vec<Mr>,
-    /// The shared receive queues.
     #[serde(default)]
     pub srqs: Vec<Srq>,
-    /// The rdma_cm ids.
     #[serde(default)]
     pub cm_ids: Vec<CmId>,
-    /// Whole rings of work requests.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rings: Vec<Ring>,
 }
@@ -77,7 +67,6 @@ impl Device {
         self.protocol.as_deref() == Some("iw")
     }
 
-    /// The port with this `number`.
     pub fn port(&self, number: u32) -> Option<&Port> {
         self.ports.iter().find(|port| port.number == number)
     }
@@ -87,14 +76,12 @@ impl Device {
         T::of(self).get(self.position::<T>(id)?)
     }
 
-    /// Its place in the list of its kind.
     pub fn position<T: Object>(&self, id: u32) -> Option<usize> {
         let objects = T::of(self);
         let position = objects.partition_point(|object| object.id() < id);
         (objects.get(position)?.id() == id).then_some(position)
     }
 
-    /// The GSI QP of a port, if it is in error.
     pub fn failed_gsi(&self, port: u32) -> Option<&Qp> {
         let mut first = self.qps.iter().take_while(|qp| qp.id <= 1);
         first.find(|qp| (qp.qp_type, qp.port, qp.state) == (QpType::Gsi, Some(port), QpState::Err))
@@ -142,18 +129,15 @@ fn order<T: Object>(objects: &mut Vec<T>) {
     objects.shrink_to_fit();
 }
 
-/// A port of a device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Port {
     /// The number, normally from 1.
     pub number: u32,
-    /// The logical state.
     pub state: PortState,
-    /// The physical state.
     pub phys_state: PhysState,
     /// The LID, on InfiniBand.
     pub lid: Option<u32>,
-    /// The subnet manager's LID, likewise. It is 0 until one has been seen.
+    /// The subnet manager's LID, on InfiniBand. It is 0 until one has been seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sm_lid: Option<u32>,
     /// The network device, if there is one in the reader's network namespace.
@@ -180,43 +164,34 @@ impl Port {
         self.lid.is_some() && (self.state, self.phys_state) == (PortState::Init, PhysState::LinkUp)
     }
 
-    /// Whether it carries traffic.
     pub fn is_active(&self) -> bool {
         matches!(self.state, PortState::Active | PortState::ActiveDefer)
     }
 }
 
-/// A card's PCIe link.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pcie {
     /// The function's address, as `0000:3b:00.0`. A virtual function gives its physical one's.
     pub address: String,
-    /// Lanes in use.
     pub width: Option<u32>,
-    /// The most that the card can use.
     pub max_width: Option<u32>,
-    /// Millions of transfers a second.
+    /// In millions of transfers a second.
     pub speed: Option<u32>,
-    /// The card's highest.
     pub max_speed: Option<u32>,
     /// The errors that AER has counted: `correctable`, `nonfatal` and `fatal`.
     #[serde(default)]
     pub errors: BTreeMap<String, u64>,
 }
 
-/// The network device under a port.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Netdev {
-    /// The interface's name.
     pub name: String,
-    /// Its MTU in bytes.
     pub mtu: Option<u32>,
 }
 
 /// An entry of a port's GID table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gid {
-    /// The index in the table.
     pub index: u32,
     /// The GID. An IPv4 address is IPv4-mapped.
     pub address: Ipv6Addr,

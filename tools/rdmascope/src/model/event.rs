@@ -35,11 +35,9 @@ impl Moment {
 /// One run of a recorder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recording {
-    /// Where it ran.
     pub host: Host,
     /// When it was ready.
     pub began: Moment,
-    /// What it could not watch.
     #[serde(with = "unwatched")]
     pub unwatched: Vec<Gap>,
 }
@@ -55,7 +53,6 @@ pub mod unwatched {
         curable: bool,
     }
 
-    /// Writes them.
     pub fn serialize<S: Serializer>(gaps: &[Gap], to: S) -> Result<S::Ok, S::Error> {
         to.collect_seq(gaps.iter().map(|gap| Keys {
             what: &gap.unwatched,
@@ -71,19 +68,15 @@ pub mod unwatched {
     }
 }
 
-/// Something that happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
-    /// When.
     #[serde(flatten)]
     pub at: Moment,
     /// Who did it, or owns the object. The pid is 0 outside the recorder's pid namespace.
     #[serde(default, with = "briefly", skip_serializing_if = "Option::is_none")]
     pub process: Option<Arc<Process>>,
-    /// The name of its device.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
-    /// What.
     #[serde(flatten)]
     pub what: What,
     /// The facts behind a diagnosis, and behind those that follow it with the same time.
@@ -92,7 +85,6 @@ pub struct Event {
 }
 
 impl Event {
-    /// One that is of no process and no device.
     pub fn new(at: Moment, what: What) -> Self {
         Self {
             at,
@@ -103,7 +95,7 @@ impl Event {
         }
     }
 
-    /// One that says `incident`, of the owner and the device of that one's root.
+    /// An event that reports `incident`, with the owner and the device of its root.
     pub fn diagnosed(at: Moment, incident: Incident, warning: bool) -> Self {
         let subject = &incident.root.subject;
         Self {
@@ -120,7 +112,6 @@ impl Event {
 }
 
 /// The kinds of [`Event`]. The manual describes their fields.
-#[allow(missing_docs)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum What {
@@ -156,7 +147,7 @@ pub enum What {
     },
     Async {
         name: AsyncEvent,
-        /// That of a QP, a CQ, an SRQ or a port, as `name` implies.
+        /// The id of a QP, a CQ, an SRQ or a port, as `name` implies.
         id: u32,
     },
     Cm(Box<CmNews>),
@@ -190,18 +181,14 @@ pub enum What {
     Unknown,
 }
 
-/// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    /// It exited with this status.
     Status(u8),
-    /// This signal killed it.
     Signal(u8),
 }
 
 impl Ending {
-    /// Decodes a status as `wait` gives it.
     pub fn from_wait_status(status: u32) -> Self {
         match status & 0x7f {
             0 => Self::Status((status >> 8) as u8),
@@ -227,12 +214,9 @@ impl fmt::Display for Ending {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct QpChange {
-    /// The new state.
     pub state: Option<QpState>,
-    /// The GID that it sends from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sgid: Option<Ipv6Addr>,
-    /// The GID that it sends to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dgid: Option<Ipv6Addr>,
     /// The attributes that are numbers, under the names of the verbs.
@@ -242,26 +226,19 @@ pub struct QpChange {
 /// An event that rdma_cm gave to a program.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CmNews {
-    /// Which.
     pub name: CmEvent,
     /// A negative errno, or the reason in a reject.
     pub status: i32,
-    /// The CM id.
     pub id: u32,
-    /// Its own address.
     pub source: Option<SocketAddr>,
-    /// Its peer's.
     pub destination: Option<SocketAddr>,
 }
 
-/// How much one counter grew.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Growth {
     /// The driver's name for it.
     pub counter: String,
-    /// What it counts.
     pub counts: super::PortEvent,
-    /// By how much.
     pub by: u64,
 }
 

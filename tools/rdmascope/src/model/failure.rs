@@ -45,14 +45,10 @@ impl Call {
     }
 }
 
-/// A call that the kernel refused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
-    /// Which.
     pub call: Call,
-    /// What it returned.
     pub errno: i32,
-    /// The object that it was to change or destroy.
     pub object: Option<(ObjectKind, u32)>,
     /// Its arguments that are numbers, under the names of the verbs.
     pub asked: BTreeMap<String, u64>,
@@ -64,7 +60,6 @@ pub struct Failure {
 }
 
 /// The reason behind an errno. The manual describes the fields.
-#[allow(missing_docs)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Reason {

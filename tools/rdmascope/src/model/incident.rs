@@ -19,10 +19,8 @@ pub enum Certainty {
 /// A root cause and what followed from it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incident {
-    /// The thing to put right.
     #[serde(flatten)]
     pub root: Statement,
-    /// What it led to.
     pub consequences: Vec<Statement>,
 }
 
@@ -36,19 +34,14 @@ impl Incident {
 /// One thing that was wrong with one object. Its text quotes names that others chose.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Statement {
-    /// The identifier of its cause.
     pub cause: String,
     /// The identifier of the cause's family.
     pub kind: String,
-    /// What it is about.
     pub subject: Named,
     /// The cause and the subject as a sentence.
     pub summary: String,
-    /// The facts that show it.
     pub evidence: Vec<String>,
-    /// What to try.
     pub remedy: Option<String>,
-    /// How sure that is.
     pub certainty: Certainty,
     /// When it happened or was first seen, in nanoseconds since 1970, unless it is of the present.
     pub time_ns: Option<u64>,
@@ -57,18 +50,14 @@ pub struct Statement {
     pub with_link: bool,
 }
 
-/// The subject of a [`Statement`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Named {
-    /// The name of its host.
     pub host: String,
     /// The name of its device, which is empty if it never had one.
     pub device: String,
     /// What it is, as `qp` or `port`.
     pub kind: String,
-    /// Its number.
     pub id: u32,
-    /// Who held it.
     pub owner: Option<Owner>,
     /// The owner, if it was a process.
     pub process: Option<Process>,
@@ -80,7 +69,6 @@ pub struct Named {
 }
 
 impl Named {
-    /// Its owner, in words.
     pub fn owner_text(&self) -> Option<String> {
         let mut text = self.owner.as_ref()?.describe(self.process.as_ref());
         let job = self.process.as_ref().and_then(Process::job);

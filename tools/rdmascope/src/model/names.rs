@@ -14,16 +14,14 @@ macro_rules! named {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $type {
-            $(#[doc = concat!("`", $name, "`")] $variant,)*
+            $($variant,)*
             /// A value of a later kernel.
             Other(u32),
         }
 
         impl $type {
-            /// Every value that has a name.
             pub const KNOWN: &'static [Self] = &[$(Self::$variant),*];
 
-            /// The value called `name`.
             pub fn from_name(name: &str) -> Option<Self> {
                 match name {
                     $($name => Some(Self::$variant),)*

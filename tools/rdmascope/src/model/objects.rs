@@ -11,23 +11,15 @@ use super::{
     Attributes, Bytes, CmState, Owner, PollContext, PortSpace, QpState, QpType, Queried, SrqType,
 };
 
-/// A kind of object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ObjectKind {
-    /// [`Context`].
     Ctx,
-    /// [`Pd`].
     Pd,
-    /// [`Qp`].
     Qp,
-    /// [`Cq`].
     Cq,
-    /// [`Mr`].
     Mr,
-    /// [`Srq`].
     Srq,
-    /// [`CmId`].
     Cm,
 }
 
@@ -57,7 +49,7 @@ impl ObjectKind {
     }
 }
 
-/// Its name in a sentence.
+/// Names it as a sentence does.
 impl fmt::Display for ObjectKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -75,16 +67,12 @@ impl fmt::Display for ObjectKind {
 /// A user context: one opening of a device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Context {
-    /// `ctxn`.
     pub id: u32,
-    /// Who holds it.
     pub owner: Owner,
 }
 
-/// A protection domain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pd {
-    /// `pdn`.
     pub id: u32,
     /// Who holds it; of several, the holder of the oldest context.
     pub owner: Owner,
@@ -113,41 +101,34 @@ impl Pd {
 /// One of the contexts that share a PD.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sharer {
-    /// The context's id.
     pub context: u32,
-    /// Who holds the context.
     pub owner: Owner,
 }
 
-/// A queue pair.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Qp {
     /// The QPN. Numbers 0 and 1 exist once for each port.
     pub id: u32,
-    /// Who holds it.
     pub owner: Owner,
     /// Its port, once it has one.
     pub port: Option<u32>,
     /// Its PD. The kernel does not say for its own QPs.
     pub pd: Option<u32>,
-    /// The transport.
     #[serde(rename = "type")]
     pub qp_type: QpType,
     /// The driver's name for a transport of its own, as `DCI`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subtype: Option<Box<str>>,
-    /// The state.
     pub state: QpState,
     /// The peer's QPN, for RC and UC. It is 0 before RTR.
     pub remote_qpn: Option<u32>,
     /// The send PSN, as the driver's `query_qp` gives it.
     pub sq_psn: Option<u32>,
-    /// The receive PSN, likewise.
+    /// The receive PSN, as the driver's `query_qp` gives it.
     pub rq_psn: Option<u32>,
-    /// The rest of what that query gave, if a probe was there to see it.
+    /// The rest of what `query_qp` gave, if a probe was there to see it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queried: Option<Box<Queried>>,
-    /// The driver's named attributes.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
     /// The driver's raw record. Privileged.
@@ -155,12 +136,9 @@ pub struct Qp {
     pub raw: Option<Bytes>,
 }
 
-/// A completion queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cq {
-    /// `cqn`.
     pub id: u32,
-    /// Who holds it.
     pub owner: Owner,
     /// Its context. The kernel's CQs have none.
     pub context: Option<u32>,
@@ -173,7 +151,6 @@ pub struct Cq {
     /// Whether its owner has been sent the event `CQ_ERR`, if a probe could tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raised_error: Option<bool>,
-    /// The driver's named attributes.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
     /// The driver's raw record. Privileged.
@@ -181,22 +158,17 @@ pub struct Cq {
     pub raw: Option<Bytes>,
 }
 
-/// A memory region.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mr {
-    /// `mrn`.
     pub id: u32,
-    /// Who registered it.
     pub owner: Owner,
     /// Its PD. The kernel does not say for its own MRs.
     pub pd: Option<u32>,
-    /// Its length in bytes.
     pub length: u64,
     /// The local key. Privileged.
     pub lkey: Option<u32>,
     /// The remote key. Privileged.
     pub rkey: Option<u32>,
-    /// The driver's named attributes.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
     /// The driver's raw record. Privileged.
@@ -204,26 +176,20 @@ pub struct Mr {
     pub raw: Option<Bytes>,
 }
 
-/// A shared receive queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Srq {
-    /// `srqn`.
     pub id: u32,
-    /// Who holds it.
     pub owner: Owner,
-    /// Its PD.
     pub pd: Option<u32>,
-    /// The type.
     #[serde(rename = "type")]
     pub srq_type: SrqType,
     /// Its CQ, for the types that have one.
     pub cq: Option<u32>,
     /// How many QPs receive from it.
     pub qp_count: u64,
-    /// Those QPs as ranges of QPNs, first and last. The kernel cuts a very long list.
+    /// Its QPs as ranges of QPNs, first and last. The kernel cuts a very long list.
     #[serde(default)]
     pub qps: Vec<(u32, u32)>,
-    /// The driver's named attributes.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
     /// The driver's raw record. Privileged.
@@ -234,15 +200,11 @@ pub struct Srq {
 /// An rdma_cm id: a listener, or one end of a connection.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CmId {
-    /// `cm-idn`.
     pub id: u32,
-    /// Who holds it.
     pub owner: Owner,
     /// Its port, once it has one.
     pub port: Option<u32>,
-    /// The state.
     pub state: CmState,
-    /// The space that its port number is from.
     pub port_space: PortSpace,
     /// Its QP, once it has connected or accepted.
     pub qpn: Option<u32>,
@@ -250,7 +212,6 @@ pub struct CmId {
     pub source: Option<SocketAddr>,
     /// The peer's address. A listener has none.
     pub destination: Option<SocketAddr>,
-    /// The driver's named attributes.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
 }
@@ -258,11 +219,9 @@ pub struct CmId {
 /// A whole ring of work requests, as its driver gave it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ring {
-    /// Which queue it is.
     pub queue: RingQueue,
     /// The QPN or, for a shared receive queue, the SRQ's id.
     pub id: u32,
-    /// The file's contents.
     pub data: Bytes,
 }
 
@@ -270,9 +229,7 @@ pub struct Ring {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RingQueue {
-    /// A QP's send queue.
     Send,
-    /// A QP's receive queue.
     Receive,
     /// An SRQ.
     Shared,

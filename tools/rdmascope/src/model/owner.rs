@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// The holder of an object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Owner {
@@ -19,9 +18,7 @@ pub enum Owner {
     Exited,
     /// A living process that the reader's pid namespace does not contain.
     Outside,
-    /// The kernel.
     Kernel {
-        /// The module that made the object.
         module: Arc<str>,
     },
     /// `Exited` or `Outside`: the kernel gave no way to tell which.
@@ -31,7 +28,6 @@ pub enum Owner {
 }
 
 impl Owner {
-    /// The process id, if this is a process in sight.
     pub fn pid(&self) -> Option<u32> {
         match self {
             Self::Process { pid } => Some(*pid),
@@ -66,7 +62,6 @@ impl Owner {
         crate::text::safe(&text).into_owned()
     }
 
-    /// Whether this is the kernel.
     pub fn is_kernel(&self) -> bool {
         matches!(self, Self::Kernel { .. })
     }
@@ -75,13 +70,11 @@ impl Owner {
 /// What `/proc` says about an owner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
-    /// The process id.
     pub pid: u32,
     /// The name that it gave itself: untrusted text.
     pub name: String,
     /// The real user id.
     pub uid: Option<u32>,
-    /// The scheduler's state.
     pub state: ProcessState,
     /// Clock ticks from boot to its start, which tell it from a later user of its pid.
     pub start_ticks: u64,
@@ -109,7 +102,6 @@ pub struct Process {
 }
 
 impl Process {
-    /// It as the holder of an object.
     pub fn owner(&self) -> Owner {
         match self.pid {
             0 => Owner::Outside,
@@ -137,15 +129,12 @@ impl Process {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProcessState {
-    /// Running or runnable.
     Running,
-    /// Waiting, interruptibly or not.
     Sleeping,
     /// Stopped by a signal or a debugger.
     Stopped,
     /// Exited and not yet reaped.
     Zombie,
-    /// Any other state.
     #[default]
     #[serde(other)]
     Other,
@@ -154,14 +143,12 @@ pub enum ProcessState {
 /// A cgroup that has the rdma controller.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cgroup {
-    /// The path, as in `/proc/PID/cgroup`.
     pub path: String,
     /// Its use of each device, that of its descendants included.
     pub devices: Vec<CgroupDevice>,
 }
 
 impl Cgroup {
-    /// Whether it has a limit of its own on any device.
     pub fn is_limited(&self) -> bool {
         self.devices
             .iter()
@@ -169,10 +156,8 @@ impl Cgroup {
     }
 }
 
-/// A cgroup's use of one device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CgroupDevice {
-    /// The device's name.
     pub device: String,
     /// `hca_handle`: user contexts.
     pub handles: Charge,
@@ -190,10 +175,8 @@ impl CgroupDevice {
     }
 }
 
-/// Use against a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Charge {
-    /// How much is used.
     pub used: u64,
     /// How much may be, unless there is no limit.
     pub limit: Option<u64>,

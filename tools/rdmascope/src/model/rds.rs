@@ -23,17 +23,13 @@ pub struct SocketMrs {
     pub program: String,
     /// Its creator, unless that is outside this pid namespace or another task now has the pid.
     pub pid: Option<u32>,
-    /// MRs obtained.
     pub gets: u64,
-    /// MRs given back.
     pub puts: u64,
-    /// MRs held.
     pub in_use: u64,
     /// The bound address, if there is one.
     pub address: Option<IpAddr>,
     /// The bound port, or 0.
     pub port: u16,
-    /// The type of service.
     pub tos: u8,
 }
 

@@ -12,15 +12,12 @@ use crate::{Error, Result};
 /// One host's RDMA state, at one or more moments.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// Where it was taken.
     pub host: Host,
-    /// What could not be collected.
     #[serde(default)]
     pub omitted: Vec<Gap>,
     /// The state a short while before `sample`, which tells slow from stuck.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier: Option<Sample>,
-    /// The latest state.
     pub sample: Sample,
 }
 
@@ -30,7 +27,6 @@ impl Snapshot {
         self.omitted.iter().all(|it| it.topic != Topic::Objects)
     }
 
-    /// The first omission that concerns `topic`.
     pub fn omission(&self, topic: Topic) -> Option<&Gap> {
         self.omitted.iter().find(|it| it.topic == topic)
     }
@@ -53,12 +49,10 @@ impl Snapshot {
     }
 }
 
-/// The machine, and the reader's standing on it.
+/// The machine, and what the reader may see of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Host {
-    /// The host name.
     pub name: String,
-    /// The kernel's release.
     pub kernel: String,
     /// Equal in two snapshots only if they come from one boot of one machine.
     pub boot_id: Option<String>,
@@ -82,12 +76,9 @@ pub struct Host {
 }
 
 impl Host {
-    /// The module that answers dumps, with sharers and filters.
     pub const NLDEV_MODULE: &'static str = "rdma_nldev_rs";
-    /// The module that reports RDS MRs.
     pub const RDS_MODULE: &'static str = "rds_mr_info";
 
-    /// Whether `module` was loaded.
     pub fn has_module(&self, module: &str) -> bool {
         self.modules.iter().any(|loaded| loaded == module)
     }
@@ -100,20 +91,18 @@ impl Host {
         }
     }
 
-    /// Whether it is known that `module` could not have been.
+    /// Whether the kernel is known not to have `module`.
     pub fn lacks_module(&self, module: &str) -> bool {
         self.missing_modules.iter().any(|missing| missing == module)
     }
 }
 
-/// The state at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     /// When collection began, in nanoseconds since the Unix epoch.
     pub time_ns: u64,
-    /// The same moment on `CLOCK_MONOTONIC`.
+    /// When collection began, on `CLOCK_MONOTONIC`.
     pub monotonic_ns: u64,
-    /// The devices, with their objects.
     pub devices: Vec<Device>,
     /// The owners that `/proc` describes, in order of pid.
     #[serde(default)]
@@ -127,7 +116,6 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// The device called `name`.
     pub fn device(&self, name: &str) -> Option<&Device> {
         self.devices.iter().find(|device| device.name == name)
     }
@@ -169,7 +157,6 @@ impl Sample {
         Ok(())
     }
 
-    /// Drops the devices whose name is not `wanted`.
     pub fn keep_devices(&mut self, wanted: impl Fn(&str) -> bool) {
         self.devices.retain(|device| wanted(&device.name));
         for cgroup in &mut self.cgroups {
@@ -208,7 +195,6 @@ pub struct Gap {
 }
 
 impl Gap {
-    /// A gap in a snapshot.
     pub fn new(topic: Topic, message: impl Into<String>, permanent: bool) -> Self {
         Self {
             topic,
@@ -227,27 +213,19 @@ impl Gap {
     }
 }
 
-/// What a [`Gap`] concerns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
-    /// Objects are missing from a list.
     Objects,
-    /// Owners are unnamed.
     Owners,
-    /// The contexts that share a PD.
     Sharers,
-    /// The keys of MRs and PDs.
     Keys,
     /// Named driver attributes: queue depths, ring memory, on-demand paging.
     Details,
-    /// Raw records.
     Raw,
-    /// Whole rings of work requests.
     Rings,
     /// GIDs, counters and netdevs.
     Ports,
-    /// RDS sockets.
     Rds,
     /// Devices or ports are missing.
     Devices,

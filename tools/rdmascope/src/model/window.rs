@@ -5,16 +5,14 @@
 use std::time::Duration;
 
 use super::{
-    Cq, Device, DeviceFacts, Gid, Mr, MrFacts, Object, Obstacle, Owner, Port, Process, Qp, QpFacts,
-    QpState, QpType, Quirks, SharedQueueFacts, Snapshot, Srq,
+    Cq, Device, DeviceFacts, FirstError, Gid, Mr, MrFacts, Object, Obstacle, Owner, Port, Process,
+    Qp, QpFacts, QpState, QpType, Quirks, SharedQueueFacts, Snapshot, Srq,
 };
 use crate::text::plural;
 
 /// Every device in view, once.
 pub struct Window<'a> {
-    /// What the facts came from.
     pub snapshots: &'a [Snapshot],
-    /// The devices.
     pub devices: Vec<DeviceView<'a>>,
     /// Whether the snapshots are meant to be those of all of a job's hosts.
     pub is_set: bool,
@@ -28,7 +26,6 @@ impl<'a> Window<'a> {
         is_set: false,
     };
 
-    /// Every object of kind `T`.
     pub fn all<T: HasFacts + 'a>(&'a self) -> impl Iterator<Item = View<'a, T>> {
         self.devices.iter().flat_map(DeviceView::all)
     }
@@ -79,9 +76,7 @@ pub struct DeviceView<'a> {
     pub position: usize,
     /// Its name, after its host's if several hosts are in view.
     pub label: String,
-    /// The snapshot that it is from.
     pub snapshot: &'a Snapshot,
-    /// How its driver behaves.
     pub quirks: Quirks,
     /// Why a fact about one of its objects would be unknown.
     pub obstacle: Obstacle,
@@ -92,7 +87,6 @@ pub struct DeviceView<'a> {
 }
 
 impl<'a> DeviceView<'a> {
-    /// The time between the samples.
     pub fn interval(&self) -> Duration {
         let Snapshot {
             earlier, sample, ..
@@ -110,7 +104,6 @@ impl<'a> DeviceView<'a> {
             && (self.snapshot.lists_are_whole() || devices.any(|it| !it.unlisted.is_empty()))
     }
 
-    /// Names its driver in a sentence.
     pub fn driver_name(&self) -> &'a str {
         self.now.device.driver.as_deref().unwrap_or("the driver")
     }
@@ -126,7 +119,6 @@ impl<'a> DeviceView<'a> {
         objects.get(objects.binary_search_by_key(&object.key(), T::key).ok()?)
     }
 
-    /// The object at `position` in the list of its kind.
     pub fn at<T: HasFacts>(&'a self, position: usize) -> View<'a, T> {
         let object = &T::of(self.now.device)[position];
         let earlier = self.before.as_ref().and_then(|before| {
@@ -143,12 +135,10 @@ impl<'a> DeviceView<'a> {
         }
     }
 
-    /// Its objects of kind `T`.
     pub fn all<T: HasFacts + 'a>(&'a self) -> impl Iterator<Item = View<'a, T>> {
         (0..T::of(self.now.device).len()).map(|position| self.at(position))
     }
 
-    /// The object of kind `T` with this `id`.
     pub fn find<T: HasFacts>(&'a self, id: u32) -> Option<View<'a, T>> {
         Some(self.at(self.now.device.position::<T>(id)?))
     }
@@ -156,10 +146,8 @@ impl<'a> DeviceView<'a> {
 
 /// A kind of object that drivers give facts about.
 pub trait HasFacts: Object {
-    /// Those facts.
     type Facts: 'static;
 
-    /// The facts of each object of this kind.
     fn facts(all: &DeviceFacts) -> &[Self::Facts];
 }
 
@@ -179,9 +167,7 @@ has_facts!(Qp: QpFacts in qps, Cq: SharedQueueFacts in cqs, Srq: SharedQueueFact
 
 /// An object and its facts, in both samples.
 pub struct View<'a, T: HasFacts> {
-    /// Its device.
     pub device: &'a DeviceView<'a>,
-    /// Its place in that device's list.
     pub position: usize,
     /// What the kernel listed.
     pub object: &'a T,
@@ -200,17 +186,14 @@ impl<T: HasFacts> Clone for View<'_, T> {
 impl<T: HasFacts> Copy for View<'_, T> {}
 
 impl<T: HasFacts> View<'_, T> {
-    /// Whether the two are of one object.
     pub fn is(self, other: Self) -> bool {
         (self.device.position, self.position) == (other.device.position, other.position)
     }
 }
 
-/// A QP and its facts.
 pub type QpView<'a> = View<'a, Qp>;
 
 impl<'a> QpView<'a> {
-    /// Its state.
     pub fn state(self) -> QpState {
         self.now.state.unwrap_or(self.object.state)
     }
@@ -221,7 +204,6 @@ impl<'a> QpView<'a> {
             && matches!(self.state(), QpState::Rtr | QpState::Rts | QpState::Sqd)
     }
 
-    /// Its port, once it has one.
     pub fn port(self) -> Option<&'a Port> {
         self.device.now.device.port(self.object.port?)
     }
@@ -250,12 +232,17 @@ impl<'a> QpView<'a> {
         (same_peer && facts.state.unwrap_or(object.state) == self.state()).then_some(facts)
     }
 
-    /// The SRQ that it receives from.
+    pub fn first_error_with_origin(self) -> Option<&'a FirstError> {
+        self.now
+            .first_error
+            .as_deref()
+            .filter(|it| it.origin.is_some())
+    }
+
     pub fn srq(self) -> Option<View<'a, Srq>> {
         self.device.find(self.now.srq?)
     }
 
-    /// The CQ that its receives complete into.
     pub fn receive_cq(self) -> Option<View<'a, Cq>> {
         self.device.find(self.now.receive_cq?)
     }

@@ -12,7 +12,7 @@ use crate::sources::{self, DeviceFilter, Request};
 use crate::world::counters;
 use crate::Result;
 
-/// Those of packets and bytes grow all the time, and belong in `rdmascope metrics`.
+/// The counters of packets and bytes grow all the time, and belong in `rdmascope metrics`.
 const OF_TROUBLE: [PortEvent; 13] = {
     use PortEvent::*;
     [
@@ -48,7 +48,7 @@ impl Counters {
         }
     }
 
-    /// Tells of those that have grown since the last call.
+    /// Sends an event for the counters that have grown since the last call.
     pub fn read(&self) -> Result<()> {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         let began = sources::moment();

@@ -17,11 +17,9 @@ use crate::{Error, Result};
 
 const CPU_SHARE: f64 = 0.005;
 
-/// What whoever started it should be told.
 pub enum Progress<'a> {
     /// No event will be missed from now on, but for the recording's gaps.
     Ready(&'a Recording),
-    /// The history has ceased to take events.
     Failing(&'a Error),
 }
 

@@ -6,17 +6,15 @@ use std::path::Path;
 
 use super::{control, facts};
 use crate::model::{Host, Moment, What};
-use crate::rules::refusal;
+use crate::rules::refused;
 use crate::sources;
 use crate::store::history::{Entry, Reader};
 use crate::{text, Result};
 
-/// Where a history is kept unless another place is named.
 pub const DEFAULT_DIRECTORY: &str = "/var/lib/rdmascope";
 
 /// It has every event up to the moment that it was opened.
 pub struct History {
-    /// Its files.
     pub reader: Reader,
     /// Whether a recorder was writing to it then.
     pub is_running: bool,
@@ -33,7 +31,7 @@ pub struct History {
 }
 
 impl History {
-    /// Only damage that may concern the time from `since_ns` on will be told of.
+    /// Only damage that may concern the time from `since_ns` on will be reported.
     pub fn open(directory: &Path, here: &Host, since_ns: u64) -> Result<Self> {
         let flushed = control::flush(directory);
         let present = here.boot_id.clone().map(|boot| (boot, sources::moment()));
@@ -96,7 +94,7 @@ impl Iterator for History {
             let (at, snapshot) = (entry.event.at, entry.event.snapshot.take());
             let diagnosis = snapshot.and_then(|it| facts::diagnose(&it.normalized(), at).ok());
             match (&mut entry.event.what, diagnosis) {
-                (What::CallFailed(failure), _) => refusal::judge(failure),
+                (What::CallFailed(failure), _) => refused::judge(failure),
                 (What::Diagnosed { .. }, Some(events)) => {
                     self.remade_at = Some(at);
                     let entry = |event| Entry {

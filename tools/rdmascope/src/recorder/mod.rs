@@ -18,7 +18,7 @@ use std::time::Duration;
 use rustix::event::{eventfd, poll, EventfdFlags, PollFd, PollFlags};
 
 use crate::model::{Births, Ending, Event, Gap, Recording, Topic, What};
-use crate::rules::refusal;
+use crate::rules::refused;
 use crate::sources::{self, DeviceFilter, Watch};
 use crate::{Error, Result};
 use counters::Counters;
@@ -29,9 +29,7 @@ use sampler::Sampler;
 pub trait Sink: FnMut(Event, bool) {}
 impl<F: FnMut(Event, bool)> Sink for F {}
 
-/// A recording in progress.
 pub struct Recorder {
-    /// Its host, its start and its gaps.
     pub recording: Recording,
     counters: Arc<Counters>,
     devices: DeviceFilter,
@@ -110,7 +108,7 @@ impl Recorder {
                 is_last = batch.last().is_none_or(|it| it.0.at.boot_ns > now);
                 for (mut event, is_descendant) in batch {
                     match &mut event.what {
-                        What::CallFailed(failure) => refusal::judge(failure),
+                        What::CallFailed(failure) => refused::judge(failure),
                         What::Exited { ending } if *ending != Ending::Status(0) => {
                             let _ = self.nudge.try_send(());
                         }

@@ -61,7 +61,6 @@ pub struct Sampler {
     last: Option<Sample>,
     /// What the light samples show that has been looked into.
     examined: HashSet<Sign>,
-    /// What the last diagnosis said.
     recorded: HashSet<Recorded>,
 }
 
@@ -124,7 +123,7 @@ impl Sampler {
             ..Request::of_queues().on(&self.devices)
         })?;
         snapshot.earlier = self.last.take();
-        self.tell_states(&snapshot);
+        self.record_states(&snapshot);
         let signs = signs(&snapshot);
         self.last = Some(snapshot.sample);
         if signs.is_empty() {
@@ -136,7 +135,7 @@ impl Sampler {
         Ok(())
     }
 
-    fn tell_states(&self, snapshot: &Snapshot) {
+    fn record_states(&self, snapshot: &Snapshot) {
         let earlier = snapshot.earlier.iter().flat_map(|sample| &sample.devices);
         let earlier = BTreeMap::from_iter(earlier.map(|device| (device.index, device)));
         for device in &snapshot.sample.devices {

@@ -17,7 +17,6 @@ use crate::model::{
 };
 use stand_ins::StandIns;
 
-/// Redacts the snapshots of one set alike.
 pub struct Redactor {
     set: String,
     stand_ins: StandIns,

@@ -85,7 +85,7 @@ impl StandIns {
         }
     }
 
-    /// The same as for its GID.
+    /// The stand-in for the GID of `address`, as an address.
     pub fn address(&mut self, address: IpAddr) -> IpAddr {
         let gid = self.gid(gid_of(address));
         match address {

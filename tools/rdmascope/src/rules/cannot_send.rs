@@ -12,26 +12,26 @@ family! {
     /// Work sits on a QP that is not in RTS. Soft RoCE refuses a post before RTS, but leaves it in
     /// the queue.
     NOT_RTS = Finding("not-rts", "are not in RTS, and have work to send", before_peer: " to",
-        needs: &[Check::Sends], scenarios: &["not-rts", "drained"]);
+        needs: &[Check::SENDS], scenarios: &["not-rts", "drained"]);
 
     /// Work that was posted before RTS is still in the queue, and nothing has woken the driver
     /// since.
     NOT_STARTED = Finding("not-started", "have work that was never started", before_peer: " for",
-        needs: &[Check::Sends], scenarios: &["not-started"]);
+        needs: &[Check::SENDS], scenarios: &["not-started"]);
 
     /// A read or an atomic meets the requester's `max_rd_atomic`, or the responder's
     /// `max_dest_rd_atomic`, of 0.
     READ_LIMIT_ZERO = Finding("read-limit-zero", "meet a limit of 0 on reads and atomics",
-        needs: &[Check::Sends], scenarios: &["read-limit-zero", "peer-read-limit-zero"]);
+        needs: &[Check::SENDS], scenarios: &["read-limit-zero", "peer-read-limit-zero"]);
 
     /// A fenced request waits for an earlier one that is stuck. Always a consequence, under the
     /// cause of that stall.
-    FENCE = Finding("fence", "hold a fenced request", needs: &[Check::Sends],
+    FENCE = Finding("fence", "hold a fenced request", needs: &[Check::SENDS],
         scenarios: &["fence"]);
 }
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     if let Part::Qp(qp) = part {
-        cx.check(Check::Sends, qp, check(cx, qp));
+        cx.check(Check::SENDS, qp, check(cx, qp));
     }
 }
 

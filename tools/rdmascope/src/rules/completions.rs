@@ -12,18 +12,18 @@ family! {
 
     /// A CQ's owner has moved the consumer index past the producer's. The CQ then looks full,
     /// however large it is, so this can be the root of `cq-overrun` and `cq-full`.
-    CQ_OVERTAKEN = Finding("cq-overtaken", "were polled too far", needs: &[Check::Completions]);
+    CQ_OVERTAKEN = Finding("cq-overtaken", "were polled too far", needs: &[Check::COMPLETIONS]);
 
     /// A CQ has lost completions. On the send side the QP stays in RTS and its owner waits for
     /// ever; on the receive side the QP fails. Where only an error of the CQ is known, it is
     /// likely: a failed write to it is the other reason for one.
     CQ_OVERRUN = Finding("cq-overrun", "have overrun",
-        needs: &[Check::Completions, Check::Overruns], tags: &[Tag::Overrun],
+        needs: &[Check::COMPLETIONS, Check::OVERRUNS], tags: &[Tag::Overrun],
         scenarios: &["send-cq-overrun", "recv-cq-overrun"]);
 
     /// A CQ that live QPs use is full, and nothing was polled between the samples.
     CQ_FULL = Finding("cq-full", "are full, and are not being polled",
-        needs: &[Check::Completions], scenarios: &["cq-full"]);
+        needs: &[Check::COMPLETIONS], scenarios: &["cq-full"]);
 }
 
 const REMEDY: &str = "poll the CQ, and size it for every signalled send and every receive that \
@@ -32,8 +32,8 @@ const REMEDY: &str = "poll the CQ, and size it for every signalled send and ever
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
         Part::Cq(cq) => {
-            cx.check(Check::Completions, cq, check_ring(cx, cq));
-            cx.check(Check::Overruns, cq, check_condition(cx, cq));
+            cx.check(Check::COMPLETIONS, cq, check_ring(cx, cq));
+            cx.check(Check::OVERRUNS, cq, check_condition(cx, cq));
         }
         Part::Raised(on, name @ AsyncEvent::CqErr, id) => {
             cx.observe_raised(name, on.object(ObjectKind::Cq, id), |cq| {
@@ -156,7 +156,7 @@ fn describe(condition: CqCondition) -> &'static str {
     }
 }
 
-/// Only of a CQ that has not overrun yet.
+/// A CQ that has overrun is not also called full.
 fn full(cq: View<Cq>) -> Option<Observation> {
     let fill = cq.now.queue.fill?;
     (stays_full(cq)? && overrun(cq).is_none()).then(|| {

@@ -12,15 +12,15 @@ family! {
     /// An InfiniBand port has a link and stays in INIT, whether or not QPs use it: no subnet
     /// manager has set it up.
     NO_SUBNET_MANAGER = Finding("no-subnet-manager", "have no subnet manager",
-        needs: &[Check::Ports]);
+        needs: &[Check::PORTS]);
 
     /// A port is not active, and QPs use it or its GSI QP has failed.
-    PORT_DOWN = Finding("port-down", "are down", needs: &[Check::Ports], tags: &[Tag::LinkDown],
+    PORT_DOWN = Finding("port-down", "are down", needs: &[Check::PORTS], tags: &[Tag::LinkDown],
         scenarios: &["port-down"]);
 
     /// The port's GSI QP is in error, so rdma_cm can make no connection. On soft RoCE, taking the
     /// netdev down and up leaves it so.
-    GSI_ERROR = Finding("gsi-error", "are GSI QPs in error", needs: &[Check::Ports],
+    GSI_ERROR = Finding("gsi-error", "are GSI QPs in error", needs: &[Check::PORTS],
         tags: &[Tag::Silence], scenarios: &["gsi-error"]);
 
     /// A device, or an SRQ on it, raised a fatal asynchronous event.
@@ -29,15 +29,15 @@ family! {
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
         Part::Device(device) => {
-            cx.check(Check::Lists, Entity::device(device), check_lists(device));
+            cx.check(Check::LISTS, Entity::device(device), check_lists(device));
             cx.check(
-                Check::Ports,
+                Check::PORTS,
                 Entity::device(device),
                 check_has_ports(device),
             );
         }
         Part::Port(device, port) => cx.check(
-            Check::Ports,
+            Check::PORTS,
             Entity::port(device, port.number),
             check_port(device, port),
         ),
@@ -111,7 +111,7 @@ fn outage<'a>(view: &'a DeviceView<'a>, port: u32) -> Option<Observation<'a>> {
     }
 }
 
-fn port_state(port: &Port) -> Sentence {
+fn port_state(port: &Port) -> Sentence<'_> {
     say!(
         "its state is {}, and its physical state {}",
         port.state,

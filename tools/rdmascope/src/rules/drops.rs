@@ -12,18 +12,18 @@ family! {
     /// Datagrams have another Q_Key than the QP that they are sent to. The sender's completions say
     /// that all is well.
     WRONG_QKEY = Warning("wrong-qkey", "drop datagrams that have another Q_Key",
-        before_peer: " from", needs: &[Check::Drops]);
+        before_peer: " from", needs: &[Check::DROPS]);
 
     /// A UD or UC message is longer than the receive that is posted for it. A datagram's receive
     /// also takes the 40 bytes of a GRH.
     RECEIVE_TOO_SMALL = Warning("receive-too-small",
         "drop messages that do not fit their receives", before_peer: " from",
-        needs: &[Check::Drops]);
+        needs: &[Check::DROPS]);
 
     /// A QP drops packets for another reason, which the evidence gives: no receive, its state, a
     /// P_Key, a checksum, a lost packet before, a write that is not allowed, or another path MTU. A
     /// datagram of its own that is longer than the MTU is dropped too, and still completes.
-    DROPPED = Warning("dropped", "drop packets", before_peer: " from", needs: &[Check::Drops]);
+    DROPPED = Warning("dropped", "drop packets", before_peer: " from", needs: &[Check::DROPS]);
 }
 
 /// The bytes before the payload in a datagram's receive.
@@ -31,7 +31,7 @@ const GRH_BYTES: u32 = 40;
 
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     if let Part::Qp(qp) = part {
-        cx.check(Check::Drops, qp, check(qp));
+        cx.check(Check::DROPS, qp, check(qp));
     }
 }
 

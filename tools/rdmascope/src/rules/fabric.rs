@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Links that fail, are congested, or run below their speed. A count that does not grow is let pass.
+//! Links that fail, are congested, or run below their speed. Old counts are let pass.
 
 use super::base::*;
 use crate::model::*;
@@ -37,7 +37,7 @@ family! {
     PCIE_SLOW = Warning("pcie-slow", "have a PCIe link below their maximum", needs: &[LINKS]);
 }
 
-const LINKS: Check = Check::Own("links");
+const LINKS: Check = Check::own("links");
 /// Any busy fabric has a few marks, pauses and discards. This many a second is more than a few.
 const OFTEN: u64 = 100;
 /// A QP that fails later than this after its link is back has failed for another reason.
@@ -229,7 +229,7 @@ fn cut_off<'a>(cx: &Inquiry<'a>, it: &Connection) -> Option<Observation<'a>> {
     })?;
     let (root, later) = (
         cx.ask(Question::Lost(&it.site, outage))?,
-        cx.state(it, &sign)?,
+        cx.observation_of(it, &sign)?,
     );
     // The two are only known to have come together.
     (later.cause != root.cause).then(|| later.only_likely_if(true).because(root.warning(false)))

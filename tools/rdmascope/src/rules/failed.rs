@@ -16,7 +16,7 @@ family! {
     /// if the program saw only flush errors. For an access to memory it has the key, the range and
     /// the MR as they were, and the check that failed. Where the driver gives no first error, it is
     /// only likely: the owner may have closed the QP.
-    QP_ERROR = Finding("qp-error", "are in error", needs: &[Check::Errors], tags: &[Tag::InError],
+    QP_ERROR = Finding("qp-error", "are in error", needs: &[Check::ERRORS], tags: &[Tag::InError],
         scenarios: &["bad-lkey", "bad-rkey"]);
 
     /// A warning. A process exited with an error while it had connections, or just after, and no
@@ -28,7 +28,7 @@ type Status = CompletionStatus;
 
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
-        Part::Qp(qp) => cx.check(Check::Errors, qp, check(cx, qp)),
+        Part::Qp(qp) => cx.check(Check::ERRORS, qp, check(cx, qp)),
         Part::Raised(on, name, qpn) => raised(cx, on, name, qpn),
         Part::BadExit(connection) => cx.observe(exited(cx, connection)),
         _ => {}
@@ -65,12 +65,7 @@ fn check<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Answer<'a> {
     if qp.state() != QpState::Err || qp.object.qp_type == QpType::Gsi {
         return Ok(None);
     }
-    if qp
-        .now
-        .first_error
-        .as_ref()
-        .is_some_and(|error| error.origin.is_some())
-    {
+    if qp.first_error_with_origin().is_some() {
         return Ok(failure(cx, qp));
     }
     match qp.now.has_failed {
@@ -163,7 +158,7 @@ fn as_responder<'a>(cx: &Inquiry<'a>, qp: QpView<'a>, error: &'a FirstError) -> 
         .because(cause)
 }
 
-/// For a QP in ERR or SQE whose first error is not known.
+/// Judges a QP in ERR or SQE whose first error is not known.
 fn likely_failure<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Observation<'a> {
     let outside = cx.outage_under(qp).or_else(|| {
         let mut cqs = qp.cqs().filter_map(|id| qp.device.find::<Cq>(id));
@@ -272,7 +267,7 @@ fn raised(cx: &Inquiry, on: &Occasion, name: AsyncEvent, qpn: u32) {
     });
 }
 
-/// What is left to say of a connection whose owner ended badly, if neither a peer nor a link is why.
+/// What to say of a connection whose owner ended badly, if neither a peer nor a link is why.
 fn exited<'a>(cx: &Inquiry<'a>, it: &Connection) -> Option<Observation<'a>> {
     let sign = cx.failure_sign(it, it.made)?;
     if sign.at < cx.timeline.since_ns || cx.finding_about_owner(it.named()).is_some() {
@@ -286,7 +281,7 @@ fn exited<'a>(cx: &Inquiry<'a>, it: &Connection) -> Option<Observation<'a>> {
         (SignKind::GaveUp(_), _) => {
             let address = it.dgid.map(|gid| format!(" at {}", gid.to_canonical()));
             let (qpn, address) = (it.peer_qpn, address.unwrap_or_default());
-            cx.state(it, &sign)?
+            cx.observation_of(it, &sign)?
                 .with(say!("it was connected to QP {qpn}{address}"))
                 .remedy("see what became of that peer: add its host's history with --history")
         }
@@ -365,7 +360,7 @@ fn closed(qp: QpView) -> Option<Observation> {
     })
 }
 
-/// For a QP of whose error no more than a status is known.
+/// Says that a QP has failed, where no more than a status is known.
 fn unexplained(qp: QpView) -> Observation {
     let error = qp.now.first_error.as_deref();
     if qp.state() == QpState::Sqe {

@@ -39,7 +39,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         let subject = together[0].0;
 
         let limits = Vec::from_iter(together.iter().map(|it| it.1).filter(Limit::is_near));
-        cx.check(Check::Limits, subject, Ok(near(subject, &limits)));
+        cx.check(Check::LIMITS, subject, Ok(near(subject, &limits)));
     }
 }
 

@@ -12,7 +12,7 @@ family! {
     /// A connected QP has nothing to send, and its peer on the same host does not exist in either
     /// sample.
     IDLE_PEER_GONE = Finding("idle-peer-gone", "are connected to QPs that are gone",
-        before_peer: " from", needs: &[Check::Peers], tags: &[Tag::Silence],
+        before_peer: " from", needs: &[Check::PEERS], tags: &[Tag::Silence],
         scenarios: &["idle-peer-gone"]);
 
     /// An rdma_cm listener has had a connection request through both samples, and has not accepted
@@ -27,9 +27,9 @@ family! {
 }
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
-        Part::Qp(qp) => cx.check(Check::Peers, qp, check(cx, qp)),
+        Part::Qp(qp) => cx.check(Check::PEERS, qp, check(cx, qp)),
         Part::CmId(device, id) => cx.check(
-            Check::Listeners,
+            Check::LISTENERS,
             Entity::object(device, id),
             Ok(not_accepted(cx, device, id)),
         ),

@@ -10,14 +10,14 @@ family! {
 
     /// The header of a ring, or one of its oldest outstanding slots, is invalid in both samples:
     /// the owner has written over it.
-    MALFORMED_RING = Finding("malformed-ring", "have a malformed ring", needs: &[Check::Rings],
+    MALFORMED_RING = Finding("malformed-ring", "have a malformed ring", needs: &[Check::RINGS],
         scenarios: &["malformed-ring"]);
 }
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
-        Part::Qp(qp) => cx.check(Check::Rings, qp, check_qp(qp)),
-        Part::Cq(cq) => cx.check(Check::Rings, cq, check_shared(cq)),
-        Part::Srq(srq) => cx.check(Check::Rings, srq, check_shared(srq)),
+        Part::Qp(qp) => cx.check(Check::RINGS, qp, check_qp(qp)),
+        Part::Cq(cq) => cx.check(Check::RINGS, cq, check_shared(cq)),
+        Part::Srq(srq) => cx.check(Check::RINGS, srq, check_shared(srq)),
         _ => {}
     }
 }

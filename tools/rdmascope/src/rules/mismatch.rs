@@ -11,16 +11,16 @@ family! {
     /// The two QPs have different path MTUs, and a message longer than the smaller was sent. It
     /// takes both ends in view.
     PATH_MTU = Finding("path-mtu", "differ in path MTU", before_peer: " from",
-        needs: &[Check::Addresses], scenarios: &["path-mtu"]);
+        needs: &[Check::ADDRESSES], scenarios: &["path-mtu"]);
 
     /// The request's packets are larger than the MTU of either end's netdev. It takes both ends in
     /// view, unless it is the sender's.
     NETDEV_MTU = Finding("netdev-mtu", "have a netdev MTU that is too small",
-        needs: &[Check::Addresses], scenarios: &["netdev-mtu"]);
+        needs: &[Check::ADDRESSES], scenarios: &["netdev-mtu"]);
 
     /// The responder's `qp_access_flags` forbid the operation. It takes the responder in view.
     ACCESS_DENIED = Finding("access-denied", "do not allow the requests", before_peer: " of",
-        needs: &[Check::Sends], scenarios: &["access-denied"]);
+        needs: &[Check::SENDS], scenarios: &["access-denied"]);
 }
 
 /// The UDP header, the base transport header and the ICRC.

@@ -5,11 +5,7 @@
 //! A family declares its causes, examines the parts of the world, and answers the other families'
 //! questions. It cannot name their causes, and reads no sentence.
 
-#![allow(missing_docs)]
-
 pub mod base;
-pub mod destroyed;
-pub mod refusal;
 
 pub use base::{Cause, Class};
 
@@ -53,7 +49,6 @@ pub fn causes_of(class: Class) -> impl Iterator<Item = &'static Cause> {
     causes().filter(move |cause| cause.class == class)
 }
 
-/// The cause with the identifier `id`.
 pub fn cause(id: &str) -> Option<&'static Cause> {
     causes().find(|cause| cause.id == id)
 }

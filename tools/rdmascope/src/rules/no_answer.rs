@@ -15,43 +15,43 @@ family! {
     /// The device that has the destination GID has no QP with the destination QPN. It is only
     /// likely if no traffic ever passed, since the QPN may be wrong. It takes both ends in view.
     PEER_DESTROYED = Finding("peer-destroyed", "send to QPs that do not exist", before_peer: " at",
-        needs: &[Check::Peers], tags: &[Tag::Silence], scenarios: &["peer-destroyed"]);
+        needs: &[Check::PEERS], tags: &[Tag::Silence], scenarios: &["peer-destroyed"]);
 
     /// The QP that is sent to is in RESET or INIT. It takes both ends in view.
-    PEER_NOT_READY = Finding("peer-not-ready", "are not ready to receive", needs: &[Check::Peers],
+    PEER_NOT_READY = Finding("peer-not-ready", "are not ready to receive", needs: &[Check::PEERS],
         tags: &[Tag::Silence], scenarios: &["peer-not-ready"]);
 
     /// The subject's peer points at it, and it points at another GID. It takes both ends in view.
     WRONG_GID = Finding("wrong-gid", "have the wrong GID for their peer",
-        before_peer: ", and send to", needs: &[Check::Peers], scenarios: &["wrong-gid"]);
+        before_peer: ", and send to", needs: &[Check::PEERS], scenarios: &["wrong-gid"]);
 
     /// The subject's peer points at it, and it points at another QPN, or the QP that it names
     /// belongs to another connection. It takes both ends in view.
     WRONG_QPN = Finding("wrong-qpn", "have the wrong QPN for their peer", before_peer: " at",
-        needs: &[Check::Peers], scenarios: &["wrong-qpn"]);
+        needs: &[Check::PEERS], scenarios: &["wrong-qpn"]);
 
     /// The sender's PSNs are not those that its peer expects. It takes both ends in view.
     WRONG_PSN = Finding("wrong-psn", "send PSNs that are not expected", before_peer: " at",
-        needs: &[Check::Sends, Check::Progress], scenarios: &["wrong-psn"]);
+        needs: &[Check::SENDS, Check::PROGRESS], scenarios: &["wrong-psn"]);
 
     /// The peer has executed a request that is still unacknowledged, so the requests arrive and the
     /// replies do not. It takes both ends in view.
     REPLIES_LOST = Finding("replies-lost", "do not get the replies", before_peer: " of",
-        needs: &[Check::Sends], tags: &[Tag::Silence]);
+        needs: &[Check::SENDS], tags: &[Tag::Silence]);
 
     /// A packet is unacknowledged, and with `timeout` 0 it will never be sent again.
     TIMEOUT_ZERO = Finding("timeout-zero", "will never retry, and get no answer",
-        before_peer: " from", needs: &[Check::Sends, Check::Progress], tags: &[Tag::Silence],
+        before_peer: " from", needs: &[Check::SENDS, Check::PROGRESS], tags: &[Tag::Silence],
         scenarios: &["timeout-zero"]);
 
     /// A packet is unacknowledged, and the QP is retrying. The subject is a port if only its
     /// counters tell, and several QPs could be the one.
     NO_ANSWER = Finding("no-answer", "get no answer", before_peer: " from",
-        needs: &[Check::Sends, Check::Progress], tags: &[Tag::Silence], scenarios: &["no-answer"]);
+        needs: &[Check::SENDS, Check::PROGRESS], tags: &[Tag::Silence], scenarios: &["no-answer"]);
 
     /// The QP ran out of retries, and failed.
     RETRIES_EXHAUSTED = Finding("retries-exhausted", "gave up after getting no answer",
-        before_peer: " from", needs: &[Check::Errors], tags: &[Tag::Silence, Tag::GaveUp],
+        before_peer: " from", needs: &[Check::ERRORS], tags: &[Tag::Silence, Tag::GaveUp],
         scenarios: &["retries-exhausted"]);
 }
 
@@ -59,7 +59,7 @@ const EXCHANGE: &str = "check what the two programs exchange when they connect";
 
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
-        Part::Qp(qp) => cx.check(Check::Progress, qp, check_psns(cx, qp)),
+        Part::Qp(qp) => cx.check(Check::PROGRESS, qp, check_psns(cx, qp)),
         Part::Port(device, port) => check_counters(cx, device, port),
         _ => {}
     }
@@ -117,12 +117,12 @@ fn check_counters<'a>(cx: &Inquiry<'a>, device: &'a DeviceView<'a>, port: &Port)
         };
         let is_blind = device.all::<Qp>().any(needs_them);
         return cx.check(
-            Check::Progress,
+            Check::PROGRESS,
             subject,
             is_blind.then_some(Err(Fact::PortCounters)),
         );
     };
-    cx.check(Check::Progress, subject, Ok(None));
+    cx.check(Check::PROGRESS, subject, Ok(None));
     if let Some(retries) =
         retries.filter(|it| it.kind == RetryKind::Unanswered && !it.suspects.is_empty())
     {
@@ -147,11 +147,7 @@ fn waits_for_a_cpu<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> bool {
 }
 
 fn gave_up<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Observation<'a> {
-    let error = qp
-        .now
-        .first_error
-        .as_deref()
-        .filter(|it| it.origin.is_some());
+    let error = qp.first_error_with_origin();
     let spent = timeouts(qp).zip(qp.now.requester.retries);
     let predicate = say!("had no answer from {}, and gave up", Destination::of(qp));
     let seen = Observation::new(&RETRIES_EXHAUSTED, qp, predicate)
@@ -346,7 +342,6 @@ fn wrong_psn<'a>(qp: QpView<'a>, peer: QpView<'a>) -> Option<Observation<'a>> {
     })
 }
 
-/// `wrong-psn`, with no evidence yet.
 fn out_of_step(qp: QpView) -> Observation {
     Observation::new(&WRONG_PSN, qp, "sends PSNs that its peer does not expect").remedy(say!(
         "{EXCHANGE}: each end's sq_psn must be the other's rq_psn, and a reset of one end takes a \
@@ -408,7 +403,6 @@ fn timeouts(qp: QpView) -> Option<Sentence> {
     Some(say!("{} of {each:.1?}", plural(count, "timeout")))
 }
 
-/// `timeout-zero` or `no-answer`.
 fn unanswered(qp: QpView) -> Observation {
     let (requester, peer) = (&qp.now.requester, Destination::of(qp));
     if requester.timeout == Some(0) {

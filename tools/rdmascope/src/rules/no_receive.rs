@@ -16,17 +16,17 @@ family! {
     /// receiver, or the sender if only that is in view. Soft RoCE also spends `retry_cnt` during
     /// RNR waits, so this can be the root of `retries-exhausted`.
     NO_RECEIVE = Finding("no-receive", "lack a receive", before_peer: " on connections with",
-        needs: &[Check::Sends, Check::Progress],
+        needs: &[Check::SENDS, Check::PROGRESS],
         scenarios: &["no-receive", "rnr-exhausted", "rnr-timeout"]);
 
     /// A QP answers its peer with RNR NAKs because its SRQ has no receive posted.
-    SRQ_EMPTY = Finding("srq-empty", "have run dry", needs: &[Check::Sends, Check::Progress],
+    SRQ_EMPTY = Finding("srq-empty", "have run dry", needs: &[Check::SENDS, Check::PROGRESS],
         scenarios: &["srq-empty"]);
 
     /// A sender waits for its peer to post a receive. Always a consequence, of `no-receive` or
     /// `srq-empty`.
     RNR_WAIT = Finding("rnr-wait", "wait for a receive", before_peer: " at",
-        needs: &[Check::Sends, Check::Progress]);
+        needs: &[Check::SENDS, Check::PROGRESS]);
 }
 
 const REMEDY: &str = "post receives before the peer sends, and one more for each that completes";
@@ -34,7 +34,7 @@ const REMEDY: &str = "post receives before the peer sends, and one more for each
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
         Part::Qp(qp) => {
-            cx.check(Check::Receives, qp, check_receiver(cx, qp));
+            cx.check(Check::RECEIVES, qp, check_receiver(cx, qp));
             cx.observe(
                 cx.inference
                     .of_qp(qp)
@@ -67,11 +67,7 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
     match question {
         Question::Stalled(sender, SendStall::WaitingOutRnr) => awaited_by(cx, sender),
         Question::FoundNoReceive(sender) => {
-            let error = sender
-                .now
-                .first_error
-                .as_deref()
-                .filter(|it| it.origin.is_some());
+            let error = sender.first_error_with_origin();
             match (error.map(|it| it.status), cx.peers.peer_of(sender)) {
                 (None, _) => Some(
                     cx.peers
@@ -146,7 +142,7 @@ fn awaited_by<'a>(cx: &Inquiry<'a>, sender: QpView<'a>) -> Option<Observation<'a
     }
 }
 
-/// From PSNs and counters, where the queues are not in view.
+/// Judges from PSNs and counters a QP whose queues are not in view.
 fn inferred<'a>(
     cx: &Inquiry<'a>,
     qp: QpView<'a>,
@@ -190,7 +186,7 @@ fn outlasted<'a>(
     refused.then(|| lacking(cx, receiver).only_likely_if(true))
 }
 
-/// Of the QP that sent the RNR NAKs, or of its SRQ.
+/// The subject is the QP that sent the RNR NAKs, or its SRQ.
 fn at_receiver(receiver: QpView) -> Observation {
     let srq = receiver.srq();
     let fill = srq.map_or(receiver.now.receive_queue.fill, |srq| srq.now.queue.fill);
@@ -231,7 +227,7 @@ fn at_receiver(receiver: QpView) -> Observation {
         .with(ignored)
 }
 
-/// Of the sender, when the receiver is out of view.
+/// The subject is the sender when the receiver is out of view.
 fn at_sender(sender: QpView) -> Observation {
     let predicate = format!("finds no receive posted on {}", Destination::of(sender));
     Observation::new(&NO_RECEIVE, sender, predicate)

@@ -19,7 +19,7 @@ family! {
         needs: &[PATHS]);
 }
 
-const PATHS: Check = Check::Own("paths");
+const PATHS: Check = Check::own("paths");
 
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     if let Part::Qp(qp) = part {

@@ -15,13 +15,13 @@ family! {
     /// wait in a CQ of a live QP. Programs that use credits never see an RNR NAK for it: their
     /// peers just wait.
     OWNER_STOPPED = Finding("owner-stopped", "hold completions, and their owner is stopped",
-        needs: &[Check::Polling], tags: &[Tag::OfOwner]);
+        needs: &[Check::POLLING], tags: &[Tag::OfOwner]);
 
     /// A process sleeps on a completion channel, while a CQ of that channel holds completions that
     /// will raise no event: it was armed after they came, or not at all. It is only likely if
     /// another thread, or a timer, may yet take them.
     MISSED_WAKEUP = Finding("missed-wakeup", "hold completions that will not wake their owner",
-        needs: &[Check::Polling], tags: &[Tag::OfOwner]);
+        needs: &[Check::POLLING], tags: &[Tag::OfOwner]);
 
     /// A QP is connected to a process that is stopped or does not poll, and none of its own owner's
     /// connections moves. Always a consequence.
@@ -31,7 +31,7 @@ family! {
     /// Received messages wait in a CQ, and its owner does something else: it computes, is blocked
     /// in its own code, or polls another CQ. Completions of sends alone do not count.
     NOT_POLLING = Warning("not-polling", "hold messages that are not being polled",
-        needs: &[Check::Polling], tags: &[Tag::OfOwner]);
+        needs: &[Check::POLLING], tags: &[Tag::OfOwner]);
 
     /// A process is stopped or frozen with no completion waiting, and a process that is connected
     /// to it spins or sleeps on a CQ while none of its connections moves. That one may wait for
@@ -41,7 +41,7 @@ family! {
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
         Part::Qp(qp) => {
-            cx.check(Check::Polling, qp, Ok(None));
+            cx.check(Check::POLLING, qp, Ok(None));
             if is_missed(cx, qp) {
                 let owner = cx.owners.of_qp(qp);
                 report(cx, owner, missed(qp, owner));
@@ -49,7 +49,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         }
         Part::Cq(cq) => {
             let first = first_unattended(cx, cq);
-            cx.check(Check::Polling, cq, first.map(|_| None));
+            cx.check(Check::POLLING, cq, first.map(|_| None));
             if let Ok(Some(first)) = first {
                 report(
                     cx,

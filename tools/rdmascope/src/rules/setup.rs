@@ -48,9 +48,9 @@ const START_THE_SERVER: &str = "start the server first, and check its address an
 
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
-        Part::Qp(qp) => cx.check(Check::Setup, qp, check_qp(cx, qp)),
+        Part::Qp(qp) => cx.check(Check::SETUP, qp, check_qp(cx, qp)),
         Part::CmId(device, id) => cx.check(
-            Check::Setup,
+            Check::SETUP,
             Entity::object(device, id),
             Ok(connecting(cx, device, id)),
         ),
@@ -59,7 +59,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     }
 }
 
-/// Of a QP that its owner connects without rdma_cm.
+/// Checks a QP that its owner connects without rdma_cm.
 fn check_qp<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Answer<'a> {
     let is_in_init = matches!(qp.object.qp_type, QpType::Rc | QpType::Uc)
         && qp.state() == QpState::Init

@@ -14,13 +14,13 @@ family! {
     /// A sender spends a fifth or more of its time in RNR back-off, because its peer posts receives
     /// after the messages come. The subject is the sender, or the receiver if only that is in view.
     LATE_RECEIVES = Warning("late-receives", "are held up by late receives",
-        needs: &[Check::Sends, Check::Progress]);
+        needs: &[Check::SENDS, Check::PROGRESS]);
 
     /// A QP repeatedly sends 1% or more of its packets again, or spends a fifth of its time waiting
     /// for the ACK timer. Sequence NAKs prove that requests are lost. Without them it is only
     /// likely, since a reply that is late looks like one that is lost.
     PACKET_LOSS = Warning("packet-loss", "lose packets", before_peer: " on connections with",
-        needs: &[Check::Sends, Check::Progress]);
+        needs: &[Check::SENDS, Check::PROGRESS]);
 }
 
 /// One or two in an interval are mishaps, which every connection has.
@@ -41,7 +41,7 @@ const FIND_THE_LOSS: &str =
 
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
-        Part::Qp(qp) => cx.check(Check::Pace, qp, check(cx, qp)),
+        Part::Qp(qp) => cx.check(Check::PACE, qp, check(cx, qp)),
         Part::Port(device, port) => {
             let retries = cx.inference.of_port(device, port.number).flatten();
             if let Some(retries) = retries.filter(|it| it.suspects.is_empty()) {
@@ -202,7 +202,7 @@ fn resending<'a>(
         .remedy(FIND_THE_LOSS)
 }
 
-/// Of a port whose counters alone tell.
+/// The subject is a port where only its counters tell.
 fn somewhere_on(port: Entity, kind: RetryKind) -> Observation {
     let (cause, predicate, remedy) = match kind {
         RetryKind::Refused => (
@@ -237,7 +237,7 @@ mod tests {
         (traffic.packets_sent, traffic.packets_resent) = (60 * s.second, 40 * s.second);
     }
 
-    /// Of 1,000 packets.
+    /// The sender sends 1,000 packets in all.
     fn resending(s: &mut Scene, resent: u64, gaps: u64, timeouts: u64) {
         s.carry(100);
         s.a.qp.requester.sequence_naks = Some(gaps * s.second);

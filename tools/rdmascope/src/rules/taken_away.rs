@@ -12,23 +12,23 @@ family! {
     /// A QP has stalled or failed, or its peer has, and the GID that it sends from is no longer at
     /// its index in the port's table. That happens when an IP address is removed, even if it is
     /// added again.
-    GID_REMOVED = Finding("gid-removed", "have lost their own GID", needs: &[Check::Addresses],
+    GID_REMOVED = Finding("gid-removed", "have lost their own GID", needs: &[Check::ADDRESSES],
         tags: &[Tag::Silence]);
 
     /// As `gid-removed`, of a QP that has not tried to send since.
     GID_STALE = Warning("gid-stale", "have lost their own GID, and will fail",
-        needs: &[Check::Addresses]);
+        needs: &[Check::ADDRESSES]);
 
     /// A QP has read or written pages of an MR that no process maps any longer. The MR keeps the
     /// old pages, so the program and the device see different bytes at one address. A registration
     /// cache that misses a `munmap` or `free` does this.
     UNMAPPED_MEMORY = Warning("unmapped-memory", "have used memory that was unmapped",
-        needs: &[Check::Sends]);
+        needs: &[Check::SENDS]);
 }
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     if let Part::Qp(qp) = part {
-        cx.check(Check::Addresses, qp, check_address(qp));
-        cx.check(Check::Memory, qp, check_memory(qp));
+        cx.check(Check::ADDRESSES, qp, check_address(qp));
+        cx.check(Check::MEMORY, qp, check_memory(qp));
     }
 }
 

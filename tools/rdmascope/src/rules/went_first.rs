@@ -83,7 +83,7 @@ fn outlived<'a>(
         survivor.named().text,
         survivor.life.describe(),
     );
-    let later = cx.state(survivor, &sign)?;
+    let later = cx.observation_of(survivor, &sign)?;
     // What made the peer go is the thing to put right.
     let reason = cx
         .finding_about_owner(peer.named())
@@ -172,5 +172,24 @@ mod tests {
             .ends(1, 1000, Ending::Status(1));
         story.is_diagnosed(3000, "no-answer");
         assert_eq!(story.chains(), "call-failed > peer-died > no-answer");
+    }
+
+    #[test]
+    fn qps_that_are_connected_to_themselves_are_not_each_others_peers() {
+        let mut story = Story::connected();
+        story.ends(1, 1000, KILLED).ends(2, 4000, Ending::Status(1));
+        assert_eq!(story.chains(), "peer-died? > no-answer?");
+        for (_, event) in &mut story.0 {
+            match &mut event.what {
+                What::QpModified { qpn, change } => {
+                    (*qpn, change.sgid, change.dgid) = (7, None, None);
+                    change.attributes.insert("dest_qp_num".into(), 7);
+                    event.at.time_ns += event.process.as_ref().map_or(0, |it| it.pid.into());
+                }
+                What::QpDestroyed { qpn, .. } => *qpn = 7,
+                _ => {}
+            }
+        }
+        assert_eq!(story.chains(), "(failed-exit)");
     }
 }

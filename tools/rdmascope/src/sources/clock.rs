@@ -8,7 +8,6 @@ use rustix::time::{clock_gettime, ClockId};
 
 use crate::model::Moment;
 
-/// This moment.
 pub fn moment() -> Moment {
     Moment {
         time_ns: nanoseconds(ClockId::Realtime),

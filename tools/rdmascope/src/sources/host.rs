@@ -13,7 +13,6 @@ use super::files::read_text;
 use crate::drivers::rxe;
 use crate::model::Host;
 
-/// This project's modules.
 pub const MODULES: [&str; 3] = [Host::NLDEV_MODULE, rxe::MODULE, Host::RDS_MODULE];
 
 /// `USER_NS_INIT_INO` of `<linux/nsfs.h>`.
@@ -21,7 +20,6 @@ const INITIAL_USER_NAMESPACE: u64 = 0xefff_fffd;
 /// `PID_NS_INIT_INO`.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
-/// This machine.
 pub fn read() -> Host {
     let uname = rustix::system::uname();
     let kernel = uname.release().to_string_lossy().into_owned();
@@ -62,7 +60,6 @@ fn in_user_namespace() -> bool {
     namespace("user").is_some_and(|inode| inode != INITIAL_USER_NAMESPACE)
 }
 
-/// What to do about a lack of `CAP_NET_ADMIN`.
 pub fn how_to_get_privilege() -> &'static str {
     match in_user_namespace() {
         true => "a user namespace's root does not count, so run outside this one",

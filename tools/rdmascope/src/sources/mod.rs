@@ -12,6 +12,7 @@ mod host;
 mod qp_query;
 mod request;
 pub mod rxe_failed;
+mod sockaddr;
 mod source;
 
 use std::thread;
@@ -47,7 +48,6 @@ sources! {
     control_path::ControlPath,
 }
 
-/// Takes a snapshot of this machine.
 pub fn snapshot(request: &Request) -> Result<Snapshot> {
     let mut sources = all();
     let mut scan = Scan {

@@ -12,19 +12,15 @@ use crate::model::ObjectKind;
 /// The options `--device` and `--exclude-device`.
 #[derive(Clone, Debug, Default)]
 pub struct DeviceFilter {
-    /// The only device to look at.
     pub only: Option<String>,
-    /// The devices to leave alone.
     pub excluded: Vec<Pattern>,
 }
 
 impl DeviceFilter {
-    /// Whether the device called `name` is to be left alone.
     pub fn excludes(&self, name: &str) -> bool {
         self.excluded.iter().any(|pattern| pattern.matches(name))
     }
 
-    /// Whether the device called `name` is to be looked at.
     pub fn includes(&self, name: &str) -> bool {
         self.only.as_deref().is_none_or(|only| only == name) && !self.excludes(name)
     }
@@ -33,15 +29,12 @@ impl DeviceFilter {
 /// What to collect. Asking for less is faster; the default is the devices alone.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    /// The devices to look at.
     pub devices: DeviceFilter,
-    /// The kinds of object to list.
     pub kinds: Vec<ObjectKind>,
     /// Those of `kinds` whose raw records are wanted too.
     pub raw: Vec<ObjectKind>,
     /// The kinds whose raw records are wanted only where their driver makes facts of them.
     pub facts: Vec<ObjectKind>,
-    /// What those facts are to be made from.
     pub basis: Basis,
     /// Whether to watch the kernel's queries of QPs with a probe, where they tell more.
     pub probe: bool,
@@ -57,9 +50,7 @@ pub struct Request {
     pub links: bool,
     /// Whether to read each device's limits, for which the kernel counts all its objects.
     pub limits: bool,
-    /// Whether to read whole rings of work requests.
     pub rings: bool,
-    /// Whether to read RDS's sockets and pools.
     pub rds: bool,
     /// A hint that only this process's objects matter. Others may still be listed.
     pub pid: Option<u32>,
@@ -84,7 +75,6 @@ impl Request {
         Self::of(&[Ctx, Qp, Cq, Srq, Cm])
     }
 
-    /// Keeps to `devices`.
     pub fn on(self, devices: &DeviceFilter) -> Self {
         Self {
             devices: devices.clone(),

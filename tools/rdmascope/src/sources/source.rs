@@ -23,7 +23,6 @@ pub trait Source {
     }
 }
 
-/// A source's events, as they come.
 pub trait Watch {
     /// It is readable while there are events.
     fn descriptor(&self) -> BorrowedFd<'_>;
@@ -39,13 +38,10 @@ pub trait Watch {
 
 /// The taking of one snapshot.
 pub struct Scan<'a> {
-    /// What is wanted.
     pub request: &'a Request,
-    /// This machine.
     pub host: Host,
     /// Whether this is the first of two samples.
     pub is_earlier: bool,
-    /// What has been left out so far.
     pub gaps: Gaps,
 }
 
@@ -59,7 +55,6 @@ impl Gaps {
         self.insert(Gap::new(topic, message, false));
     }
 
-    /// Adds `gap`, unless it is there.
     pub fn insert(&mut self, gap: Gap) {
         if !self.0.contains(&gap) {
             self.0.push(gap);

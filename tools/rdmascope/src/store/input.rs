@@ -11,7 +11,6 @@ use super::stream::count_lines;
 use super::{mistakes, Stream};
 use crate::{Error, Result};
 
-/// The text of a file, or of the rest of one, in memory.
 pub struct Input {
     name: String,
     text: Vec<u8>,
@@ -25,7 +24,6 @@ impl Input {
         Self::finish(Vec::new(), Stream::open(path)?)
     }
 
-    /// Reads all of `reader`, which errors will call `name`.
     pub fn from_reader(name: &str, reader: impl Read) -> Result<Self> {
         Self::finish(Vec::new(), Stream::new(name, reader)?)
     }
@@ -95,7 +93,6 @@ impl Input {
         serde_json::from_str(document).map_err(|error| self.explain(error, start))
     }
 
-    /// An error about this file.
     pub fn error(&self, cause: impl Into<String>) -> Error {
         Error::new(cause).context(&self.name)
     }

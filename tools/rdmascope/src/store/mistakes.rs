@@ -6,7 +6,7 @@ use crate::Error;
 
 const TAR_MAGIC_OFFSET: usize = 257;
 
-/// What `text` is, if it is one of those.
+/// What `text` is, if it is a file that people give by mistake.
 pub fn recognize(text: &[u8]) -> Option<Error> {
     if text
         .get(TAR_MAGIC_OFFSET..)

@@ -36,9 +36,7 @@ struct Version {
 /// How far into a file a snapshot's label is looked for.
 const HEAD_BYTES: u64 = 1 << 16;
 
-/// What a file holds.
 pub enum Contents {
-    /// A snapshot.
     Snapshot(Box<Snapshot>),
     /// JSON, but no snapshot.
     Other(Input),
@@ -121,7 +119,6 @@ pub fn is_snapshot(document: &str) -> bool {
         && serde_json::from_str(document).is_ok_and(|Format { format }| format == FORMAT)
 }
 
-/// Reads the snapshot in `input`.
 pub fn parse(input: &Input) -> Result<Snapshot> {
     let mut documents = input.documents()?;
     documents.retain(|document| is_snapshot(document));

@@ -52,7 +52,6 @@ impl<'a> Stream<'a> {
         Self::new(&name, file)
     }
 
-    /// Starts on `reader`, which errors will call `name`.
     pub fn new(name: &str, reader: impl Read + 'a) -> Result<Self> {
         let text = unpack(reader, SIZE_LIMIT).and_then(decode);
         Ok(Self {
@@ -157,7 +156,7 @@ impl<R: BufRead> Read for Gzip<R> {
     }
 }
 
-/// Whether anything follows them.
+/// Returns whether anything follows the zeros.
 fn skip_zeros(rest: &mut impl BufRead) -> io::Result<bool> {
     let mut skipped = 0;
     while skipped <= SIZE_LIMIT {

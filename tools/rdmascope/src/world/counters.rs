@@ -4,7 +4,6 @@
 
 use crate::model::{is_named, DeviceView, Port, PortEvent, STANDARD_COUNTERS};
 
-/// One counter of a port.
 #[derive(Clone, Copy)]
 pub struct Count<'a> {
     /// The driver's name for it.

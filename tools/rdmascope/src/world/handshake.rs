@@ -36,7 +36,6 @@ impl Phase {
         }
     }
 
-    /// Its name in a table.
     pub fn name(self) -> &'static str {
         match self {
             Self::Connecting => "connecting",

@@ -25,7 +25,7 @@ pub struct World<'a> {
     pub peers: Peers<'a>,
     pub owners: Owners<'a>,
     pub inference: Inference<'a>,
-    /// The position of a device, a CQ's id, and the position of a QP that completes into it. Sorted.
+    /// A device's position, a CQ's id, and the position of a QP that completes into it, sorted.
     cq_users: Vec<(usize, u32, usize)>,
     listeners: HashMap<Service, &'a CmId>,
     /// The position of a device, and an owner that listens on it.
@@ -92,7 +92,6 @@ impl<'a> World<'a> {
         }
     }
 
-    /// The QPs that complete into `cq`.
     pub fn users_of(&self, cq: View<'a, Cq>) -> impl Iterator<Item = QpView<'a>> + '_ {
         let key = (cq.device.position, cq.object.id);
         let start = self.cq_users.partition_point(|user| (user.0, user.1) < key);
@@ -116,7 +115,6 @@ impl<'a> World<'a> {
         on(Some(local.ip())).or(on(None)).copied()
     }
 
-    /// Whether `owner` has a listener on `device`.
     pub fn listens(&self, device: &DeviceView, owner: &'a Owner) -> bool {
         self.servers.contains(&(device.position, owner))
     }

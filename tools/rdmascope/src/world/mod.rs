@@ -4,10 +4,8 @@
 //!
 //! Nothing here knows where a fact came from, or names a cause.
 
-// Most of what is public here is so only for the rules, and its name says what it is.
-#![allow(missing_docs)]
-
 pub mod counters;
+pub mod destroyed;
 pub mod handshake;
 mod index;
 pub mod inference;

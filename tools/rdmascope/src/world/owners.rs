@@ -24,7 +24,6 @@ pub struct OwnerState<'a> {
     pub is_moving: bool,
     /// Whether it sleeps until an armed CQ has a completion.
     pub awaits_event: bool,
-    /// Datagrams that it has ever sent.
     pub datagrams_sent: u64,
     /// If it is halted or does not poll: the other ends of its connections whose owners stand idle.
     pub waiting: Vec<QpView<'a>>,

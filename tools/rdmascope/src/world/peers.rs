@@ -17,9 +17,7 @@ const MOST_NAMESAKES: usize = 16;
 /// What names a QP on a network. A QPN alone does not: each device counts from the same start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
-    /// The GID.
     pub gid: Ipv6Addr,
-    /// The QPN.
     pub qpn: u32,
 }
 
@@ -36,13 +34,11 @@ impl QpView<'_> {
         Some(Address { gid, qpn })
     }
 
-    /// Where it sends them.
     pub fn destination(self) -> Option<Address> {
         let (gid, qpn) = (self.now.path.destination?, self.now.path.remote_qpn?);
         Some(Address { gid, qpn })
     }
 
-    /// Whether it sends to the address of `other`.
     pub fn sends_to(self, other: QpView) -> bool {
         self.destination().is_some() && self.destination() == other.address()
     }
@@ -87,7 +83,6 @@ pub enum Target<'a> {
 /// The QP that another one sends to, as the tables show it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Peer {
-    /// Its QPN.
     pub qpn: u32,
     /// Its GID or IP address, from a raw record or an rdma_cm id.
     pub address: Option<IpAddr>,
@@ -109,7 +104,6 @@ pub struct Peers<'a> {
 }
 
 impl<'a> Peers<'a> {
-    /// Indexes `window`.
     pub fn new(window: &'a Window<'a>) -> Self {
         let mut devices_with = HashMap::<_, Vec<_>>::new();
         for device in &window.devices {
@@ -156,7 +150,6 @@ impl<'a> Peers<'a> {
         }
     }
 
-    /// Whether any device in view has `gid`.
     pub fn is_in_view(&self, gid: Ipv6Addr) -> bool {
         self.devices_with.contains_key(&gid)
     }

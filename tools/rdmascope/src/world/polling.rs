@@ -19,13 +19,9 @@ pub enum RunState {
     Stopped,
     /// A cgroup's freezer held it in both samples.
     Frozen,
-    /// It used no CPU time.
     Asleep,
-    /// It used a little CPU time.
     MostlyAsleep,
-    /// It used much CPU time.
     Running,
-    /// `/proc` did not tell.
     Unknown,
 }
 
@@ -78,17 +74,13 @@ pub enum Neglect {
 /// A CQ of a live QP, from which nothing was taken between the samples.
 #[derive(Clone, Copy)]
 pub struct Unattended<'a> {
-    /// The CQ.
     pub cq: View<'a, Cq>,
     /// How many completions it held throughout.
     pub completions: u64,
-    /// What its owner did.
     pub run_state: RunState,
-    /// What that amounts to.
     pub neglect: Neglect,
 }
 
-/// What the QPs of one CQ tell of it.
 #[derive(Default)]
 struct Users {
     live: bool,

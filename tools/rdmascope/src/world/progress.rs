@@ -42,7 +42,6 @@ fn received(before: &QpFacts, now: &QpFacts) -> Option<u32> {
     distance(before.responder.expected_psn, now.responder.expected_psn)
 }
 
-/// Packets sent from one moment to the next.
 pub fn packets_sent(before: QpReading, now: QpReading) -> Option<u32> {
     sent(now.0.qp_type, before.1, now.1).filter(|_| comparable(before.0, now.0))
 }

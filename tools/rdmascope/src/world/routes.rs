@@ -30,7 +30,6 @@ pub trait End: Copy {
     }
 }
 
-/// Ends, by their routes.
 pub struct Routes<T>(Vec<T>);
 
 impl<T: End> Routes<T> {
@@ -46,7 +45,8 @@ impl<T: End> Routes<T> {
         &rest[..rest.partition_point(|end| end.route() == route)]
     }
 
-    /// Of the ends that point back at `end`, the one that was connected nearest in time.
+    /// Of the ends that point back at `end`, the one that was connected nearest in time. A QP that
+    /// is connected to itself is its own peer.
     pub fn nearest_opposite(&self, end: T) -> Option<T> {
         let (opposite, since) = (self.on(end.route().reversed()), end.since_ns());
         let next = opposite.partition_point(|other| other.since_ns() < since);

@@ -14,7 +14,6 @@ const NAME_BYTES: usize = 15;
 /// Conditions on an owner, all of which must hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OwnerFilter {
-    /// The process id.
     pub pid: Option<u32>,
     /// Part of the name of the process or kernel module.
     pub name: Option<String>,
@@ -23,7 +22,6 @@ pub struct OwnerFilter {
 }
 
 impl OwnerFilter {
-    /// Whether there are no conditions.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -12,18 +12,14 @@ use crate::model::{
     Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, Qp, View,
 };
 
-/// What an [`Entity`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum SubjectKind {
-    /// A device as a whole.
     Device,
-    /// A port.
     Port,
     /// An owner, with all that it holds.
     Process,
     /// A cgroup, on one device.
     Cgroup,
-    /// An object.
     Object(ObjectKind),
 }
 
@@ -52,9 +48,7 @@ impl fmt::Display for SubjectKind {
 /// A device, a port, an owner, a cgroup or an object of a sample.
 #[derive(Clone, Copy)]
 pub struct Entity<'a> {
-    /// Its device.
     pub device: &'a DeviceView<'a>,
-    /// What it is.
     pub kind: SubjectKind,
     /// Its number. A cgroup's is its place among those of its snapshot.
     pub id: u32,
@@ -144,7 +138,6 @@ impl<'a> Entity<'a> {
         }
     }
 
-    /// The name of its host.
     pub fn host(&self) -> &'a str {
         &self.device.snapshot.host.name
     }
@@ -154,7 +147,6 @@ impl<'a> Entity<'a> {
         (self.device.label != self.device.now.device.name).then(|| self.host())
     }
 
-    /// Its path, if it is a cgroup.
     pub fn cgroup_path(&self) -> Option<&'a str> {
         let cgroup = self.device.snapshot.sample.cgroups.get(self.id as usize)?;
         (self.kind == SubjectKind::Cgroup).then_some(&cgroup.path)
@@ -165,7 +157,6 @@ impl<'a> Entity<'a> {
         self.device.snapshot.sample.process(self.owner?)
     }
 
-    /// Its owner, in words.
     pub fn owner_text(&self) -> Option<String> {
         Some(self.device.snapshot.sample.describe(self.owner?))
     }

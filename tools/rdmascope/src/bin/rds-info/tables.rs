@@ -4,18 +4,7 @@
 
 use rdmascope::cli::print::{or_dash, Table};
 use rdmascope::sources::rds::{stock::Queue, Info};
-use rdmascope::Result;
-
-/// Makes a table of `records`, with each column's heading beside its value.
-macro_rules! table {
-    ($record:ident in $records:expr; $($heading:literal => $value:expr,)+) => {{
-        let mut table = Table::new([$($heading),+]);
-        for $record in $records {
-            table.row([$($value.to_string()),+]);
-        }
-        table
-    }};
-}
+use rdmascope::{table, Result};
 
 pub fn counters(info: &Info) -> Result<Table> {
     Ok(table! { counter in info.counters()?;

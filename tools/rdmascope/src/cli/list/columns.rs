@@ -5,18 +5,18 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use crate::analysis::stalls::{Stall, Stalls};
 use crate::model::{
     Age, CmId, Context, Cq, DeviceView, Fill, HasFacts, Mr, Object, Pd, Qp, QueueFacts, Sample,
     Sharer, Srq, Topic,
 };
-use crate::text;
+use crate::views::inactive::{InactiveOwners, Inactivity};
 use crate::world::handshake::Phase;
 use crate::world::peers::{Peer, Peers};
+use crate::{table, text};
 use serde::Serialize;
 
 use crate::cli::owner::{name_cell, About};
-use crate::cli::print::{or_dash, ranges_cell, Output, Style, Table};
+use crate::cli::print::{or_dash, ranges_cell, Output, Style};
 
 /// A value that sorts by what it means, not by how it is printed.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -69,7 +69,7 @@ fn shown(value: impl ToString) -> Cell {
 pub struct Row<'a, T> {
     pub sample: &'a Sample,
     pub peers: &'a Peers<'a>,
-    pub stalls: &'a Stalls,
+    pub stalls: &'a InactiveOwners,
     pub device: &'a DeviceView<'a>,
     pub age: Option<Age>,
     pub position: usize,
@@ -85,7 +85,7 @@ impl<T: Listed> Serialize for Row<'_, T> {
             body: B,
             #[serde(flatten)]
             about: About<'a>,
-            stalled: Option<Stall>,
+            stalled: Option<Inactivity>,
             #[serde(skip_serializing_if = "Option::is_none")]
             age: Option<Age>,
         }
@@ -102,7 +102,7 @@ impl<T: Listed> Serialize for Row<'_, T> {
 }
 
 impl<T: Object> Row<'_, T> {
-    pub fn stalled(&self) -> Option<Stall> {
+    pub fn stalled(&self) -> Option<Inactivity> {
         self.stalls.of(self.object.owner())
     }
 }
@@ -147,7 +147,6 @@ pub trait Listed: Object + 'static {
     }
 }
 
-/// All the columns of `T`'s table.
 pub fn columns<T: Listed>() -> Vec<Column<T>> {
     let mut columns = vec![
         Column::<T>("device", |row| shown(&row.device.now.device.name)),
@@ -160,7 +159,9 @@ pub fn columns<T: Listed>() -> Vec<Column<T>> {
         Column("name", |row| {
             Cell::Text(name_cell(row.sample, row.object.owner()))
         }),
-        Column("stalled", |row| cell(row.stalled().map(Stall::name), shown)),
+        Column("stalled", |row| {
+            cell(row.stalled().map(Inactivity::name), shown)
+        }),
         Column("job", |row| {
             let process = row.sample.process(row.object.owner());
             cell(process.and_then(|it| it.job()), Cell::Text)
@@ -214,15 +215,12 @@ impl Listed for Pd {
                 sharers.len()
             );
             writeln!(out, "\n{}", out.paint(Style::Heading, title))?;
-            let mut table = Table::new(["CTX", "PID", "NAME", "CGROUP"]);
-            for Sharer { context, owner } in sharers {
-                table.row([
-                    context.to_string(),
-                    or_dash(owner.pid()),
-                    name_cell(row.sample, owner),
-                    or_dash(About::new(row.sample, owner).cgroup),
-                ]);
-            }
+            let table = table! { Sharer { context, owner } in sharers;
+                "CTX" => context,
+                "PID" => or_dash(owner.pid()),
+                "NAME" => name_cell(row.sample, owner),
+                "CGROUP" => or_dash(About::new(row.sample, owner).cgroup),
+            };
             table.print(out)?;
         }
         Ok(())

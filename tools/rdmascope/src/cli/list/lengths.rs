@@ -4,14 +4,14 @@
 
 use std::process::ExitCode;
 
-use crate::analysis::lengths;
 use crate::model::{Mr, Owner, Sample};
-use crate::{text, Result};
+use crate::views::lengths;
+use crate::{table, text, Result};
 use serde::Serialize;
 
 use super::columns::Row;
 use crate::cli::owner::{name_cell, About};
-use crate::cli::print::{or_dash, Output, Table};
+use crate::cli::print::{or_dash, Output};
 use crate::cli::source::Source;
 use crate::cli::values::Grouping;
 
@@ -59,16 +59,13 @@ fn print(sample: &Sample, rows: &[Row<'_, Mr>], reverse: bool, out: &mut Output)
         });
         return out.print_json(&Vec::from_iter(keys));
     }
-    let mut table = Table::new(["LENGTH", "COUNT", "TOTAL", "PID", "NAME"]);
-    for group in groups {
-        table.row([
-            // In bytes: two lengths can round alike, and the exact one is what a search finds.
-            group.length.to_string(),
-            group.count.to_string(),
-            text::size(group.bytes()),
-            or_dash(group.owner.pid()),
-            name_cell(sample, group.owner),
-        ]);
-    }
+    let table = table! { group in groups;
+        // In bytes: two lengths can round alike, and the exact one is what a search finds.
+        "LENGTH" => group.length,
+        "COUNT" => group.count,
+        "TOTAL" => text::size(group.bytes()),
+        "PID" => or_dash(group.owner.pid()),
+        "NAME" => name_cell(sample, group.owner),
+    };
     Ok(table.print(out)?)
 }

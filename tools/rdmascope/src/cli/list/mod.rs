@@ -10,10 +10,10 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::analysis::stalls::Stalls;
 use crate::drivers::Basis;
 use crate::model::{Births, ObjectKind, Sample, Topic, Window};
 use crate::sources::Request;
+use crate::views::inactive::InactiveOwners;
 use crate::world::{peers::Peers, select};
 use crate::{drivers, Error, Result};
 use clap::builder::PossibleValuesParser;
@@ -88,7 +88,7 @@ impl<T: Listed> Args<T> {
         window: &'a Window<'a>,
         sample: &'a Sample,
         peers: &'a Peers<'a>,
-        stalls: &'a Stalls,
+        stalls: &'a InactiveOwners,
         births: &Births,
     ) -> Vec<Row<'a, T>> {
         let filter = self.owner.filter();

@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use crate::text;
 
-/// The most characters in a label's value.
 const LABEL_CHARS: usize = 200;
 
 type Labels = BTreeMap<&'static str, String>;
@@ -17,30 +16,24 @@ type Labels = BTreeMap<&'static str, String>;
 /// The series of one metric.
 #[derive(Debug, Serialize)]
 pub struct Family {
-    /// The metric's name.
     pub name: String,
     /// `gauge` or `counter`.
     #[serde(rename = "type")]
     pub metric_type: &'static str,
-    /// What it measures.
     pub help: &'static str,
     /// Its series. No two have the same labels.
     pub series: Vec<Series>,
 }
 
-/// One value of a metric.
 #[derive(Debug, Serialize)]
 pub struct Series {
-    /// What it is a value for.
     pub labels: Labels,
-    /// The value.
     pub value: u64,
 }
 
 /// A metric's name, after `rdmascope_`, and its help.
 pub(super) type Metric = (&'static str, &'static str);
 
-/// Series under construction.
 #[derive(Default)]
 pub struct Registry(BTreeMap<Metric, BTreeMap<Labels, u64>>);
 
@@ -87,7 +80,6 @@ fn label(value: &str) -> String {
     safe.chars().skip(excess).collect()
 }
 
-/// Writes `families` in the Prometheus text format.
 pub fn write(out: &mut dyn Write, families: &[Family]) -> io::Result<()> {
     for family in families {
         let name = &family.name;

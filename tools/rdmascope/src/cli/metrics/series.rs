@@ -9,11 +9,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::registry::{Metric, Registry};
-use crate::analysis::usage::{self, Counts, Usage};
 use crate::model::{
-    is_named, DeviceView, Fill, Host, ObjectKind, Owner, PortState, QpState, Rds, Sample, Snapshot,
-    Window,
+    is_named, DeviceView, Host, ObjectKind, Owner, PortState, QpState, QueueFacts, Rds, Sample,
+    Snapshot, Window,
 };
+use crate::views::usage::{self, Counts, Usage};
 use crate::world::limits::{self, Limit, Resource};
 use crate::{drivers, sources};
 
@@ -35,15 +35,7 @@ pub fn gather(snapshot: &Snapshot, limit: usize) -> Registry {
     registry
 }
 
-fn host(
-    registry: &mut Registry,
-    Snapshot {
-        host,
-        sample,
-        omitted,
-        ..
-    }: &Snapshot,
-) {
+fn host(registry: &mut Registry, snapshot: &Snapshot) {
     const OMITTED: Metric = (
         "omissions",
         "Things that could not be read, by what they concern.",
@@ -55,9 +47,10 @@ fn host(
         "Whether one of rdmascope's kernel modules is loaded.",
     );
 
+    let (host, sample) = (&snapshot.host, &snapshot.sample);
     registry.add(TIME, &[], sample.time_ns / 1_000_000_000);
     registry.add(DEVICES, &[], sample.devices.len() as u64);
-    for omission in omitted {
+    for omission in &snapshot.omitted {
         let topic = serde_json::json!(omission.topic);
         registry.add(OMITTED, &[("topic", topic.as_str().unwrap_or_default())], 1);
     }
@@ -161,31 +154,18 @@ fn queues(registry: &mut Registry, view: &DeviceView) {
 
     let on = ("device", view.now.device.name.as_str());
     let facts = &view.now.facts;
-    let types: [(_, Vec<Fill>); 4] = [
-        (
-            "send",
-            facts
-                .qps
-                .iter()
-                .filter_map(|qp| qp.send_queue.fill)
-                .collect(),
-        ),
+    let fills = |queues: &mut dyn Iterator<Item = &QueueFacts>| {
+        Vec::from_iter(queues.filter_map(|it| it.fill))
+    };
+    let (qps, srqs, cqs) = (&facts.qps, &facts.srqs, &facts.cqs);
+    let types = [
+        ("send", fills(&mut qps.iter().map(|it| &it.send_queue))),
         (
             "receive",
-            facts
-                .qps
-                .iter()
-                .filter_map(|qp| qp.receive_queue.fill)
-                .collect(),
+            fills(&mut qps.iter().map(|it| &it.receive_queue)),
         ),
-        (
-            "shared",
-            facts.srqs.iter().filter_map(|srq| srq.queue.fill).collect(),
-        ),
-        (
-            "completion",
-            facts.cqs.iter().filter_map(|cq| cq.queue.fill).collect(),
-        ),
+        ("shared", fills(&mut srqs.iter().map(|it| &it.queue))),
+        ("completion", fills(&mut cqs.iter().map(|it| &it.queue))),
     ];
     for (queue, fills) in types {
         let labels = [on, ("queue", queue)];

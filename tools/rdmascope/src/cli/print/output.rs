@@ -19,7 +19,6 @@ const ERROR_STATUS: u8 = 2;
 /// What a piece of text means, and so its colour.
 #[derive(Clone, Copy)]
 pub enum Style {
-    /// A title, or the names of columns.
     Heading,
     /// What can be skipped.
     Faint,
@@ -33,7 +32,6 @@ pub enum Style {
 
 /// Buffered standard output. Pass text from outside through [`text::safe`] or [`Output::paint`].
 pub struct Output {
-    /// Whether `--json` was given.
     pub json: bool,
     program: &'static str,
     colour: bool,
@@ -60,7 +58,6 @@ impl Output {
         }
     }
 
-    /// Obeys `--color`.
     pub fn set_colour(&mut self, choice: ColorChoice) {
         self.colour_choice = choice;
         if choice != ColorChoice::Auto {
@@ -81,7 +78,6 @@ impl Output {
         let _ = writeln!(io::stderr(), "{}: {}", self.program, text::safe(message));
     }
 
-    /// Whether text is coloured.
     pub fn has_colour(&self) -> bool {
         self.colour
     }
@@ -102,7 +98,6 @@ impl Output {
         format!("{style}{text}{style:#}")
     }
 
-    /// Prints `value` as one line of JSON.
     pub fn print_json(&mut self, value: &impl Serialize) -> Result<()> {
         Ok(store::json::write(&mut self.stdout, value)?)
     }

@@ -11,26 +11,14 @@ use super::{or_dash, Table};
 /// The line above the table.
 pub const TITLE: &str = "RDS MRs:";
 
-/// A row for each socket.
 pub fn table(sockets: &[SocketMrs]) -> Table {
-    let mut table = Table::new([
-        "Program",
-        "PID",
-        "MR-gets",
-        "MR-puts",
-        "MR-inuse",
-        "<IP,port,ToS>",
-    ]);
-    for socket in sockets {
-        let address = socket.address.unwrap_or(Ipv6Addr::UNSPECIFIED.into());
-        table.row([
-            socket.program.clone(),
-            or_dash(socket.pid),
-            socket.gets.to_string(),
-            socket.puts.to_string(),
-            socket.in_use.to_string(),
-            format!("<{address},{},{}>", socket.port, socket.tos),
-        ]);
+    let address = |it: &SocketMrs| it.address.unwrap_or(Ipv6Addr::UNSPECIFIED.into());
+    crate::table! { socket in sockets;
+        "Program" => socket.program,
+        "PID" => or_dash(socket.pid),
+        "MR-gets" => socket.gets,
+        "MR-puts" => socket.puts,
+        "MR-inuse" => socket.in_use,
+        "<IP,port,ToS>" => format!("<{},{},{}>", address(socket), socket.port, socket.tos),
     }
-    table
 }

@@ -10,6 +10,22 @@ use tabwriter::TabWriter;
 
 use super::{Output, Style};
 
+/// Makes a table of `records`, with each column's heading beside its value.
+///
+/// A heading may be followed by `if` and a condition on which its column is there.
+#[macro_export]
+macro_rules! table {
+    ($record:pat in $records:expr; $($heading:literal $(if $shown:expr)? => $value:expr,)+) => {{
+        let headings = [$(Some($heading)$(.filter(|_| $shown))?),+];
+        let mut table = $crate::cli::print::Table::new(headings.into_iter().flatten());
+        for $record in $records {
+            let cells = [$($value.to_string()),+].into_iter().zip(headings);
+            table.row(cells.filter_map(|(cell, heading)| heading.and(Some(cell))));
+        }
+        table
+    }};
+}
+
 /// A table under construction. Every cell is made safe to print.
 pub struct Table {
     /// Cells separated by tabs, a line for each row.
@@ -17,7 +33,6 @@ pub struct Table {
 }
 
 impl Table {
-    /// Starts a table with those headings.
     pub fn new<T: AsRef<str>>(headings: impl IntoIterator<Item = T>) -> Self {
         let mut table = Self {
             cells: String::new(),
@@ -58,7 +73,6 @@ impl Table {
     }
 }
 
-/// A cell for a value that may be unknown or not apply.
 pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }

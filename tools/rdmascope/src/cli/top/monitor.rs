@@ -4,22 +4,20 @@
 
 use std::mem;
 
-use crate::analysis::activity::{Frame, Trends};
-use crate::analysis::stalls::Stalls;
 use crate::drivers;
 use crate::model::{Sample, Snapshot};
+use crate::views::activity::{Frame, Trends};
+use crate::views::inactive::InactiveOwners;
 use crate::world::select::OwnerFilter;
 
-/// Follows a series of samples.
 #[derive(Default)]
 pub struct Monitor {
     snapshot: Snapshot,
     trends: Trends,
-    stalls: Stalls,
+    stalls: InactiveOwners,
 }
 
 impl Monitor {
-    /// Begins with the samples of `snapshot`.
     pub fn new(mut snapshot: Snapshot) -> Self {
         let next = snapshot.earlier.take();
         let next = next.map(|first| mem::replace(&mut snapshot.sample, first));
@@ -34,7 +32,6 @@ impl Monitor {
         monitor
     }
 
-    /// Takes in the next sample.
     pub fn observe(&mut self, sample: Sample) {
         self.snapshot.earlier = Some(mem::replace(&mut self.snapshot.sample, sample));
         self.analyse();
@@ -43,11 +40,10 @@ impl Monitor {
     fn analyse(&mut self) {
         let window = drivers::listed(&self.snapshot);
         self.trends.observe(&window);
-        self.stalls = Stalls::halted(&self.snapshot.sample);
+        self.stalls = InactiveOwners::halted(&self.snapshot.sample);
         self.stalls.add_unattended(&window);
     }
 
-    /// The latest sample.
     pub fn sample(&self) -> &Sample {
         &self.snapshot.sample
     }

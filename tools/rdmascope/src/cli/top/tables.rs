@@ -4,28 +4,23 @@
 
 use ratatui::symbols::bar;
 
-use crate::analysis::activity::{OwnerActivity, QueueActivity};
-use crate::analysis::rates::{RetryRates, Throughput};
 use crate::model::{ObjectKind, QpState, Sample};
-use crate::text;
+use crate::views::activity::{OwnerActivity, QueueActivity};
+use crate::views::rates::{RetryRates, Throughput};
+use crate::{table, text};
 
 use crate::cli::owner::{name_cell, stall_cell, STALLED};
 use crate::cli::print::{or_dash, Style, Table};
 
-/// A table, and the colour of each row that has one.
 pub type Coloured = (Table, Vec<Option<Style>>);
 
 /// `rows` are the names of devices and owners, with their bytes.
 pub fn traffic(rows: &[(String, Throughput)]) -> Coloured {
-    let mut table = Table::new(["TRAFFIC", "TX-BYTES/S", "RX-BYTES/S"]);
-    let cell = |rate: Option<u64>| or_dash(rate.map(text::size));
-    for (name, throughput) in rows {
-        table.row([
-            name,
-            &cell(throughput.sent_bytes_per_second),
-            &cell(throughput.received_bytes_per_second),
-        ]);
-    }
+    let table = table! { (name, rates) in rows;
+        "TRAFFIC" => name,
+        "TX-BYTES/S" => or_dash(rates.sent_bytes_per_second.map(text::size)),
+        "RX-BYTES/S" => or_dash(rates.received_bytes_per_second.map(text::size)),
+    };
     (table, vec![None; rows.len()])
 }
 
@@ -54,28 +49,18 @@ pub fn owners(sample: &Sample, rows: &[OwnerActivity<'_>]) -> Coloured {
 
 pub fn queues(sample: &Sample, rows: &[QueueActivity<'_>]) -> Coloured {
     let any_stalled = rows.iter().any(|row| row.stalled.is_some());
-    let headings = [
-        "DEVICE", "QUEUE", "STATE", "BACKLOG", "RECEIVES", "TX/S", "RX/S", "PID", "NAME",
-    ];
-    let mut table = Table::new(headings.into_iter().chain(any_stalled.then_some(STALLED)));
-    for row in rows {
-        let cells = [
-            row.device.into(),
-            format!("{} {}", row.kind, row.id),
-            or_dash(row.state),
-            or_dash(row.send.or(row.completions)),
-            or_dash(row.receive),
-            or_dash(row.sent_per_second),
-            or_dash(row.received_per_second),
-            or_dash(row.owner.pid()),
-            name_cell(sample, row.owner),
-        ];
-        table.row(
-            cells
-                .into_iter()
-                .chain(any_stalled.then(|| stall_cell(row.stalled))),
-        );
-    }
+    let table = table! { row in rows;
+        "DEVICE" => row.device,
+        "QUEUE" => format!("{} {}", row.kind, row.id),
+        "STATE" => or_dash(row.state),
+        "BACKLOG" => or_dash(row.send.or(row.completions)),
+        "RECEIVES" => or_dash(row.receive),
+        "TX/S" => or_dash(row.sent_per_second),
+        "RX/S" => or_dash(row.received_per_second),
+        "PID" => or_dash(row.owner.pid()),
+        "NAME" => name_cell(sample, row.owner),
+        "STALLED" if any_stalled => stall_cell(row.stalled),
+    };
     (table, rows.iter().map(queue_style).collect())
 }
 
@@ -88,31 +73,20 @@ fn queue_style(row: &QueueActivity<'_>) -> Option<Style> {
 }
 
 pub fn retries(sample: &Sample, rows: &[&QueueActivity<'_>]) -> Coloured {
-    let mut table = Table::new([
-        "DEVICE",
-        "QUEUE",
-        "TIMEOUTS/S",
-        "RESENT/S",
-        "NAKS-IN/S",
-        "NAKS-OUT/S",
-        "HISTORY",
-        "PID",
-        "NAME",
-    ]);
-    for row in rows {
-        let rates = row.retries_per_second.clone().unwrap_or_default();
-        table.row([
-            row.device.into(),
-            format!("{} {}", row.kind, row.id),
-            or_dash(rates.timeouts),
-            or_dash(rates.packets_resent),
-            naks_cell(rates.rnr_naks_received, rates.sequence_naks_received),
-            naks_cell(rates.rnr_naks_sent, rates.sequence_naks_sent),
-            sparkline(&row.retry_history),
-            or_dash(row.owner.pid()),
-            name_cell(sample, row.owner),
-        ]);
-    }
+    let rates = rows
+        .iter()
+        .map(|row| row.retries_per_second.clone().unwrap_or_default());
+    let table = table! { (row, rates) in rows.iter().zip(rates);
+        "DEVICE" => row.device,
+        "QUEUE" => format!("{} {}", row.kind, row.id),
+        "TIMEOUTS/S" => or_dash(rates.timeouts),
+        "RESENT/S" => or_dash(rates.packets_resent),
+        "NAKS-IN/S" => naks_cell(rates.rnr_naks_received, rates.sequence_naks_received),
+        "NAKS-OUT/S" => naks_cell(rates.rnr_naks_sent, rates.sequence_naks_sent),
+        "HISTORY" => sparkline(&row.retry_history),
+        "PID" => or_dash(row.owner.pid()),
+        "NAME" => name_cell(sample, row.owner),
+    };
     let style = |row: &&QueueActivity<'_>| {
         let now = row.retries_per_second.as_ref().map(RetryRates::total);
         (now > Some(0)).then_some(Style::Warning)

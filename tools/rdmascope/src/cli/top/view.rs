@@ -5,9 +5,9 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use crate::analysis::activity::{Frame, OwnerActivity, QueueActivity};
-use crate::analysis::rates::Throughput;
 use crate::model::Sample;
+use crate::views::activity::{Frame, OwnerActivity, QueueActivity};
+use crate::views::rates::Throughput;
 use crate::world::select::OwnerFilter;
 use crate::{text, Result};
 
@@ -20,10 +20,8 @@ const HEADING_LINES: usize = 2;
 /// The title, the keys, and the headings of the owners and the queues.
 const FIXED_LINES: usize = 2 + 2 * HEADING_LINES;
 
-/// A line of text, and its colour if it has one.
 pub type Line = (String, Option<Style>);
 
-/// What the user has chosen to see.
 pub struct View {
     host: String,
     filter: OwnerFilter,
@@ -68,7 +66,6 @@ impl View {
         })
     }
 
-    /// What the keys do now.
     pub fn keys(&self) -> String {
         format!(
             "q quit  space {}  s sort by {}  arrows scroll",
@@ -142,7 +139,6 @@ impl View {
     }
 }
 
-/// The rows of each table.
 struct Parts<'a> {
     /// The devices, and the owners that move any bytes, the busiest first.
     traffic: Vec<(String, Throughput)>,

@@ -29,7 +29,6 @@ const ARROW: &str = "  -> ";
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 10;
 
-/// Prints one finding by itself.
 pub fn print_one(incident: &Incident, out: &mut Output) -> io::Result<()> {
     Report { all: false, out }.finding(incident, FINDING)
 }

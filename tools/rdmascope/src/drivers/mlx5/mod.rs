@@ -75,7 +75,6 @@ const CQ_OVERFLOW: u32 = 9;
 /// The `rq_type` of a QP that has a receive queue of its own.
 const OWN_RQ: u32 = 0;
 
-/// The driver.
 pub struct Mlx5;
 
 const QUIRKS: Quirks = Quirks {

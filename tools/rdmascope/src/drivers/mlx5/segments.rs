@@ -55,7 +55,6 @@ pub fn resource(dump: &[u8]) -> Result<(u32, &[u8]), Box<str>> {
     }
 }
 
-/// A dump of nothing but that.
 pub fn dump(index: u32, output: &[u8]) -> Vec<u8> {
     const RESOURCE: u16 = 1;
     let head = |bytes: usize, kind: u16| [(bytes / 4) as u16, kind].map(u16::to_be_bytes).concat();

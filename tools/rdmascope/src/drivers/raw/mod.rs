@@ -20,19 +20,16 @@ pub const KINDS: [ObjectKind; 4] = [
 /// The bytes that a driver gave for one object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Raw {
-    /// The device's name.
     pub device: String,
     /// The kind of object and its id. Stock `rdma` saves neither, but an rxe record has both.
     pub object: Option<(ObjectKind, u32)>,
     /// Who holds the object, which stock `rdma` does not save either.
     pub owner: Option<Owner>,
-    /// The record.
     pub bytes: Bytes,
 }
 
 /// What a record turns out to be.
 pub enum Contents<'a> {
-    /// One of rxe's.
     Rxe(Outline<'a>),
     /// Another driver's, whose format only its vendor knows.
     Opaque,
@@ -68,7 +65,6 @@ impl Raw {
         Some((driver.quirks().card_records?, decoded))
     }
 
-    /// Decodes it.
     pub fn contents(&self) -> Contents<'_> {
         match Record::parse(&self.bytes) {
             Ok(record) => Contents::Rxe(Outline::new(&record)),
@@ -80,7 +76,6 @@ impl Raw {
 
 /// A record, with the format and the context of a card's that is believed.
 pub struct Shown<'a> {
-    /// The record.
     pub raw: &'a Raw,
     /// Its format and context.
     pub card: Option<(&'static str, Context<'a>)>,
@@ -123,7 +118,6 @@ impl Serialize for Shown<'_> {
     }
 }
 
-/// Every record in `sample`.
 pub fn from_sample(sample: &Sample) -> Vec<Raw> {
     fn add<T: Object>(all: &mut Vec<Raw>, device: &Device, raw: fn(&T) -> &Option<Bytes>) {
         all.extend(T::of(device).iter().filter_map(|object| {

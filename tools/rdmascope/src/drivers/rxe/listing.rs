@@ -9,7 +9,6 @@ use crate::model::{Bytes, Device, Qp, RingQueue, Srq};
 use crate::wire::{self, Queue, Record, SlotState, Wqe};
 use crate::{Error, Result};
 
-/// Which slots to list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slots {
     /// Those whose work has not completed, the oldest first.
@@ -18,7 +17,6 @@ pub enum Slots {
     Range {
         /// The first, taken modulo the number of slots.
         index: u32,
-        /// How many.
         count: u32,
     },
 }
@@ -26,7 +24,6 @@ pub enum Slots {
 /// A ring, and the slots of it that were asked for.
 #[derive(Clone, Debug, Serialize)]
 pub struct Listing<'a> {
-    /// The device's name.
     pub device: &'a str,
     /// The QPN, or the SRQ's id.
     pub id: u32,
@@ -35,7 +32,7 @@ pub struct Listing<'a> {
     /// The ring's header, with the slots as its children.
     #[serde(flatten)]
     pub node: Node<'a>,
-    /// The same header, typed.
+    /// The ring's header, typed.
     #[serde(skip)]
     pub ring: wire::Ring,
 }
@@ -82,7 +79,6 @@ pub fn raw_record(device: &Device, queue: RingQueue, id: u32) -> Option<&Bytes> 
     }
 }
 
-/// Decodes such a record.
 pub fn decode(raw: &Bytes) -> Result<Record<'_>> {
     Record::parse(raw)
         .map_err(|error| Error::new(format!("the raw record cannot be decoded: {error}")))

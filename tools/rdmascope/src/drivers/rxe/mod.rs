@@ -25,7 +25,6 @@ pub const NAME: &str = "rxe";
 /// The module that gives its details.
 pub const MODULE: &str = "rdma_rxe_info";
 
-/// The driver.
 pub struct Rxe;
 
 impl Driver for Rxe {

@@ -10,27 +10,23 @@ use crate::wire::{Destination, RawSection, Record, Ring, Section, Sge, Value, Wq
 /// The sections of a record, sorted by their place in it.
 #[derive(Clone, Debug, Default)]
 pub struct Outline<'a> {
-    /// Those that describe the object.
+    /// The sections that describe the object.
     pub sections: Vec<Node<'a>>,
-    /// Its rings.
     pub rings: Vec<Node<'a>>,
-    /// Those that are newer than this reader, or have nothing to belong to.
+    /// The sections that are newer than this reader, or have nothing to belong to.
     pub unknown: Vec<RawSection<'a>>,
 }
 
 /// A known section and those that belong to it.
 #[derive(Clone, Debug)]
 pub struct Node<'a> {
-    /// The section's name.
     pub name: &'static str,
-    /// The section.
     pub section: RawSection<'a>,
     /// A ring's work requests, or a work request's SGEs and then a datagram's destination.
     pub children: Vec<Node<'a>>,
 }
 
 impl<'a> Outline<'a> {
-    /// Sorts the sections of `record`.
     pub fn new(record: &Record<'a>) -> Self {
         let mut outline = Self::default();
         for section in record.sections() {

@@ -30,7 +30,7 @@ pub fn facts(fields: Fields, listed: &QpFacts) -> QpFacts {
         path: path(fields),
         requester: requester(fields),
         responder: responder(fields),
-        // Likewise, the one that gives the time leaves the counters out only if they are all 0.
+        // A module that gives the time leaves the counters out only if they are all 0.
         traffic: state_since_ns.map(|_| past::traffic(fields).unwrap_or_default()),
         drops: past::drops(fields).map(Box::new),
         unmapped_use: past::unmapped_use(fields).map(Box::new),

@@ -7,9 +7,8 @@
 pub struct CompletionFacts {
     /// Successful receives among its oldest completions.
     pub receives: Option<u32>,
-    /// The QP of the oldest of those.
+    /// The QP of the oldest successful receive.
     pub receiving_qpn: Option<u32>,
-    /// Which completion raises the next event.
     pub armed: Option<Armed>,
     /// Its completion channel, if it is known to have one.
     pub channel: Option<Channel>,
@@ -20,18 +19,14 @@ pub struct CompletionFacts {
 /// Which completion raises a CQ's next event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Armed {
-    /// None.
     No,
-    /// The next that is solicited, or has failed.
+    /// The next completion that is solicited, or has failed.
     Solicited,
-    /// The next.
     Next,
 }
 
-/// A completion channel.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Channel {
-    /// Whether it holds events that have not been read.
     pub has_events: bool,
     /// Whether a thread is in `read`, `poll` or `select` on it.
     pub has_sleeper: bool,
@@ -42,14 +37,12 @@ pub struct Channel {
 /// What a device says of a CQ whose overruns it does not count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CqCondition {
-    /// It works.
     Sound,
     /// Its producer is further ahead of its consumer than it has entries.
     Lapped,
     /// The card holds it to be in error, as after an overrun or a failed write to it.
     Failed,
-    /// Its owner was sent the event `CQ_ERR`, which has the same two causes.
+    /// Its owner was sent the event `CQ_ERR`, as after an overrun or a failed write to it.
     RaisedError,
-    /// The card says that it has overflowed.
     Overflowed,
 }

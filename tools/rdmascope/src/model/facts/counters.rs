@@ -12,7 +12,6 @@ pub enum PortEvent {
     NoReceive,
     /// An RNR NAK came: the peer had no receive.
     RnrNak,
-    /// An ACK timer expired.
     Timeout,
     /// A QP ran out of `retry_cnt`.
     GaveUp,
@@ -20,7 +19,6 @@ pub enum PortEvent {
     GaveUpOnRnr,
     /// A request was refused for its key, range or access.
     Refused,
-    /// A request came out of sequence.
     OutOfSequence,
     /// A sequence NAK came: the peer missed a request.
     SequenceNak,
@@ -32,13 +30,10 @@ pub enum PortEvent {
     Paused,
     /// A good frame came, and was discarded.
     Discard,
-    /// The link went down.
     LinkDown,
     /// A symbol or a frame was damaged, or the link had to be retrained.
     LinkError,
-    /// A packet was sent.
     PacketSent,
-    /// A packet came.
     PacketReceived,
     /// Four bytes were sent.
     WordSent,

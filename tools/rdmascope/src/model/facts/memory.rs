@@ -4,7 +4,6 @@
 
 use crate::model::AccessFlags;
 
-/// A memory region.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MrFacts {
     /// Whether it is paged in as it is used, and so pins nothing.
@@ -16,30 +15,24 @@ pub struct MrFacts {
 /// An access to memory that failed its check, as things were at that moment.
 #[derive(Clone, Copy, Debug)]
 pub struct RefusedAccess {
-    /// The check that it failed.
     pub check: MemoryCheck,
     /// Whether a peer's request named the key. Otherwise one of the QP's own work requests did.
     pub remote: bool,
-    /// The key.
     pub key: Option<u32>,
-    /// The address of the first byte.
     pub address: Option<u64>,
-    /// The bytes asked for.
     pub length: Option<u64>,
     /// The flags that it takes.
     pub needs: Option<AccessFlags>,
-    /// The id of the QP's PD.
     pub pd: Option<u32>,
     /// What the key led to, if anything.
     pub region: Option<Region>,
 }
 
-/// A check of an access to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemoryCheck {
     /// No MR or window has the key.
     UnknownKey,
-    /// One had it, and has since been invalidated, or given another key.
+    /// An MR or a window had the key, and has since been invalidated or given another.
     StaleKey,
     /// It belongs to another PD.
     OtherPd,
@@ -60,13 +53,9 @@ pub struct Region {
     pub mr: Option<u32>,
     /// Whether the key is a window's. The other facts are then the window's too.
     pub is_window: bool,
-    /// The id of its PD.
     pub pd: Option<u32>,
-    /// The address of its first byte.
     pub address: Option<u64>,
-    /// Its bytes.
     pub length: Option<u64>,
-    /// What it allows.
     pub access: Option<AccessFlags>,
 }
 
@@ -77,6 +66,6 @@ pub struct UnmappedUse {
     pub count: u64,
     /// The id of the MR, the last time.
     pub mr: Option<u32>,
-    /// The address, likewise.
+    /// The address that it used the last time.
     pub address: Option<u64>,
 }

@@ -23,17 +23,14 @@ pub use memory::*;
 pub use quirks::*;
 pub use traffic::*;
 
-/// How full a queue is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Fill {
     /// Outstanding work requests, or completions not yet polled.
     pub depth: u64,
-    /// The most that it can hold.
     pub capacity: u64,
 }
 
 impl Fill {
-    /// Whether it has no room for another entry.
     pub fn is_full(self) -> bool {
         self.capacity > 0 && self.depth >= self.capacity
     }
@@ -48,7 +45,6 @@ impl fmt::Display for Fill {
 /// A queue of work requests or of completions.
 #[derive(Clone, Debug, Default)]
 pub struct QueueFacts {
-    /// How full it is.
     pub fill: Option<Fill>,
     /// The most that it can hold, where only that is known.
     pub capacity: Option<u32>,
@@ -63,7 +59,6 @@ pub struct QueueFacts {
 }
 
 impl QueueFacts {
-    /// The entries that it holds.
     pub fn depth(&self) -> Option<u64> {
         self.fill.map(|fill| fill.depth)
     }
@@ -83,50 +78,37 @@ impl QueueFacts {
 /// The part of a ring that has been written over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Damage {
-    /// Its header.
     Header,
-    /// The slot with this index.
     Slot(u32),
 }
 
-/// A queue pair.
 #[derive(Clone, Debug, Default)]
 pub struct QpFacts {
     /// Its state when the other facts were read.
     pub state: Option<QpState>,
     /// When it was made or its owner last changed its state, in nanoseconds since 1970.
     pub state_since_ns: Option<u64>,
-    /// Its send queue.
     pub send_queue: QueueFacts,
     /// Its receive queue, of which nothing is known if it uses an SRQ.
     pub receive_queue: QueueFacts,
-    /// The id of its send CQ.
     pub send_cq: Option<u32>,
-    /// The id of its receive CQ.
     pub receive_cq: Option<u32>,
     /// The id of its SRQ, if it is known to have one.
     pub srq: Option<u32>,
-    /// What a peer may do through it.
     pub access: Option<AccessFlags>,
     /// The Q_Key of a datagram QP.
     pub qkey: Option<u32>,
-    /// The memory that its rings take.
     pub ring_bytes: Option<u64>,
-    /// Where its packets go.
     pub path: Path,
-    /// The side that sends.
     pub requester: Requester,
-    /// The side that executes a peer's requests.
     pub responder: Responder,
-    /// Its counters.
     pub traffic: Option<Traffic>,
     /// What it has dropped. If `traffic` is known and this is not, nothing.
     pub drops: Option<Box<Drops>>,
-    /// Its use of memory that is no longer mapped. Likewise.
+    /// Its use of memory that is no longer mapped. If `traffic` is known and this is not, none.
     pub unmapped_use: Option<Box<UnmappedUse>>,
     /// Whether it has had an error. One in ERR that has not was put there by its owner.
     pub has_failed: Option<bool>,
-    /// That error.
     pub first_error: Option<Box<FirstError>>,
     /// Why the driver's record of it, which would have told more, cannot be decoded.
     pub undecodable: Option<Box<str>>,
@@ -135,19 +117,15 @@ pub struct QpFacts {
 /// Where a connected QP's packets go. An IPv4 address is IPv4-mapped.
 #[derive(Clone, Debug, Default)]
 pub struct Path {
-    /// Its own GID.
     pub source: Option<Ipv6Addr>,
-    /// The index of that in its port's table.
+    /// The index of `source` in its port's table.
     pub source_index: Option<u8>,
-    /// Its peer's GID.
     pub destination: Option<Ipv6Addr>,
     /// Its peer's LID, if it has no GID for it.
     pub destination_lid: Option<u16>,
-    /// Its peer's QPN.
     pub remote_qpn: Option<u32>,
     /// The path MTU, in bytes.
     pub mtu: Option<u32>,
-    /// Its port's active MTU.
     pub port_mtu: Option<u32>,
     /// The MTU of the network device that carries its packets as UDP.
     pub netdev_mtu: Option<u32>,
@@ -162,21 +140,16 @@ pub struct Requester {
     pub next_psn: Option<u32>,
     /// The oldest PSN not yet acknowledged.
     pub unacked_psn: Option<u32>,
-    /// The `timeout` attribute.
     pub timeout: Option<u8>,
     /// The `retry_cnt` attribute, and what is left of it.
     pub retries: Option<Retries>,
     /// The `rnr_retry` attribute, and what is left of it.
     pub rnr_retries: Option<Retries>,
-    /// The `max_rd_atomic` attribute.
     pub max_rd_atomic: Option<u32>,
     /// Times that the ACK timer has expired.
     pub timeouts: Option<u64>,
-    /// RNR NAKs received.
     pub rnr_naks: Option<u64>,
-    /// Sequence NAKs received.
     pub sequence_naks: Option<u64>,
-    /// What it has stopped to wait for.
     pub waits: Option<Waits>,
     /// Whether it is running, or due to run.
     pub running: Option<bool>,
@@ -197,17 +170,14 @@ impl Requester {
     }
 }
 
-/// A limit on retries.
 #[derive(Clone, Copy, Debug)]
 pub struct Retries {
-    /// The limit.
     pub limit: u8,
-    /// How many are left.
     pub left: Option<u8>,
 }
 
 impl Retries {
-    /// A limit of which no more is known.
+    /// A limit whose remainder is unknown.
     pub fn of(limit: u8) -> Self {
         Self { limit, left: None }
     }
@@ -225,7 +195,6 @@ pub struct Waits {
     pub read_limit: bool,
     /// The delay that an RNR NAK asked for.
     pub rnr_timer: bool,
-    /// Anything else.
     pub other: bool,
 }
 
@@ -236,13 +205,10 @@ pub struct Responder {
     pub start_psn: Option<u32>,
     /// The PSN that it expects next.
     pub expected_psn: Option<u32>,
-    /// The `max_dest_rd_atomic` attribute.
     pub max_dest_rd_atomic: Option<u8>,
     /// Messages completed: the MSN.
     pub messages: Option<u32>,
-    /// RNR NAKs sent.
     pub rnr_naks: Option<u64>,
-    /// Sequence NAKs sent.
     pub sequence_naks: Option<u64>,
     /// Whether it has sent a sequence NAK, and still awaits the expected PSN.
     pub awaits_resend: Option<bool>,
@@ -250,23 +216,18 @@ pub struct Responder {
     pub busy: Option<bool>,
 }
 
-/// A work request.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WorkRequest {
     /// A send's operation. A receive has none.
     pub opcode: Option<Opcode>,
-    /// Its bytes.
     pub length: Option<u32>,
-    /// The owner's cookie.
     pub wr_id: Option<u64>,
 }
 
 /// The error that moved a QP to ERR.
 #[derive(Clone, Copy, Debug)]
 pub struct FirstError {
-    /// The completion status.
     pub status: CompletionStatus,
-    /// Where it arose.
     pub origin: Option<ErrorOrigin>,
     /// When, in nanoseconds since 1970.
     pub time_ns: Option<u64>,
@@ -280,31 +241,24 @@ pub struct FirstError {
     pub access: Option<RefusedAccess>,
 }
 
-/// Where a QP's error arose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorOrigin {
-    /// In sending.
     Requester,
-    /// In executing a peer's request.
     Responder,
-    /// In the link, which went down.
     Link,
 }
 
 /// A completion queue, or a shared receive queue.
 #[derive(Clone, Debug, Default)]
 pub struct SharedQueueFacts {
-    /// Its entries.
     pub queue: QueueFacts,
-    /// The memory that its ring takes.
     pub ring_bytes: Option<u64>,
     /// Completions that a CQ has lost because it was full.
     pub overruns: Option<u64>,
     /// Whether a CQ has failed, where its overruns are not counted.
     pub condition: Option<CqCondition>,
-    /// What else is known of a CQ.
     pub completions: CompletionFacts,
-    /// As of a QP.
+    /// Why the driver's record of it cannot be decoded.
     pub undecodable: Option<Box<str>>,
 }
 
@@ -319,12 +273,8 @@ impl SharedQueueFacts {
 /// The facts of a device's objects, each list in the order of the device's own.
 #[derive(Clone, Debug, Default)]
 pub struct DeviceFacts {
-    /// Of its QPs.
     pub qps: Vec<QpFacts>,
-    /// Of its CQs.
     pub cqs: Vec<SharedQueueFacts>,
-    /// Of its SRQs.
     pub srqs: Vec<SharedQueueFacts>,
-    /// Of its MRs.
     pub mrs: Vec<MrFacts>,
 }

@@ -38,12 +38,11 @@ pub struct Quirks {
     pub header_room: Option<u32>,
     /// The names of its ports' counters. A `*` stands for any text.
     pub counters: &'static [(PortEvent, &'static str)],
-    /// The names of those that can also fall.
+    /// The names of the counters that can also fall.
     pub gauges: &'static [&'static str],
 }
 
 impl Quirks {
-    /// Those of a driver that has none.
     pub const NONE: Self = Self {
         lists_every_qp: false,
         endless_retry_count: None,
@@ -73,9 +72,9 @@ pub enum Obstacle {
     NotRoot,
     /// It was inside a user namespace, where no capability counts.
     UserNamespace,
-    /// This module would give them.
+    /// This module would give the facts.
     ModuleNotLoaded(&'static str),
-    /// It would, but the kernel does not have it.
+    /// This module would give the facts, but the kernel does not have it.
     ModuleNotInstalled(&'static str),
     /// The kernel should have given them, and did not.
     QueryFailed,

@@ -2,14 +2,12 @@
 
 //! What a QP has carried, repeated and dropped. The counters only grow.
 
-/// The counters of a QP.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traffic {
     /// Bytes of payload that it has sent, in requests and in read responses, each counted once.
     pub bytes_sent: u64,
-    /// Bytes of payload that it has taken, likewise.
+    /// Bytes of payload that it has taken. A repeat is not counted.
     pub bytes_received: u64,
-    /// Request packets sent, those sent again included.
     pub packets_sent: u64,
     /// Request packets sent again, for any reason.
     pub packets_resent: u64,
@@ -34,7 +32,6 @@ pub enum DropReason {
     State,
     /// It came from or to another address than the connection's, or is for another transport.
     Stranger,
-    /// Its checksum was wrong.
     Checksum,
     /// An earlier packet of an unreliable connection's message was lost.
     Sequence,
@@ -46,25 +43,21 @@ pub enum DropReason {
     Oversize,
 }
 
-/// What a QP has dropped.
 #[derive(Clone, Debug, Default)]
 pub struct Drops {
     /// The count of each reason that has occurred.
     pub counts: Vec<(DropReason, u64)>,
-    /// The latest.
     pub last: Option<LastDrop>,
 }
 
-/// The latest packet that a QP dropped.
 #[derive(Clone, Copy, Debug)]
 pub struct LastDrop {
-    /// Why.
     pub reason: DropReason,
     /// Whether the QP has taken a message since or, after [`DropReason::Oversize`], sent one.
     pub delivered_since: bool,
     /// The QP that sent it, if it was a datagram.
     pub sender_qpn: Option<u32>,
-    /// Its Q_Key, likewise.
+    /// The Q_Key that it came with, if it was a datagram.
     pub qkey: Option<u32>,
     /// Bytes of payload in it. A datagram's GRH is not counted.
     pub length: Option<u32>,

@@ -11,8 +11,8 @@ use std::slice;
 use super::facts;
 use crate::drivers::{self, Basis};
 use crate::model::{Event, Snapshot};
-use crate::rules::destroyed;
 use crate::sources::rxe_failed::{self, Destroyed, Store};
+use crate::world::destroyed;
 use crate::{sources, Result};
 
 /// The diagnosis of each that went after `boot_ns`, and how many the module has ever dropped.

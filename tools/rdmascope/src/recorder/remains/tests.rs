@@ -26,7 +26,7 @@ fn gave_up() -> Vec<u8> {
     hex::decode(text.replace('\n', "")).unwrap()
 }
 
-/// That QP or, as number 20, its peer, with another error.
+/// QP 19 or, as number 20, its peer, with another error.
 fn failed(qpn: u32, change: impl FnOnce(&mut FirstError, &mut wire::Path)) -> Vec<u8> {
     let stored = gave_up();
     let record = Record::parse(&stored).unwrap();

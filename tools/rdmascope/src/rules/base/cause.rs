@@ -38,7 +38,6 @@ pub enum Tag {
     Precursor,
 }
 
-/// Something that can be wrong.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Cause {
     /// Its identifier. Scripts match on it, so it never changes.

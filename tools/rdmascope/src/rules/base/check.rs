@@ -6,63 +6,49 @@ use std::fmt;
 
 use crate::model::QpView;
 
-/// What is looked for, in the order in which it is listed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Check {
-    Lists,
-    Ports,
-    Errors,
-    Sends,
-    Receives,
-    Completions,
-    Rings,
-    Peers,
-    Listeners,
-    Polling,
-    Setup,
-    Pace,
-    Drops,
-    Addresses,
-    Memory,
-    Limits,
-    Progress,
-    Overruns,
-    /// One that only its own family knows of, by its identifier.
-    Own(&'static str),
+/// What is looked for. Checks are listed by their place, and then by their identifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Check {
+    place: u8,
+    /// Scripts match on it, so it never changes.
+    pub id: &'static str,
 }
 
 impl Check {
-    /// Its identifier, which never changes.
-    pub fn id(self) -> &'static str {
-        match self {
-            Self::Lists => "lists",
-            Self::Ports => "ports",
-            Self::Errors => "errors",
-            Self::Sends => "sends",
-            Self::Receives => "receives",
-            Self::Completions => "completions",
-            Self::Rings => "rings",
-            Self::Peers => "peers",
-            Self::Listeners => "listeners",
-            Self::Polling => "polling",
-            Self::Setup => "setup",
-            Self::Pace => "pace",
-            Self::Drops => "drops",
-            Self::Addresses => "addresses",
-            Self::Memory => "memory",
-            Self::Limits => "limits",
-            Self::Progress => "progress",
-            Self::Overruns => "overruns",
-            Self::Own(id) => id,
-        }
+    pub const LISTS: Self = Self::at(0, "lists");
+    pub const PORTS: Self = Self::at(1, "ports");
+    pub const ERRORS: Self = Self::at(2, "errors");
+    pub const SENDS: Self = Self::at(3, "sends");
+    pub const RECEIVES: Self = Self::at(4, "receives");
+    pub const COMPLETIONS: Self = Self::at(5, "completions");
+    pub const RINGS: Self = Self::at(6, "rings");
+    pub const PEERS: Self = Self::at(7, "peers");
+    pub const LISTENERS: Self = Self::at(8, "listeners");
+    pub const POLLING: Self = Self::at(9, "polling");
+    pub const SETUP: Self = Self::at(10, "setup");
+    pub const PACE: Self = Self::at(11, "pace");
+    pub const DROPS: Self = Self::at(12, "drops");
+    pub const ADDRESSES: Self = Self::at(13, "addresses");
+    pub const MEMORY: Self = Self::at(14, "memory");
+    pub const LIMITS: Self = Self::at(15, "limits");
+    pub const PROGRESS: Self = Self::at(16, "progress");
+    pub const OVERRUNS: Self = Self::at(17, "overruns");
+
+    const fn at(place: u8, id: &'static str) -> Self {
+        Self { place, id }
+    }
+
+    /// A check that only its own family knows of.
+    pub const fn own(id: &'static str) -> Self {
+        Self::at(u8::MAX, id)
     }
 
     /// Whether passing `qp` shows that the check can see. Most pass a QP that has no connection
     /// without a look, and polling is of CQs.
     pub fn is_tested_by(self, qp: QpView) -> bool {
         match self {
-            Self::Errors | Self::Drops | Self::Rings => true,
-            Self::Polling => false,
+            Self::ERRORS | Self::DROPS | Self::RINGS => true,
+            Self::POLLING => false,
             _ => qp.is_connected(),
         }
     }

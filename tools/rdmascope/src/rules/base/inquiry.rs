@@ -60,7 +60,6 @@ impl<'a> Deref for Inquiry<'a> {
 }
 
 impl<'a> Inquiry<'a> {
-    /// Shows `part` to every rule.
     pub fn examine(&self, part: Part<'_, 'a>) {
         self.rules
             .iter()
@@ -73,7 +72,6 @@ impl<'a> Inquiry<'a> {
             .find_map(|rule| (rule.explain)(self, question))
     }
 
-    /// What is wrong with the port of `qp`.
     pub fn outage_under(&self, qp: QpView<'a>) -> Option<Observation<'a>> {
         self.ask(Question::Outage(qp.device, qp.object.port?))
     }
@@ -105,7 +103,6 @@ impl<'a> Inquiry<'a> {
         self.log.borrow_mut().observe(seen, true);
     }
 
-    /// The earliest finding that names `it`.
     pub fn finding_about(&self, it: Named) -> Option<Known<'a>> {
         self.log.borrow().known(&it.into(), false)
     }

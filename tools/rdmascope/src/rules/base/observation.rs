@@ -152,7 +152,6 @@ impl<'a> Observation<'a> {
         self.only_likely_if(true)
     }
 
-    /// Makes it a consequence of `cause`, if there is one.
     pub fn because(mut self, cause: impl Into<Option<Self>>) -> Self {
         if let Some(cause) = cause.into() {
             self.edge = Some(Box::new(Edge::Because(cause)));

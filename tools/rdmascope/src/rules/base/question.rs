@@ -74,7 +74,6 @@ pub enum Question<'t, 'a> {
 /// A sign that a recorded QP failed, from the plainest to the vaguest.
 pub struct FailureSign<'t, 'a> {
     pub kind: SignKind<'t, 'a>,
-    /// When it was seen.
     pub at: u64,
 }
 

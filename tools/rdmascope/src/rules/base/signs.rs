@@ -51,7 +51,11 @@ impl<'a> Inquiry<'a> {
     }
 
     /// What `sign` says of `it`.
-    pub fn state(&self, it: &Connection, sign: &FailureSign<'_, 'a>) -> Option<Observation<'a>> {
+    pub fn observation_of(
+        &self,
+        it: &Connection,
+        sign: &FailureSign<'_, 'a>,
+    ) -> Option<Observation<'a>> {
         match &sign.kind {
             SignKind::Diagnosed(known) => Some(known.root.clone()),
             _ => Some(

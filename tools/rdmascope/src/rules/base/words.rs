@@ -107,7 +107,6 @@ pub fn first_error(error: &FirstError) -> String {
     text
 }
 
-/// What the send queue of `qp` holds.
 pub fn backlog(qp: QpView) -> Option<Sentence> {
     let (depth, interval) = (qp.now.send_queue.depth()?, qp.device.interval());
     let oldest = qp.now.requester.oldest.as_deref();

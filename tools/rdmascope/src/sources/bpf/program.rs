@@ -52,7 +52,6 @@ pub fn map(object: &Object, name: &str) -> Result<MapHandle> {
     Ok(MapHandle::try_from(&map)?)
 }
 
-/// The struct at the start of `bytes`.
 pub fn read<T: Plain + Default>(bytes: &[u8]) -> Option<T> {
     let mut value = T::default();
     value.copy_from_bytes(bytes).ok().map(|()| value)
@@ -90,7 +89,6 @@ impl<T: 'static> Records<T> {
         self.map.as_fd()
     }
 
-    /// Up to `most` of the oldest.
     pub fn take(&self, most: usize) -> Vec<T> {
         self.ring.consume_raw_n(most);
         self.parsed.try_iter().collect()

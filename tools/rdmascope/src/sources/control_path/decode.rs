@@ -3,7 +3,6 @@
 //! From the probes' records to events.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use super::record::bpf::{self, kind};
 use super::record::Record;
@@ -12,7 +11,7 @@ use crate::model::{
     QpAttrMask, QpChange, Reason, Route, Users, What,
 };
 use crate::sources::bpf::program::gid;
-use crate::sources::proc::processes::CAP_IPC_LOCK;
+use crate::sources::{proc::processes::CAP_IPC_LOCK, sockaddr};
 
 /// `RDMA_CORE_CAP_ETH_AH`.
 const IS_ROCE: u32 = 0x2000;
@@ -51,8 +50,8 @@ pub fn what(record: &Record) -> Option<What> {
             name: event.name.into(),
             status: event.status,
             id: event.id,
-            source: socket_address(&event.source),
-            destination: socket_address(&event.destination),
+            source: sockaddr::parse(&event.source),
+            destination: sockaddr::parse(&event.destination),
         })),
         kind::GID => {
             let it: bpf::gid_change = record.body();
@@ -215,15 +214,6 @@ fn change(it: &bpf::modification) -> QpChange {
         sgid: gid(it.route.sgid).filter(|_| is_global),
         dgid: gid(it.route.dgid).filter(|_| is_global),
         attributes: named(given.map(|(_, name, value)| (name, value)).chain(index)),
-    }
-}
-
-fn socket_address(bytes: &[u8; 28]) -> Option<SocketAddr> {
-    let port = u16::from_be_bytes([bytes[2], bytes[3]]);
-    match u16::from_ne_bytes([bytes[0], bytes[1]]).into() {
-        libc::AF_INET => Some((Ipv4Addr::from(*bytes[4..].first_chunk::<4>()?), port).into()),
-        libc::AF_INET6 => Some((Ipv6Addr::from(*bytes[8..].first_chunk::<16>()?), port).into()),
-        _ => None,
     }
 }
 

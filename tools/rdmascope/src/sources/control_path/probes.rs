@@ -21,7 +21,6 @@ const OPTIONAL: [&str; 3] = [
 ];
 const BIRTHS_AT_ONCE: u32 = 1024;
 
-/// The probes, attached.
 pub struct Probes {
     _links: Vec<Link>,
     pub records: Records<Record>,

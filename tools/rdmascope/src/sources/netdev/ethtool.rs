@@ -84,7 +84,6 @@ impl Drop for Fenced {
     }
 }
 
-/// Those statistics of `netdev` whose name is `wanted`.
 pub fn statistics(netdev: &str, wanted: fn(&str) -> bool) -> io::Result<Vec<(String, u64)>> {
     let via = socket(AddressFamily::UNIX, SocketType::DGRAM, None)?;
     let (mut names, mut values) = (Fenced::new()?, Fenced::new()?);

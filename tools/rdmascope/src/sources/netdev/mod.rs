@@ -28,7 +28,7 @@ impl Source for Netdevs {
                 port.netdev_counters
                     .extend(count.map(|count| (file.into(), count)));
             }
-            match ethtool::statistics(name, tells_of_congestion) {
+            match ethtool::statistics(name, counts_congestion) {
                 Ok(statistics) => port.netdev_counters.extend(statistics),
                 Err(error)
                     if matches!(error.raw_os_error(), Some(libc::EOPNOTSUPP | libc::ENODEV)) => {}
@@ -47,8 +47,8 @@ pub(super) fn describe(name: String) -> Netdev {
     Netdev { name, mtu }
 }
 
-/// Of a card's thousands of statistics, those on what it was made to hold back or throw away.
-fn tells_of_congestion(name: &str) -> bool {
+/// Whether one of a card's thousands of statistics counts what it held back or threw away.
+fn counts_congestion(name: &str) -> bool {
     let words = ["pause", "pfc", "xoff", "discard", "drops"];
     name.contains("rx") && words.iter().any(|word| name.contains(word))
 }

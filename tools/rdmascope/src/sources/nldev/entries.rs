@@ -2,22 +2,18 @@
 
 //! From the entries of a dump to objects.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-
 use netlink_packet_core::{parse_i32, parse_i64};
 
-use super::netlink::{Attr, Fields};
+use super::netlink::Fields;
 use super::uapi::{attr, cmd};
 use crate::model::{Attributes, CmId, Context, Cq, Mr, Object, Owner, Pd, Qp, Sharer, Srq};
+use crate::sources::sockaddr;
 use crate::Result;
 
 /// A kind of object as nldev dumps it.
 pub trait Entry: Object {
-    /// The command that dumps it.
     const COMMAND: u16;
-    /// The attribute that holds the entries.
     const TABLE: u16;
-    /// The attribute that holds its id.
     const ID: u16;
 
     /// Reads one entry. Its owner is still a thread, or [`Owner::Unknown`].
@@ -58,24 +54,6 @@ fn driver(fields: &Fields<'_>) -> Result<Attributes> {
         }
         Ok(())
     })
-}
-
-/// Reads a `sockaddr_in`, `sockaddr_in6` or `sockaddr_ib`.
-fn socket_address(address: Attr<'_>) -> Option<SocketAddr> {
-    const AF_IB: i32 = 27;
-
-    fn at<const N: usize>(address: Attr<'_>, offset: usize) -> Option<[u8; N]> {
-        address.value.get(offset..)?.first_chunk().copied()
-    }
-
-    let (ip, port) = match i32::from(u16::from_ne_bytes(at(address, 0)?)) {
-        libc::AF_INET => (Ipv4Addr::from(at(address, 4)?).into(), at(address, 2)?),
-        libc::AF_INET6 => (Ipv6Addr::from(at(address, 8)?).into(), at(address, 2)?),
-        // The port is the low 16 bits of the service id.
-        AF_IB => (Ipv6Addr::from(at(address, 8)?).into(), at(address, 30)?),
-        _ => return None,
-    };
-    Some(SocketAddr::new(ip, u16::from_be_bytes(port)))
 }
 
 impl Entry for Context {
@@ -223,7 +201,7 @@ impl Entry for CmId {
     const ID: u16 = attr::RES_CM_IDN;
 
     fn parse(fields: &Fields<'_>) -> Result<Self> {
-        let address = |kind| fields.get(kind).and_then(socket_address);
+        let address = |kind| fields.get(kind).and_then(|it| sockaddr::parse(it.value));
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
             owner: owner(fields)?,

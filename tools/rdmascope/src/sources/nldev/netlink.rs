@@ -20,14 +20,12 @@ const BUFFER_SIZE: usize = 32 * 1024;
 const HEADER_SIZE: usize = 16;
 const NLMSGERR_ATTR_MSG: u16 = 1;
 
-/// A connection to the RDMA core's nldev interface.
 pub struct Connection {
     socket: Socket,
     buffer: Vec<u8>,
     sequence: u32,
 }
 
-/// A command and its attributes.
 #[derive(Clone)]
 pub struct Query {
     command: u16,
@@ -98,7 +96,6 @@ impl Connection {
         })
     }
 
-    /// Asks for one reply, and gives its attributes to `reply`.
     pub fn get(&mut self, query: &Query, reply: impl FnMut(Attr<'_>) -> Result<()>) -> Result<()> {
         self.exchange(query, 0, reply)
     }
@@ -245,7 +242,6 @@ impl<'a> Attr<'a> {
     }
 }
 
-/// The attributes of one message or entry, by type.
 pub struct Fields<'a> {
     nest: &'a [u8],
     /// Where each value starts and ends in `nest`, or zeros. Small, since every entry clears one.

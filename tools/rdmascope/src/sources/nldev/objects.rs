@@ -82,7 +82,6 @@ impl Collector<'_> {
             .u32(attr::RES_PDN, self.request.pd.filter(|_| in_pd))
     }
 
-    /// Runs a dump of `T`s and gives each entry to `each`.
     pub(super) fn entries<T: Entry>(
         &mut self,
         query: &Query,

@@ -23,8 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// How many of the objects that cannot be queried are named.
 const NAMED: usize = 4;
 
-/// What is at an id.
-enum Holder<T> {
+enum AtId<T> {
     Nothing,
     /// A QP or an rdma_cm id that has no port, and so cannot be asked for.
     Portless,
@@ -125,11 +124,11 @@ impl Collector<'_> {
                     None => break,
                 },
             };
-            match self.holder_of::<T>(device, &ports, id) {
-                Holder::Nothing => continue,
-                Holder::Portless => {}
-                Holder::Broken => broken.push(if is_ordinary { id } else { id & 1 }),
-                Holder::Object(object) => objects.push(object),
+            match self.look_up::<T>(device, &ports, id) {
+                AtId::Nothing => continue,
+                AtId::Portless => {}
+                AtId::Broken => broken.push(if is_ordinary { id } else { id & 1 }),
+                AtId::Object(object) => objects.push(object),
             }
             seen += 1;
             last = last.max(is_ordinary.then_some(id));
@@ -137,29 +136,24 @@ impl Collector<'_> {
         broken
     }
 
-    fn holder_of<T: Entry>(
-        &mut self,
-        device: &Device,
-        ports: &[Option<u32>],
-        id: u32,
-    ) -> Holder<T> {
+    fn look_up<T: Entry>(&mut self, device: &Device, ports: &[Option<u32>], id: u32) -> AtId<T> {
         for &port in ports {
             let query = Query::new(T::COMMAND)
                 .u32(attr::DEV_INDEX, device.index)
                 .u32(attr::PORT_INDEX, port)
                 .u32(T::ID, id);
-            let mut found = Holder::Nothing;
+            let mut found = AtId::Nothing;
             let asked = self.nldev.get(&query, |reply| {
-                found = Holder::Object(T::parse(&Fields::parse(reply)?)?);
+                found = AtId::Object(T::parse(&Fields::parse(reply)?)?);
                 Ok(())
             });
             self.probe.gather();
             match asked.map_err(|error| error.errno()) {
                 Ok(()) | Err(Some(libc::ENOENT)) => return found,
                 Err(Some(libc::EAGAIN)) => {}
-                Err(_) => return Holder::Broken,
+                Err(_) => return AtId::Broken,
             }
         }
-        Holder::Portless
+        AtId::Portless
     }
 }

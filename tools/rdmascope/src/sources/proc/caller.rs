@@ -19,13 +19,11 @@ fn status(pid: u32) -> Option<Status> {
     read_proc(pid, "status")
 }
 
-/// The parent of `pid`, then that one's, and so on.
 fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
     let parent = |&pid: &u32| Some(status(pid)?.ppid as u32);
     iter::successors(parent(&pid), parent).take_while(|&pid| pid != 0)
 }
 
-/// Whether the living process `pid` descends from this one.
 pub fn is_descendant(pid: u32) -> bool {
     ancestors(pid).any(|it| it == std::process::id())
 }

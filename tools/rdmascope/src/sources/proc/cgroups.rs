@@ -33,7 +33,6 @@ impl Hierarchy {
         }
     }
 
-    /// The text of one of a cgroup's files.
     fn read(&self, cgroup: &Path, file: &str) -> Option<String> {
         let (top, mount) = self.mount.as_ref()?;
         // A cgroup outside our cgroup namespace is not under our mount.
@@ -97,7 +96,6 @@ fn membership(memberships: &[ProcessCGroup], wanted: impl Fn(&[String]) -> bool)
     found.map(|it| it.pathname.clone())
 }
 
-/// A process's cgroup for `controller`.
 pub fn path(controller: &str, memberships: &[ProcessCGroup]) -> Option<String> {
     membership(memberships, |list| list.iter().any(|it| it == controller))
         .or_else(|| membership(memberships, <[_]>::is_empty))

@@ -17,7 +17,6 @@ pub fn proc_is_ours() -> bool {
         .is_some_and(|it| it.nspid.is_none_or(|pids| pids.len() == 1))
 }
 
-/// The process that `thread` belongs to.
 pub fn describe(thread: u32, freezer: &Hierarchy) -> Option<Process> {
     // Memory and cgroup are read from the thread: a first thread that has exited has neither.
     let status: Status = read_proc(thread, "status")?;

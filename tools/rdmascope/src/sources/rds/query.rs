@@ -21,12 +21,10 @@ pub(super) struct InfoOption<T, const SIZE: usize> {
     pub option: i32,
     /// What the records describe, for messages.
     pub subject: &'static str,
-    /// The module that provides them.
     pub module: &'static str,
     pub decode: fn(&[u8; SIZE]) -> T,
 }
 
-/// What one `getsockopt` call said.
 enum Reply {
     Records { each: usize, length: usize },
     NeedsLength(usize),

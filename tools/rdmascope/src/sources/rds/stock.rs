@@ -8,25 +8,19 @@ use super::{query::InfoOption, Info};
 use crate::text::from_c;
 use crate::Result;
 
-/// One of RDS's statistics.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Counter {
-    /// The kernel's name for it.
     pub name: String,
-    /// Its sum over all CPUs.
     pub value: u64,
 }
 
 /// A socket's addresses and buffers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Socket {
-    /// Where it is bound.
     pub bound: SocketAddr,
     /// Its default destination.
     pub connected: SocketAddr,
-    /// The size of its send buffer.
     pub send_buffer: u32,
-    /// The size of its receive buffer.
     pub receive_buffer: u32,
     /// Its inode, as in `/proc/PID/fd`.
     pub inode: u64,
@@ -35,62 +29,42 @@ pub struct Socket {
 /// The connection that all sockets share between two addresses, for one type of service.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Connection {
-    /// This end.
     pub local: IpAddr,
-    /// The other end.
     pub remote: IpAddr,
     /// The type of service, which the kernel gives for IPv4 only.
     pub tos: Option<u8>,
-    /// The transport's name.
     pub transport: String,
-    /// The next sequence number to send.
     pub next_tx: u64,
-    /// The next sequence number expected.
     pub next_rx: u64,
-    /// Whether a message is being sent.
     pub sending: bool,
-    /// Whether it is being set up.
     pub connecting: bool,
-    /// Whether it is up.
     pub connected: bool,
 }
 
-/// A queue of messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Queue {
     /// Arrived, and not yet read.
     Receive,
-    /// Not yet sent.
     Send,
     /// Sent, and not yet acknowledged.
     Retransmit,
 }
 
-/// A queued message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
-    /// This end.
     pub local: SocketAddr,
-    /// The other end.
     pub remote: SocketAddr,
-    /// The type of service.
     pub tos: u8,
-    /// Its sequence number.
     pub sequence: u64,
-    /// Its length.
     pub bytes: u32,
 }
 
-/// A TCP socket that carries a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TcpSocket {
-    /// This end.
     pub local: SocketAddr,
-    /// The other end.
     pub remote: SocketAddr,
     /// Bytes of the incoming message's header that have yet to arrive.
     pub header_remaining: u64,
-    /// Bytes of its data that have yet to arrive.
     pub data_remaining: u64,
     /// TCP's sequence number when the last message began.
     pub sent_next: u32,
@@ -103,42 +77,30 @@ pub struct TcpSocket {
 /// The IB side of a connection. The GIDs and sizes are zero while it is down.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IbConnection {
-    /// This end.
     pub local: IpAddr,
-    /// The other end.
     pub remote: IpAddr,
-    /// This end's GID.
     pub local_gid: Ipv6Addr,
-    /// The other end's GID.
     pub remote_gid: Ipv6Addr,
-    /// The size of the send ring.
     pub max_send_wr: u32,
-    /// The size of the receive ring.
     pub max_recv_wr: u32,
-    /// SGEs per send.
     pub max_send_sge: u32,
     /// The nominal number of MRs in the device's 1M pool.
     pub pool_mrs: u32,
     /// Pages per MR in that pool.
     pub pool_pages: u32,
-    /// The type of service.
     pub tos: u8,
-    /// The service level.
     pub sl: u8,
 }
 
 impl Info {
-    /// The statistics of RDS and of its loaded transports.
     pub fn counters(&self) -> Result<Vec<Counter>> {
         self.read(&COUNTERS)
     }
 
-    /// Every socket, this one included.
     pub fn sockets(&self) -> Result<Vec<Socket>> {
         self.read(&SOCKETS)
     }
 
-    /// Every connection.
     pub fn connections(&self) -> Result<Vec<Connection>> {
         // The newer record covers both families, but only the older has the type of service.
         let mut all = self.read(&IPV4_CONNECTIONS)?;
@@ -147,7 +109,6 @@ impl Info {
         Ok(all)
     }
 
-    /// The messages in one kind of queue.
     pub fn messages(&self, queue: Queue) -> Result<Vec<Message>> {
         let option = match queue {
             Queue::Send => 10012,
@@ -157,12 +118,10 @@ impl Info {
         self.read(&InfoOption { option, ..MESSAGES })
     }
 
-    /// The TCP transport's sockets.
     pub fn tcp_sockets(&self) -> Result<Vec<TcpSocket>> {
         self.read(&TCP_SOCKETS)
     }
 
-    /// The IB transport's connections.
     pub fn ib_connections(&self) -> Result<Vec<IbConnection>> {
         self.read(&IB_CONNECTIONS)
     }

@@ -17,9 +17,7 @@ use crate::{Error, Result};
 /// An object as it was when it was destroyed.
 #[derive(Debug)]
 pub struct Destroyed {
-    /// When, in nanoseconds since boot.
     pub boot_ns: u64,
-    /// Its kind and its id.
     pub key: (ObjectKind, u32),
     /// Its device, with no other object.
     pub device: Device,
@@ -29,7 +27,6 @@ pub struct Destroyed {
 /// All that the module has kept.
 #[derive(Debug)]
 pub struct Store {
-    /// The oldest first.
     pub objects: Vec<Destroyed>,
     /// How many more objects have failed since the module was loaded.
     pub dropped: u64,

@@ -16,11 +16,9 @@ use crate::{text, Error, Result};
 /// The bytes of one device's rings after which a snapshot takes no more.
 const BUDGET: u64 = 32 << 20;
 
-/// The open file.
 pub struct RingFile(File);
 
 impl RingFile {
-    /// Opens it.
     pub fn open() -> Result<Self> {
         let file = File::options().read(true).write(true).open(PATH);
         file.map(Self).map_err(|error| {

@@ -136,7 +136,6 @@ fn pcie(device: &Path) -> Option<Pcie> {
     })
 }
 
-/// The name and text of each readable file in `dir`.
 fn files(dir: &Path) -> impl Iterator<Item = (String, String)> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter_map(|entry| {

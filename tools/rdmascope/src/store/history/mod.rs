@@ -23,7 +23,6 @@ pub use write::{Writer, LEAST_LIMIT};
 use crate::model::{Moment, Recording};
 use crate::{Error, Result};
 
-/// The version of the format that is written.
 pub const VERSION: u32 = 1;
 const FORMAT: &str = "rdmascope-history";
 const LANES: [&str; 2] = ["main", "spill"];
@@ -43,7 +42,7 @@ struct Header<R = Recording> {
     recording: R,
 }
 
-/// Every other line.
+/// Every line of a segment but the first.
 #[derive(Serialize)]
 struct Line<E> {
     seq: u64,
@@ -51,7 +50,6 @@ struct Line<E> {
     event: E,
 }
 
-/// A segment's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Segment {
     serial: u64,

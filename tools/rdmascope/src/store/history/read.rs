@@ -17,7 +17,6 @@ use crate::{Error, Result};
 /// Damage beyond this is only counted.
 const MOST_DAMAGE: usize = 16;
 
-/// An event, and the run that recorded it.
 pub struct Entry {
     /// Its time is by the clock as that was last set in its boot.
     pub event: Event,
@@ -30,7 +29,7 @@ pub struct Entry {
 /// An event, after its run and its number.
 type Numbered = ((u64, u64), Event);
 
-struct Source {
+struct OpenSegment {
     segment: Segment,
     run: u64,
     file: BufReader<File>,
@@ -41,7 +40,7 @@ struct Source {
 #[derive(Default)]
 struct Lane {
     unread: VecDeque<(Segment, Moment, u64)>,
-    source: Option<Source>,
+    open: Option<OpenSegment>,
     next: Option<Numbered>,
 }
 
@@ -137,7 +136,6 @@ impl Reader {
         Ok(reader)
     }
 
-    /// The latest run.
     pub fn latest(&self) -> Rc<Recording> {
         let latest = self.runs.iter().max_by_key(|run| run.0);
         latest.map(|run| run.1.clone()).unwrap_or_default()
@@ -236,18 +234,22 @@ impl Reader {
     }
 
     fn close(&mut self, lane: usize) {
-        let source = self.lanes[lane].source.take();
-        if let Some(source) = source.filter(|it| it.line.last().is_some_and(|&it| it != b'\n')) {
-            let what = format!("it is cut off in line {}", source.line_number + 1);
-            self.name_damage(&source.segment.name(), what);
+        let open = self.lanes[lane].open.take();
+        if let Some(open) = open.filter(|it| it.line.last().is_some_and(|&it| it != b'\n')) {
+            let what = format!("it is cut off in line {}", open.line_number + 1);
+            self.name_damage(&open.segment.name(), what);
         }
     }
 
     /// Reads the next event of `lane`, unless that is done or there is none yet.
     fn fill(&mut self, lane: usize) {
         while self.lanes[lane].next.is_none() {
-            let Lane { source, next, .. } = &mut self.lanes[lane];
-            if let Some(open) = source {
+            let Lane {
+                open: reading,
+                next,
+                ..
+            } = &mut self.lanes[lane];
+            if let Some(open) = reading {
                 let (name, number) = (open.segment, open.line_number + 1);
                 match read_line(&mut open.file, &mut open.line) {
                     Ok(true) => {
@@ -266,7 +268,7 @@ impl Reader {
                     }
                     Ok(false) => {}
                     Err(error) => {
-                        *source = None;
+                        *reading = None;
                         let what = format!("it cannot be read from line {number}: {error}");
                         self.name_damage(&name.name(), what);
                     }
@@ -278,7 +280,7 @@ impl Reader {
             self.close(lane);
             match self.start(segment) {
                 Ok(started) => {
-                    self.lanes[lane].source = started.map(|(file, _)| Source {
+                    self.lanes[lane].open = started.map(|(file, _)| OpenSegment {
                         segment,
                         run,
                         file,

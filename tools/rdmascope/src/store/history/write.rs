@@ -30,7 +30,6 @@ struct Open {
     opened: Moment,
 }
 
-/// The one writer of a history.
 pub struct Writer {
     directory: PathBuf,
     _lock: File,

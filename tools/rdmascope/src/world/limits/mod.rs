@@ -10,7 +10,6 @@ use crate::model::{Cgroup, Charge, Device, DeviceView, Object, ObjectKind, Owner
 /// A use is near its limit from this share of it.
 const NEAR_PERCENT: u64 = 90;
 
-/// What is limited.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resource<'a> {
     /// The bytes that a process pins, on all devices together: `RLIMIT_MEMLOCK`.
@@ -19,20 +18,15 @@ pub enum Resource<'a> {
     CgroupHandles(&'a Cgroup),
     /// Their other objects: `hca_object`.
     CgroupObjects(&'a Cgroup),
-    /// A device's objects of one kind.
     Device(ObjectKind),
 }
 
-/// A use, against its limit.
 #[derive(Clone, Copy)]
 pub struct Limit<'a> {
     /// The device. For [`Resource::Memlock`], the first on which the process holds anything.
     pub device: &'a DeviceView<'a>,
-    /// What is limited.
     pub resource: Resource<'a>,
-    /// How much is used.
     pub used: u64,
-    /// How much may be.
     pub limit: u64,
 }
 
@@ -43,7 +37,6 @@ impl Limit<'_> {
         percent.map_or(100, |percent| percent.try_into().unwrap_or(u64::MAX))
     }
 
-    /// Whether little or nothing is left.
     pub fn is_near(&self) -> bool {
         // A cgroup's limit of 0 is how it is kept off a device that it has no use for.
         let is_wanted = self.used > 0 || matches!(self.resource, Resource::Memlock(_));

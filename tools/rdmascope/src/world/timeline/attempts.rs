@@ -29,7 +29,6 @@ pub struct FailedConnect {
 pub struct Attempts {
     pub calls: Bounded<(LifeKey, Call), FailedCall>,
     pub connects: Bounded<(LifeKey, SocketAddr), FailedConnect>,
-    /// When each host last lost an event.
     pub losses: HashMap<Rc<str>, u64>,
 }
 

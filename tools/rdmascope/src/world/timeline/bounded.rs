@@ -5,7 +5,6 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-/// How many entries one keeps.
 pub const MOST: usize = 8192;
 
 pub struct Bounded<K, V> {

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use crate::model::{Ending, Named, ObjectKind, Process};
 use crate::world::subject::ProcessKey;
 
-/// An owner, and how it ended.
 #[derive(Default)]
 pub struct OwnerLife {
     /// With none, it stands for all the users of RDMA in one host's kernel.

@@ -9,7 +9,6 @@ use serde::Serialize;
 use crate::model::{Device, DeviceView, Object, Owner, Qp, QpFacts, QpView, Window};
 use crate::world::counters::per_second;
 
-/// The samples of a QP's retries that are remembered.
 pub const HISTORY: usize = 16;
 
 fn growth(qp: QpView, counter: fn(&QpFacts) -> Option<u64>) -> Option<u64> {
@@ -17,12 +16,9 @@ fn growth(qp: QpView, counter: fn(&QpFacts) -> Option<u64>) -> Option<u64> {
     counter(qp.now)?.checked_sub(counter(before)?)
 }
 
-/// Bytes a second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Throughput {
-    /// Those sent.
     pub sent_bytes_per_second: Option<u64>,
-    /// Those received.
     pub received_bytes_per_second: Option<u64>,
 }
 
@@ -60,7 +56,6 @@ impl Throughput {
         owners
     }
 
-    /// Both ways together.
     pub fn total(self) -> u64 {
         let sent = self.sent_bytes_per_second.unwrap_or(0);
         sent.saturating_add(self.received_bytes_per_second.unwrap_or(0))
@@ -106,20 +101,17 @@ fn of_ports(view: &DeviceView, counter: &str) -> Option<u64> {
 pub struct RetryRates {
     /// Times that its ACK timer expired.
     pub timeouts: Option<u64>,
-    /// Packets sent again.
     pub packets_resent: Option<u64>,
     /// RNR NAKs received: the peer had no receive.
     pub rnr_naks_received: Option<u64>,
     /// Sequence NAKs received: a packet reached the peer out of order.
     pub sequence_naks_received: Option<u64>,
-    /// RNR NAKs sent.
     pub rnr_naks_sent: Option<u64>,
-    /// Sequence NAKs sent.
     pub sequence_naks_sent: Option<u64>,
 }
 
 impl RetryRates {
-    /// Those of `qp`, if any is known.
+    /// The rates of `qp`, if any is known.
     pub fn of(qp: QpView) -> Option<Self> {
         let rate = |counter| per_second(qp.device, growth(qp, counter)?);
         let rates = Self {
@@ -133,7 +125,6 @@ impl RetryRates {
         (rates != Self::default()).then_some(rates)
     }
 
-    /// All of them together.
     pub fn total(&self) -> u64 {
         let all = [
             self.timeouts,
@@ -185,7 +176,7 @@ impl RetryHistory {
         }
     }
 
-    /// Those of `qp`, the latest last. Empty if they are all 0.
+    /// The totals of `qp`, the latest last. Empty if they are all 0.
     pub fn of(&self, qp: QpView) -> &[u64] {
         self.by_qp.get(&place(qp)).map_or(&[], Vec::as_slice)
     }

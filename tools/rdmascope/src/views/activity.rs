@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::leaks::Course;
+use super::inactive::{InactiveOwners, Inactivity};
+use super::leaks::CountHistory;
 use super::rates::{RetryHistory, RetryRates, Throughput};
-use super::stalls::{Stall, Stalls};
 use super::usage::{self, Counts, Usage};
 use crate::model::{
     Cq, DeviceView, Fill, HasFacts, ObjectKind, Owner, Qp, QpState, QpView, Sample, Srq, View,
@@ -35,38 +35,29 @@ pub struct Frame<'a> {
 /// What a device carries, for all its owners.
 #[derive(Debug, Serialize)]
 pub struct DeviceActivity<'a> {
-    /// Its name.
     pub device: &'a str,
-    /// Its bytes.
     #[serde(flatten)]
     pub throughput: Throughput,
     /// Whether it carried so many packets that a QP's PSNs may have gone all the way round.
     pub psns_may_lap: bool,
 }
 
-/// What an owner holds, and how that has changed.
 #[derive(Debug, Serialize)]
 pub struct OwnerActivity<'a> {
-    /// The owner.
     pub owner: &'a Owner,
-    /// Its name, if it is a process.
     pub name: Option<&'a str>,
-    /// What it holds.
     #[serde(flatten)]
     pub usage: Usage,
     /// How each count has changed since the owner was first seen.
     pub change: BTreeMap<ObjectKind, i64>,
     /// The counts whose low-water mark keeps rising: likely leaks.
     pub growing: Vec<ObjectKind>,
-    /// The bytes of its QPs.
     #[serde(flatten)]
     pub throughput: Throughput,
-    /// Why it takes no completions.
-    pub stalled: Option<Stall>,
+    pub stalled: Option<Inactivity>,
 }
 
 impl OwnerActivity<'_> {
-    /// Whether it grows or is stalled.
     pub fn needs_a_look(&self) -> bool {
         !self.growing.is_empty() || self.stalled.is_some()
     }
@@ -75,17 +66,12 @@ impl OwnerActivity<'_> {
 /// One QP, CQ or SRQ.
 #[derive(Debug, Serialize)]
 pub struct QueueActivity<'a> {
-    /// Its device.
     pub device: &'a str,
-    /// Its kind.
     pub kind: ObjectKind,
-    /// Its id.
     pub id: u32,
-    /// Its owner.
     pub owner: &'a Owner,
     /// A QP's state.
     pub state: Option<QpState>,
-    /// A QP's send queue.
     pub send: Option<Fill>,
     /// A QP's receive queue, or an SRQ.
     pub receive: Option<Fill>,
@@ -93,27 +79,23 @@ pub struct QueueActivity<'a> {
     pub completions: Option<Fill>,
     /// Packets that a QP has sent, a second.
     pub sent_per_second: Option<u64>,
-    /// Packets that it has received.
+    /// Packets that a QP has received, a second.
     pub received_per_second: Option<u64>,
-    /// Its bytes.
     #[serde(flatten)]
     pub throughput: Throughput,
-    /// Its retries and NAKs.
     pub retries_per_second: Option<RetryRates>,
     /// Their total in each of the last intervals, the latest last. Empty if all are 0.
     pub retry_history: Vec<u64>,
-    /// Why its owner takes no completions.
-    pub stalled: Option<Stall>,
+    pub stalled: Option<Inactivity>,
 }
 
 impl<'a> QueueActivity<'a> {
-    /// A queue of which nothing more is known.
-    pub fn bare(device: &'a str, kind: ObjectKind, id: u32, owner: &'a Owner) -> Self {
+    fn new<T: HasFacts>(View { device, object, .. }: View<'a, T>) -> Self {
         Self {
-            device,
-            kind,
-            id,
-            owner,
+            device: &device.now.device.name,
+            kind: T::KIND,
+            id: object.id(),
+            owner: object.owner(),
             state: None,
             send: None,
             receive: None,
@@ -125,15 +107,6 @@ impl<'a> QueueActivity<'a> {
             retry_history: Vec::new(),
             stalled: None,
         }
-    }
-
-    fn new<T: HasFacts>(View { device, object, .. }: View<'a, T>) -> Self {
-        Self::bare(
-            &device.now.device.name,
-            T::KIND,
-            object.id(),
-            object.owner(),
-        )
     }
 
     /// Sends and completions that wait. Posted receives are room, not work.
@@ -148,22 +121,21 @@ impl<'a> QueueActivity<'a> {
     }
 }
 
-/// The course of one owner's counts.
 struct Trend {
     first: Counts,
-    courses: [Course; ObjectKind::ALL.len()],
+    histories: [CountHistory; ObjectKind::ALL.len()],
 }
 
 impl Trend {
     fn growing(&self) -> Vec<ObjectKind> {
         let kinds = ObjectKind::ALL.into_iter();
         kinds
-            .filter(|&kind| self.courses[kind as usize].is_growing())
+            .filter(|&kind| self.histories[kind as usize].is_growing())
             .collect()
     }
 }
 
-/// The course of each owner's counts and each QP's retries, over a series of samples of one host.
+/// The history of each owner's counts and each QP's retries, over a series of samples of one host.
 #[derive(Default)]
 pub struct Trends {
     owners: BTreeMap<Identity, Trend>,
@@ -178,17 +150,16 @@ fn identity(window: &Window, owner: &Owner) -> Identity {
 }
 
 impl Trends {
-    /// Takes in the latest sample of `window`.
     pub fn observe<'a>(&mut self, window: &'a Window<'a>) {
         let mut known = std::mem::take(&mut self.owners);
         for (owner, usage) in usage::by_owner(window) {
             let key = identity(window, owner);
             let mut trend = known.remove(&key).unwrap_or_else(|| Trend {
                 first: usage.objects,
-                courses: Default::default(),
+                histories: Default::default(),
             });
             for kind in ObjectKind::ALL {
-                trend.courses[kind as usize].observe(usage.objects[kind]);
+                trend.histories[kind as usize].observe(usage.objects[kind]);
             }
             self.owners.insert(key, trend);
         }
@@ -200,7 +171,7 @@ impl Trends {
         &self,
         window: &'a Window<'a>,
         sample: &Sample,
-        stalls: &Stalls,
+        stalls: &InactiveOwners,
         filter: &OwnerFilter,
     ) -> Frame<'a> {
         let devices = window.devices.iter().map(|device| DeviceActivity {
@@ -239,7 +210,11 @@ impl Trends {
         }
     }
 
-    fn owners<'a>(&self, window: &'a Window<'a>, stalls: &Stalls) -> Vec<OwnerActivity<'a>> {
+    fn owners<'a>(
+        &self,
+        window: &'a Window<'a>,
+        stalls: &InactiveOwners,
+    ) -> Vec<OwnerActivity<'a>> {
         let throughputs = Throughput::by_owner(window);
         let rows = usage::by_owner(window).into_iter().map(|(owner, usage)| {
             let trend = self.owners.get(&identity(window, owner));

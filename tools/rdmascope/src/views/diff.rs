@@ -19,11 +19,9 @@ use crate::world::select::OwnerFilter;
 /// The fields that a reader without `CAP_NET_ADMIN` does not get.
 const KEYS: [&str; 4] = ["lkey", "rkey", "local_dma_lkey", "unsafe_global_rkey"];
 
-/// One thing that differs.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Change {
-    /// How it differs.
-    pub change: Verb,
+    pub change: ChangeKind,
     /// `host`, `device`, `port`, `owner`, `rds` for a socket, or the [`ObjectKind::name`] of an object.
     pub kind: &'static str,
     /// The device that it is, or is on.
@@ -36,26 +34,19 @@ pub struct Change {
     pub fields: Vec<FieldChange>,
 }
 
-/// How a thing differs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verb {
-    /// Only the new snapshot has it.
+pub enum ChangeKind {
     Added,
-    /// Only the old one has it.
     Removed,
-    /// Both have it.
     Changed,
 }
 
-/// A value that differs.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct FieldChange {
     /// Its JSON key, with dots between the keys of nested objects.
     pub name: String,
-    /// Its value in the old snapshot.
     pub old: Value,
-    /// Its value in the new one.
     pub new: Value,
 }
 
@@ -166,7 +157,7 @@ struct Diff<'a> {
 }
 
 impl Diff<'_> {
-    fn push(&mut self, change: Verb, subject: Subject<'_>, fields: Vec<FieldChange>) {
+    fn push(&mut self, change: ChangeKind, subject: Subject<'_>, fields: Vec<FieldChange>) {
         self.changes.push(Change {
             change,
             kind: subject.kind,
@@ -179,12 +170,12 @@ impl Diff<'_> {
 
     fn record<T: Serialize>(&mut self, subject: Subject<'_>, old: Option<T>, new: Option<T>) {
         match (old, new) {
-            (None, _) => self.push(Verb::Added, subject, Vec::new()),
-            (_, None) => self.push(Verb::Removed, subject, Vec::new()),
+            (None, _) => self.push(ChangeKind::Added, subject, Vec::new()),
+            (_, None) => self.push(ChangeKind::Removed, subject, Vec::new()),
             (Some(old), Some(new)) => {
                 let fields = self.fields("", &json!(old), &json!(new));
                 if !fields.is_empty() {
-                    self.push(Verb::Changed, subject, fields);
+                    self.push(ChangeKind::Changed, subject, fields);
                 }
             }
         }
@@ -251,10 +242,10 @@ impl Diff<'_> {
             let mut fields = self.fields("", &usage(old), &usage(new));
             fields.retain(|field| !field.old.is_null() && !field.new.is_null());
             let change = match (old, new) {
-                (None, _) => Verb::Added,
-                (_, None) => Verb::Removed,
+                (None, _) => ChangeKind::Added,
+                (_, None) => ChangeKind::Removed,
                 _ if fields.is_empty() => continue,
-                _ => Verb::Changed,
+                _ => ChangeKind::Changed,
             };
             let subject = Subject {
                 holder: Some(holder.clone()),
@@ -315,10 +306,10 @@ impl Diff<'_> {
                 }
                 _ => {
                     if let Some(old) = old_chosen {
-                        self.push(Verb::Removed, subject(self.old, old), Vec::new());
+                        self.push(ChangeKind::Removed, subject(self.old, old), Vec::new());
                     }
                     if let Some(new) = new_chosen {
-                        self.push(Verb::Added, subject(self.new, new), Vec::new());
+                        self.push(ChangeKind::Added, subject(self.new, new), Vec::new());
                     }
                 }
             }

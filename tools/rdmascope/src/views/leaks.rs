@@ -17,12 +17,11 @@ const SHORTEST_IN_CHURN: usize = 6;
 /// The samples that are remembered.
 const KEPT: usize = PARTS * PART_LENGTHS[PART_LENGTHS.len() - 1];
 
-/// The course of one count, from the last sample before it first changed.
+/// The history of one count, from the last sample before it first changed.
 #[derive(Clone, Default)]
-pub struct Course(VecDeque<u64>);
+pub struct CountHistory(VecDeque<u64>);
 
-impl Course {
-    /// Takes in the next sample.
+impl CountHistory {
     pub fn observe(&mut self, count: u64) {
         if self.0 == [count] {
             return;
@@ -92,7 +91,7 @@ mod tests {
 
     /// The samples at which `counts` is called growing.
     fn alarms(counts: impl IntoIterator<Item = u64>) -> Vec<usize> {
-        let mut course = Course::default();
+        let mut course = CountHistory::default();
         let samples = counts.into_iter().enumerate();
         let growing = samples.filter(|&(_, count)| {
             course.observe(count);

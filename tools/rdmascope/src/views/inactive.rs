@@ -12,17 +12,16 @@ use crate::world::polling::{self, Neglect};
 /// Why a process takes no completions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stall {
+pub enum Inactivity {
     /// A signal or a debugger holds it.
     Stopped,
-    /// A cgroup's freezer does.
+    /// A cgroup's freezer holds it.
     Frozen,
     /// It could run, and has left messages in a CQ since the first sample.
     NotPolling,
 }
 
-impl Stall {
-    /// Its name in a table.
+impl Inactivity {
     pub fn name(self) -> &'static str {
         match self {
             Self::Stopped => "stopped",
@@ -34,15 +33,15 @@ impl Stall {
 
 /// The stalled processes of one host.
 #[derive(Default)]
-pub struct Stalls(HashMap<u32, Stall>);
+pub struct InactiveOwners(HashMap<u32, Inactivity>);
 
-impl Stalls {
-    /// Those that one sample shows.
+impl InactiveOwners {
+    /// The stopped and the frozen processes, which one sample shows.
     pub fn halted(sample: &Sample) -> Self {
         let halted = sample.processes.iter().filter_map(|process| {
             let stall = match (process.frozen, process.state) {
-                (_, ProcessState::Stopped) => Stall::Stopped,
-                (true, _) => Stall::Frozen,
+                (_, ProcessState::Stopped) => Inactivity::Stopped,
+                (true, _) => Inactivity::Frozen,
                 _ => return None,
             };
             Some((process.pid, stall))
@@ -50,19 +49,18 @@ impl Stalls {
         Self(halted.collect())
     }
 
-    /// Adds those that take both samples of `window` to show.
+    /// Adds the processes that both samples of `window` show not to poll.
     pub fn add_unattended<'a>(&mut self, window: &'a Window<'a>) {
         let found = window.devices.iter().flat_map(polling::unattended);
         // What may be only completions of sends is no stall: many programs leave those.
         let sure =
             found.filter(|it| matches!(it.neglect, Neglect::MissedWakeup | Neglect::Elsewhere));
         for pid in sure.filter_map(|it| it.cq.object.owner.pid()) {
-            self.0.entry(pid).or_insert(Stall::NotPolling);
+            self.0.entry(pid).or_insert(Inactivity::NotPolling);
         }
     }
 
-    /// That of `owner`, if it has one.
-    pub fn of(&self, owner: &Owner) -> Option<Stall> {
+    pub fn of(&self, owner: &Owner) -> Option<Inactivity> {
         self.0.get(&owner.pid()?).copied()
     }
 }

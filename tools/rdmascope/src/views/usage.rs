@@ -41,7 +41,6 @@ impl Counts {
         } as u64))
     }
 
-    /// The objects of every kind.
     pub fn total(&self) -> u64 {
         self.0.iter().sum()
     }
@@ -60,9 +59,7 @@ pub struct Usage {
     pub objects: Counts,
     /// The lengths of the MRs that it registered, but for those known to be on demand.
     pub registered_bytes: u64,
-    /// The memory that it has pinned.
     pub pinned_bytes: Option<u64>,
-    /// Its on-demand MRs.
     pub on_demand_mrs: Option<u64>,
     /// Their lengths. One that covers the whole address space adds nothing.
     pub on_demand_bytes: Option<u64>,
@@ -80,6 +77,14 @@ impl Default for Usage {
             on_demand_bytes: Some(0),
             ring_bytes: Some(0),
         }
+    }
+}
+
+/// The bytes in `count` MRs of `length`. One that covers the whole address space adds nothing.
+pub fn mr_bytes(length: u64, count: u64) -> u64 {
+    match length {
+        u64::MAX => 0,
+        _ => length.saturating_mul(count),
     }
 }
 
@@ -102,7 +107,7 @@ impl AddAssign for Usage {
 
 impl Usage {
     fn add_mr(&mut self, mr: &Mr, facts: MrFacts) {
-        let length = if mr.length == u64::MAX { 0 } else { mr.length };
+        let length = mr_bytes(mr.length, 1);
         let on_demand = facts.on_demand;
         if on_demand != Some(true) {
             self.registered_bytes = self.registered_bytes.saturating_add(length);

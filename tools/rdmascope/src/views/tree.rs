@@ -9,35 +9,26 @@ use serde::Serialize;
 use crate::model::{CmId, Context, Cq, Device, Mr, Object, ObjectKind, Owner, Pd, Qp, Sample, Srq};
 use crate::world::select::OwnerFilter;
 
-/// An object of any kind.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Item<'a> {
-    /// A context.
     Ctx(&'a Context),
     /// A PD, as one of its contexts holds it.
     Pd {
-        /// The PD's id.
         id: u32,
         /// The owner of that context.
         owner: &'a Owner,
         /// How many contexts hold it; 0 for the kernel's.
         contexts: usize,
     },
-    /// A QP.
     Qp(&'a Qp),
-    /// A CQ.
     Cq(&'a Cq),
-    /// An MR.
     Mr(&'a Mr),
-    /// An SRQ.
     Srq(&'a Srq),
-    /// An rdma_cm id.
     Cm(&'a CmId),
 }
 
 impl<'a> Item<'a> {
-    /// Its kind, id and owner.
     pub fn identity(self) -> (ObjectKind, u32, &'a Owner) {
         fn of<T: Object>(object: &T) -> (ObjectKind, u32, &Owner) {
             (T::KIND, object.id(), object.owner())
@@ -58,12 +49,9 @@ impl<'a> Item<'a> {
 /// An object and those under it, which are grouped by kind.
 #[derive(Debug, Serialize)]
 pub struct Node<'a> {
-    /// The name of its device.
     pub device: &'a str,
-    /// The object.
     #[serde(flatten)]
     pub item: Item<'a>,
-    /// What belongs to it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Node<'a>>,
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use super::{judge, transitions, DEVICE_LIMITS, RANGES};
+use super::reasons::{judge, DEVICE_LIMITS, RANGES};
+use super::transitions;
+use crate::diagnosis::story::Story;
 use crate::model::*;
 
 fn judged(call: Call, errno: i32, asked: &[(&str, u64)], facts: CallFacts) -> Failure {
@@ -147,4 +149,34 @@ fn any_facts_give_a_failure_that_can_be_put_in_words() {
         let words = crate::cli::events::words::event(&What::CallFailed(failure.into()), "dev0");
         assert!(words.contains(" failed with "), "{words}");
     }
+}
+
+#[test]
+fn only_the_same_call_in_the_same_process_gets_past_a_failure() {
+    let chains = |pid, what| {
+        Story::default()
+            .fails(1, 10, Call::RegMr, libc::EIO)
+            .add(pid, 20, what)
+            .chains()
+    };
+    let success = |call| What::CallRecovered { call };
+    assert_eq!(chains(1, success(Call::RegMr)), "");
+    assert_eq!(chains(3, success(Call::RegMr)), "call-failed");
+    assert_eq!(chains(1, success(Call::CreateCq)), "call-failed");
+    assert_eq!(
+        chains(
+            1,
+            What::Exited {
+                ending: Ending::Status(0)
+            }
+        ),
+        "call-failed"
+    );
+    assert_eq!(chains(1, What::Lost { count: 1 }), "call-failed?");
+    assert_eq!(
+        Story::default()
+            .fails(1, 10, Call::CreateSrq, libc::EOPNOTSUPP)
+            .chains(),
+        ""
+    );
 }

@@ -7,32 +7,21 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::diff;
+use super::{diff, usage::mr_bytes};
 use crate::model::{Mr, Owner, Snapshot};
 use crate::world::select::OwnerFilter;
 
 /// An owner's MRs of one length.
 pub struct Group<'a> {
-    /// The owner.
     pub owner: &'a Owner,
-    /// The length of each.
     pub length: u64,
-    /// How many there are.
     pub count: u64,
 }
 
 impl Group<'_> {
     /// Their lengths together. One that covers the whole address space adds nothing.
     pub fn bytes(&self) -> u64 {
-        bytes(self.length, self.count)
-    }
-}
-
-/// The bytes in `count` MRs of `length`, likewise.
-pub fn bytes(length: u64, count: u64) -> u64 {
-    match length {
-        u64::MAX => 0,
-        _ => length.saturating_mul(count),
+        mr_bytes(self.length, self.count)
     }
 }
 
@@ -57,11 +46,8 @@ pub fn group<'a>(mrs: impl IntoIterator<Item = &'a Mr>) -> Vec<Group<'a>> {
 pub struct GroupChange {
     /// The owner, as [`diff::holder`] names it.
     pub holder: String,
-    /// The length of each MR.
     pub length: u64,
-    /// How many the old snapshot has.
     pub old: u64,
-    /// How many the new one has.
     pub new: u64,
 }
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What follows from a [`Window`](crate::model::Window) of facts. Nothing here knows a driver.
+//! The numbers behind the tables, `tree`, `top`, `diff` and the metrics. Nothing here knows a cause.
 
 pub mod activity;
 pub mod diff;
 pub mod gids;
+pub mod inactive;
 mod leaks;
 pub mod lengths;
 pub mod rates;
-pub mod stalls;
 pub mod tree;
 pub mod usage;

@@ -2,6 +2,13 @@
 
 //! Calls that failed, and that their owner did not get past.
 
+mod reasons;
+#[cfg(test)]
+mod tests;
+mod transitions;
+
+pub use reasons::judge;
+
 use super::base::*;
 use crate::model::*;
 use crate::text::{errno, size};
@@ -89,7 +96,6 @@ pub fn call(it: &Failure) -> String {
     text
 }
 
-/// What to say of a failure.
 pub struct Explanation {
     pub cause: &'static Cause,
     /// It follows the failure's object, or else its process.
@@ -234,41 +240,5 @@ pub fn reason(it: &Failure, device: &str) -> Explanation {
             None,
             "compare the arguments with `ibv_devinfo -v`, and see what the driver says in dmesg",
         ),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::diagnosis::story::*;
-    use crate::model::*;
-
-    #[test]
-    fn only_the_same_call_in_the_same_process_gets_past_a_failure() {
-        let chains = |pid, what| {
-            Story::default()
-                .fails(1, 10, Call::RegMr, libc::EIO)
-                .add(pid, 20, what)
-                .chains()
-        };
-        let success = |call| What::CallRecovered { call };
-        assert_eq!(chains(1, success(Call::RegMr)), "");
-        assert_eq!(chains(3, success(Call::RegMr)), "call-failed");
-        assert_eq!(chains(1, success(Call::CreateCq)), "call-failed");
-        assert_eq!(
-            chains(
-                1,
-                What::Exited {
-                    ending: Ending::Status(0)
-                }
-            ),
-            "call-failed"
-        );
-        assert_eq!(chains(1, What::Lost { count: 1 }), "call-failed?");
-        assert_eq!(
-            Story::default()
-                .fails(1, 10, Call::CreateSrq, libc::EOPNOTSUPP)
-                .chains(),
-            ""
-        );
     }
 }

@@ -9,7 +9,6 @@ use crate::model::{DeviceView, Gid, Port, Qp, Topic};
 
 /// A port, and the QPs that are connected through it.
 pub struct PortUse<'a> {
-    /// The port.
     pub port: &'a Port,
     /// Each entry of its table, with its QPs.
     pub gids: Vec<(&'a Gid, Vec<&'a Qp>)>,

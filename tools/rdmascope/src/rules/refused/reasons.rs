@@ -2,12 +2,9 @@
 
 //! The reason behind a refused call's errno, from the facts that were copied as it returned.
 
-#[cfg(test)]
-mod tests;
-mod transitions;
-
 use std::ops::RangeInclusive;
 
+use super::transitions;
 use crate::model::{Call, CallFacts, Failure, ModifiedQp, Pinning, QpState, Reason, Route};
 
 const LOCAL_WRITE: u64 = 1;
@@ -16,7 +13,7 @@ const MW_BIND: u64 = 16;
 const ON_DEMAND: u64 = 64;
 
 /// Each argument that a device limits, and the name of that limit in `ibv_query_device`.
-const DEVICE_LIMITS: [(&str, &str); 10] = [
+pub const DEVICE_LIMITS: [(&str, &str); 10] = [
     ("length", "max_mr_size"),
     ("cqe", "max_cqe"),
     ("max_wr", "max_srq_wr"),
@@ -28,7 +25,7 @@ const DEVICE_LIMITS: [(&str, &str); 10] = [
     ("max_rd_atomic", "max_qp_init_rd_atom"),
     ("max_dest_rd_atomic", "max_qp_rd_atom"),
 ];
-const RANGES: [(&str, RangeInclusive<u64>); 3] = [
+pub const RANGES: [(&str, RangeInclusive<u64>); 3] = [
     ("path_mtu", 1..=5),
     ("timeout", 0..=31),
     ("dest_qp_num", 0..=0xff_ffff),

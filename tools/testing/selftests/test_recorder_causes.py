@@ -1,0 +1,63 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""Each stall has the same root cause live, from a snapshot, and from a recording of it."""
+
+import tempfile
+import time
+import unittest
+
+from lib import coverage, guest, ktap, recorder, why
+
+ROOTS = coverage.column("ours")
+# The faults that a recording does not show, each with the fact that it lacks.
+NOT_RECORDED = {
+    "malformed-ring": "the slots of a receive ring, which the recorder's light samples do not read",
+}
+# Longer than the recorder takes to notice any of the others.
+PATIENCE = 5
+
+
+def roots(diagnosis):
+    return {(it["cause"], *why.place(it)) for it in diagnosis["findings"]}
+
+
+def has_diagnosed(running):
+    return any(it["event"] == "diagnosed" and not it["warning"] for it in running.events())
+
+
+class SameCause(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.directory = cls.enterClassContext(tempfile.TemporaryDirectory())
+        cls.idle = cls.snapshot("idle")
+
+    @classmethod
+    def snapshot(cls, name):
+        path = f"{cls.directory}/{name}.json"
+        guest.run("rdmascope", "snapshot", path, "--interval", why.INTERVAL)
+        return path
+
+    def check(self, scenario):
+        since, history = recorder.now(), f"{self.directory}/{scenario}"
+        with recorder.recording("--interval", "100ms", directory=history) as running:
+            with why.staged(scenario):
+                if scenario in NOT_RECORDED:
+                    time.sleep(PATIENCE)
+                else:
+                    guest.wait_until(lambda: has_diagnosed(running), "the recorder's diagnosis")
+                live = why.why()
+                saved = why.why("--from", self.snapshot(scenario))
+        # With an idle snapshot for the present, neither this host nor its module is asked.
+        recorded = why.why("--history", history, "--since", since, "--from", self.idle)
+
+        self.assertEqual(coverage.entry(live), ROOTS[scenario], live)
+        self.assertEqual(roots(saved), roots(live), saved)
+        expected = set() if scenario in NOT_RECORDED else roots(live)
+        self.assertEqual(roots(recorded), expected, recorded)
+
+
+for name in ROOTS:
+    setattr(SameCause, f"test_{name.replace('-', '_')}", lambda self, name=name: self.check(name))
+
+if __name__ == "__main__":
+    ktap.main()
