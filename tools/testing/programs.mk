@@ -12,24 +12,26 @@ PREFIX := /usr/local
 BINDIR := $(PREFIX)/bin
 LIBDIR := $(PREFIX)/lib
 
+tests := tools/testing/selftests/programs
+
 CC := clang
 PKG_CONFIG := $(if $(SYSROOT),PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig) pkg-config
 CFLAGS := -O2 -g -Wall -Wextra -Werror -fPIC -D_GNU_SOURCE -MD -MP -Ilib -Isamples
-CFLAGS += -Itools/testing/selftests/support
+CFLAGS += -I$(tests)/support
 LDLIBS := -Wl,--as-needed -libverbs -lrdmacm -lfuse3 -pthread
 
 ifdef UAPI
 CFLAGS += -isystem $(UAPI) -DSHARED_PDS
 library := $(O)/librdma-pd-share.so.1
-shared := samples/rds_helpers.c $(wildcard tools/testing/selftests/support/*.c)
+shared := samples/rds_helpers.c $(wildcard $(tests)/support/*.c)
 archive := $(O)/libshared.a
 samples := $(filter-out $(shared),$(wildcard samples/*.c))
-workloads := $(wildcard tools/testing/selftests/*.c tools/testing/bench/*.c)
-agents := tools/testing/selftests/pd_agent
+workloads := $(wildcard $(tests)/*.c tools/testing/bench/*.c)
+agents := $(tests)/pd_agent
 else
 samples := samples/mpi_sum.c
-workloads := $(addprefix tools/testing/selftests/,hold_objects.c reader_workload.c refused_calls.c)
+workloads := $(addprefix $(tests)/,hold_objects.c reader_workload.c refused_calls.c)
 endif
 files := $(samples) $(workloads)
 directories := $(patsubst %/main.c,%,$(wildcard samples/*/main.c))
@@ -54,7 +56,7 @@ install-library: $(library)
 	sed 's,@PREFIX@,$(PREFIX),; s,@LIBDIR@,$(LIBDIR),' lib/librdma-pd-share.pc.in \
 		>$(DESTDIR)$(LIBDIR)/pkgconfig/librdma-pd-share.pc
 
-$(O)/objects/tools/testing/selftests/card_context.o: CFLAGS += -isystem $(CARDS) -Wno-sign-compare
+$(O)/objects/$(tests)/card_context.o: CFLAGS += -isystem $(CARDS) -Wno-sign-compare
 $(O)/objects/samples/mpi_sum.o: CFLAGS += $(shell $(PKG_CONFIG) --cflags mpich)
 $(O)/samples/mpi_sum: LDLIBS += $(shell $(PKG_CONFIG) --libs mpich)
 

@@ -10,7 +10,7 @@ import sys
 def main() -> None:
     files = set(sys.argv[1:])
     for script in sys.argv[1:]:
-        finder = modulefinder.ModuleFinder(path=["."])
+        finder = modulefinder.ModuleFinder(path=[".", os.path.dirname(script)])
         finder.run_script(script)
         files |= {path for it in finder.modules.values() if (path := vars(it)["__file__"])}
     print(*sorted(set(map(os.path.relpath, files))), sep="\n")
