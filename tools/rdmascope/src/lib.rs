@@ -13,6 +13,7 @@ pub mod cli;
 pub mod diagnosis;
 pub mod drivers;
 mod error;
+pub mod look;
 pub mod model;
 pub mod recorder;
 pub mod redact;

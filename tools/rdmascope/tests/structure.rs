@@ -17,9 +17,10 @@ const LAYERS: &[(&str, &str)] = &[
     ("views", "model world"),
     ("rules", "model world"),
     ("diagnosis", "model world rules"),
+    ("look", "model drivers sources world diagnosis"),
     (
         "recorder",
-        "model store drivers sources world rules diagnosis",
+        "model store drivers sources world rules diagnosis look",
     ),
 ];
 

@@ -18,7 +18,7 @@ use super::source::Source;
 use super::values::parse_interval;
 use super::why::{print_one, print_past};
 use crate::diagnosis::{Diagnosis, Replay, Span};
-use crate::model::{Event, Incident, Named, Recording, What};
+use crate::model::{Event, EventKind, Incident, Named, Recording};
 use crate::recorder::Recorder;
 use crate::sources::proc::caller;
 use crate::{Error, Result};
@@ -88,7 +88,7 @@ impl Job {
             self.processes.insert(process.key());
             self.devices.extend(event.device.clone());
         }
-        if let What::Diagnosed { warning, incident } = &event.what {
+        if let EventKind::Diagnosed { warning, incident } = &event.what {
             // With no probes, this is all that is ever heard of a process.
             let processes = incident
                 .statements()

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use glob::Pattern;
 
 use crate::model::{Snapshot, Topic};
-use crate::sources::{self, DeviceFilter, Request};
-use crate::{store, Error, Result};
+use crate::sources::{DeviceFilter, Request};
+use crate::{look, store, Error, Result};
 
 /// The options `--from`, `--device` and `--exclude-device`.
 #[derive(Clone)]
@@ -109,7 +109,7 @@ impl Source {
     /// As [`Source::load`], for a command that has something to say without a device.
     pub fn load_even_if_empty(&self, request: Request) -> Result<Snapshot> {
         match self.files.as_slice() {
-            [] => sources::snapshot(&request.on(&self.devices)),
+            [] => look::take(&request.on(&self.devices)),
             [path] => self.read(path),
             _ => Err(Error::new("this command reads one snapshot")
                 .remedy("give --from one file, or use `why` or `diff` for several")),

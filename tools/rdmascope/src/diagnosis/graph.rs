@@ -7,7 +7,7 @@ use std::iter::successors;
 
 use super::finding::Finding;
 use crate::model::{Process, ProcessState};
-use crate::rules::base::{say, Edge, Known, Observation, Subject, Tag};
+use crate::rules::base::{say, Edge, KnownFinding, Observation, Subject, Tag};
 use crate::text::thousands;
 use crate::world::subject::{OwnerKey, SubjectKey};
 
@@ -168,14 +168,14 @@ impl<'a> Graph<'a> {
     }
 
     /// The earliest finding that names a recorded `subject`, or else anything of its owner's.
-    pub fn known(&self, subject: &Subject, of_owner: bool) -> Option<Known<'a>> {
+    pub fn known(&self, subject: &Subject, of_owner: bool) -> Option<KnownFinding<'a>> {
         let name = match of_owner {
             true => Name::Owner(subject.owner_key()?),
             false => Name::Subject(subject.key()),
         };
         let root = self.root_of(*self.naming.get(&name)?);
         let Node { seen, at, .. } = &self.nodes[root];
-        (!seen.is_warning).then(|| Known {
+        (!seen.is_warning).then(|| KnownFinding {
             root: seen.clone(),
             at: *at,
             tags: self.tags.get(&root).cloned().unwrap_or_default(),

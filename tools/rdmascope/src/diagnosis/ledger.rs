@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::coverage::Tally;
 use super::graph::Graph;
 use super::scope::Scope;
-use crate::rules::base::{Check, Entity, Fact, Inquiry, Known, Log, Observation, Subject};
+use crate::rules::base::{Check, Entity, Fact, Inquiry, KnownFinding, Log, Observation, Subject};
 use crate::rules::RULES;
 use crate::world::World;
 
@@ -51,7 +51,7 @@ impl<'a> Log<'a> for Ledger<'a> {
         self.graph.add(seen, replaces);
     }
 
-    fn known(&self, subject: &Subject, of_owner: bool) -> Option<Known<'a>> {
+    fn known(&self, subject: &Subject, of_owner: bool) -> Option<KnownFinding<'a>> {
         self.graph.known(subject, of_owner)
     }
 }

@@ -6,6 +6,7 @@
 //! checks that were blind become the [`Coverage`]. Nothing here knows any one cause.
 
 mod coverage;
+mod doubt;
 mod finding;
 mod graph;
 mod groups;
@@ -23,6 +24,7 @@ pub(crate) mod story;
 mod tests;
 
 pub use coverage::{BlindSpot, Coverage, Verdict};
+pub use doubt::Doubt;
 pub use finding::Finding;
 pub use groups::Group;
 pub use notes::NOBODY_CHOSEN;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::finding::Finding;
 use super::ledger::{self, Ledger};
-use crate::model::{Event, Host, Incident, What, Window};
+use crate::model::{Event, EventKind, Host, Incident, Window};
 use crate::rules::base::{Inquiry, Part};
 use crate::text::thousands;
 use crate::world::timeline::Timeline;
@@ -52,14 +52,16 @@ impl Replay {
     }
 
     pub fn see(&mut self, event: &Event) {
-        let occasion = self.timeline().see(event);
+        let occurrence = self.timeline().see(event);
         match &event.what {
-            _ if occasion.at < self.timeline().since_ns => {}
-            &What::Async { name, id } => self.inquiry.examine(Part::Raised(&occasion, name, id)),
-            What::Diagnosed { warning, incident } => {
+            _ if occurrence.at < self.timeline().since_ns => {}
+            &EventKind::Async { name, id } => {
+                self.inquiry.examine(Part::Raised(&occurrence, name, id))
+            }
+            EventKind::Diagnosed { warning, incident } => {
                 let mut incident = Incident::clone(incident);
-                incident.root.time_ns = Some(occasion.at);
-                self.see_present(incident, *warning, occasion.at);
+                incident.root.time_ns = Some(occurrence.at);
+                self.see_present(incident, *warning, occurrence.at);
             }
             _ => {}
         }

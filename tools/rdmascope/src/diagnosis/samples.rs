@@ -5,6 +5,7 @@
 use serde::Serialize;
 
 use super::coverage::{Coverage, Verdict};
+use super::doubt::Doubt;
 use super::finding::Finding;
 use super::groups::{self, Group};
 use super::ledger::{self, Ledger};
@@ -33,6 +34,8 @@ pub struct Diagnosis<'a> {
     /// The causes that no object could be checked for.
     #[serde(skip)]
     pub unchecked: Vec<&'static Cause>,
+    #[serde(skip)]
+    pub doubt: Doubt,
 }
 
 impl<'a> Diagnosis<'a> {
@@ -48,6 +51,7 @@ impl<'a> Diagnosis<'a> {
             warning_groups: groups::find(&warnings),
             examined_qps: 0,
             unchecked: Vec::new(),
+            doubt: Doubt::default(),
             findings,
             warnings,
             notes,
@@ -102,6 +106,7 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     warnings.retain(touches_scope);
 
     let notes = notes::gather(&inquiry, &scope, findings.iter().chain(&warnings));
+    let doubt = Doubt::of(&inquiry, &findings);
     drop(inquiry);
     let unchecked = crate::rules::causes()
         .filter(|it| tally.was_blind_to(it))
@@ -116,6 +121,7 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
         examined_qps: chosen.filter(|&qp| qp.shows_its_queues()).count() as u64,
         verdict: Verdict::of(&findings, &warnings, &coverage, every_host_seen),
         unchecked,
+        doubt,
         ..Diagnosis::new(findings, warnings, notes, coverage)
     })
 }

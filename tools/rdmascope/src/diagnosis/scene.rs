@@ -171,7 +171,7 @@ impl Scene {
 }
 
 /// A diagnosis, as JSON.
-pub struct Outcome(pub Value);
+pub struct Outcome(pub Value, pub super::Doubt);
 
 impl Outcome {
     /// Each finding as `cause id > cause id`, with `?` if it is only likely; then `!` and each warning.
@@ -233,7 +233,8 @@ pub fn when_with(quirks: Quirks, filter: &OwnerFilter, edit: impl Fn(&mut Scene)
         scene.split()
     });
     with_window([(String::new(), samples)], quirks, |window| {
-        Outcome(serde_json::to_value(diagnose(window, filter).unwrap()).unwrap())
+        let diagnosis = diagnose(window, filter).unwrap();
+        Outcome(serde_json::to_value(&diagnosis).unwrap(), diagnosis.doubt)
     })
 }
 

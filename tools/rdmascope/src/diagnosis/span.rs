@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::coverage::{BlindSpot, Coverage};
-use crate::model::{Event, Recording, What};
+use crate::model::{Event, EventKind, Recording};
 use crate::text::{plural, time};
 
 /// A shorter time without a recorder, as when one is restarted, is not told of.
@@ -58,7 +58,7 @@ impl Span {
             return;
         }
         self.events += 1;
-        if let What::Lost { count } = event.what {
+        if let EventKind::Lost { count } = event.what {
             self.lost = self.lost.saturating_add(count);
         }
         self.note_unwatched(recording);

@@ -42,7 +42,7 @@ impl Story {
                     dgid: Some(gid(peer)),
                     attributes: attributes.iter().map(|it| (it.0.into(), it.1)).collect(),
                 });
-                story.add(qpn, 10, What::QpModified { qpn, change });
+                story.add(qpn, 10, EventKind::QpModified { qpn, change });
             };
             modify(QpState::Rtr, &[("dest_qp_num", peer.into())]);
             modify(QpState::Rts, &[("timeout", 14), ("retry_cnt", 7)]);
@@ -50,16 +50,16 @@ impl Story {
         story
     }
 
-    pub fn add(&mut self, pid: u32, ms: u64, what: What) -> &mut Self {
+    pub fn add(&mut self, pid: u32, ms: u64, what: EventKind) -> &mut Self {
         let is_ownerless = matches!(
             what,
-            What::Counted { .. } | What::GidRemoved { .. } | What::Lost { .. }
+            EventKind::Counted { .. } | EventKind::GidRemoved { .. } | EventKind::Lost { .. }
         );
         let event = Event {
             process: (!is_ownerless).then(|| process(pid)),
             device: Some("dev0".into()),
             ..Event::new(
-                Moment {
+                Timestamp {
                     time_ns: ms * MS,
                     boot_ns: ms * MS,
                 },
@@ -71,12 +71,12 @@ impl Story {
     }
 
     pub fn ends(&mut self, pid: u32, ms: u64, ending: Ending) -> &mut Self {
-        let destroyed = What::QpDestroyed {
+        let destroyed = EventKind::QpDestroyed {
             qpn: pid,
             sgid: None,
             ending: Some(ending),
         };
-        self.add(pid, ms, What::Exited { ending })
+        self.add(pid, ms, EventKind::Exited { ending })
             .add(pid, ms, destroyed)
     }
 
@@ -89,7 +89,7 @@ impl Story {
         self.add(
             pid,
             ms,
-            What::Counted {
+            EventKind::Counted {
                 port: 1,
                 span_ns: 10_000 * MS,
                 grown,
@@ -102,7 +102,7 @@ impl Story {
         self.add(
             pid,
             ms,
-            What::CallFailed(Box::new(Failure {
+            EventKind::CallFailed(Box::new(Failure {
                 call,
                 errno,
                 object,
@@ -117,7 +117,7 @@ impl Story {
         self.add(
             pid,
             ms,
-            What::Async {
+            EventKind::Async {
                 name: AsyncEvent::PortErr,
                 id: 1,
             },
@@ -125,7 +125,7 @@ impl Story {
         self.add(
             pid,
             ms + 2000,
-            What::Async {
+            EventKind::Async {
                 name: AsyncEvent::PortActive,
                 id: 1,
             },
@@ -159,7 +159,7 @@ impl Story {
         self.add(
             2,
             ms,
-            What::Diagnosed {
+            EventKind::Diagnosed {
                 warning: false,
                 incident,
             },
@@ -171,7 +171,7 @@ impl Story {
         self.add(
             1,
             ms,
-            What::Cm(Box::new(CmNews {
+            EventKind::Cm(Box::new(CmReport {
                 name,
                 status,
                 id: 0,

@@ -124,7 +124,7 @@ fn events_that_have_no_process_are_the_kernels() {
     closed.add(
         1,
         1000,
-        What::QpDestroyed {
+        EventKind::QpDestroyed {
             qpn: 1,
             sgid,
             ending,
@@ -139,7 +139,9 @@ fn events_that_have_no_process_are_the_kernels() {
 #[test]
 fn a_cause_that_only_a_later_reader_knows_keeps_its_name() {
     let mut story = Story::default();
-    if let What::Diagnosed { incident, .. } = &mut story.is_diagnosed(10, "no-answer").0[0].1.what {
+    if let EventKind::Diagnosed { incident, .. } =
+        &mut story.is_diagnosed(10, "no-answer").0[0].1.what
+    {
         incident.root.cause = "from-the-future".into();
     }
     assert_eq!(story.chains(), "from-the-future");
@@ -171,7 +173,7 @@ fn past_its_bound_the_graph_forgets_its_older_half() {
         story.add(
             1,
             id.into(),
-            What::Async {
+            EventKind::Async {
                 name: AsyncEvent::QpFatal,
                 id,
             },
@@ -186,13 +188,13 @@ fn past_its_bound_the_graph_forgets_its_older_half() {
 #[test]
 fn a_time_without_a_recorder_is_blind() {
     let blind = |first_ms: u64| {
-        let at = Moment {
+        let at = Timestamp {
             time_ns: first_ms * MS,
             boot_ns: first_ms * MS,
         };
         let mut span = Span::new("a", 5000 * MS);
         span.see(
-            &Event::new(at, What::RecordingBegan),
+            &Event::new(at, EventKind::RecordingBegan),
             &Recording::default(),
             true,
         );

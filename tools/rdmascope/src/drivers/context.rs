@@ -9,7 +9,9 @@ use std::net::Ipv6Addr;
 use serde::{Serialize, Serializer};
 
 use super::Driver;
-use crate::model::{AccessFlags, Cq, Device, DeviceFacts, Fill, Mr, ObjectKind, Qp, Retries, Srq};
+use crate::model::{
+    AccessFlags, Cq, Device, DeviceFacts, Fill, Mr, ObjectKind, Qp, RetryBudget, Srq,
+};
 
 /// An object whose raw record may hold a context.
 #[derive(Clone, Copy)]
@@ -141,8 +143,8 @@ impl<'a> Context<'a> {
         AccessFlags((self.get(write) << 1) | (self.get(read) << 2) | (self.get(atomic) << 3))
     }
 
-    pub(super) fn retries(&self, limit: Field, left: Field) -> Option<Retries> {
-        Some(Retries {
+    pub(super) fn retries(&self, limit: Field, left: Field) -> Option<RetryBudget> {
+        Some(RetryBudget {
             limit: self.byte(limit),
             left: Some(self.byte(left)),
         })

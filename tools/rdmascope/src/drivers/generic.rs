@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::Driver;
 use crate::model::{
     gid_of, AccessFlags, CqCondition, Device, DeviceFacts, DeviceView, Path, Port, Qp, QpFacts,
-    QpState, QpType, Queried, Quirks, Reading, Retries,
+    QpState, QpType, Queried, Quirks, Reading, RetryBudget,
 };
 
 /// A driver of which nothing more is known.
@@ -66,8 +66,8 @@ fn add_connection(qp: &Qp, queried: &Queried, facts: &mut QpFacts) {
         if qp.state != QpState::Rtr {
             let requester = &mut facts.requester;
             requester.timeout = Some(queried.timeout);
-            requester.retries = Some(Retries::of(queried.retry_cnt));
-            requester.rnr_retries = Some(Retries::of(queried.rnr_retry));
+            requester.retries = Some(RetryBudget::of(queried.retry_cnt));
+            requester.rnr_retries = Some(RetryBudget::of(queried.rnr_retry));
             requester.max_rd_atomic = Some(queried.max_rd_atomic.into());
         }
     }

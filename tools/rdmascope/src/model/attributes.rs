@@ -191,21 +191,21 @@ impl<'de> de::Visitor<'de> for InOrder {
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Attributes, A::Error> {
         Attributes::build(|builder| {
-            while map.next_key_seed(Append(builder, Part::Name))?.is_some() {
-                map.next_value_seed(Append(builder, Part::Value))?;
+            while map.next_key_seed(Append(builder, Token::Name))?.is_some() {
+                map.next_value_seed(Append(builder, Token::Value))?;
             }
             Ok(())
         })
     }
 }
 
-enum Part {
+enum Token {
     Name,
     Value,
 }
 
 /// Hands a name or a value to a [`Builder`], without a copy in between.
-struct Append<'a>(&'a mut Builder, Part);
+struct Append<'a>(&'a mut Builder, Token);
 
 impl<'de> de::DeserializeSeed<'de> for Append<'_> {
     type Value = ();
@@ -234,8 +234,8 @@ impl de::Visitor<'_> for Append<'_> {
 
     fn visit_str<E>(self, text: &str) -> Result<(), E> {
         match self.1 {
-            Part::Name => _ = self.0.name(text.as_bytes()),
-            Part::Value => self.0.text(text.as_bytes()),
+            Token::Name => _ = self.0.name(text.as_bytes()),
+            Token::Value => self.0.text(text.as_bytes()),
         }
         Ok(())
     }

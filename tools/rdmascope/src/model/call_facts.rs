@@ -19,7 +19,7 @@ pub struct CallFacts {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Pinning>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub route: Option<Route>,
+    pub route: Option<AddressVector>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub qp: Option<ModifiedQp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,7 +41,7 @@ pub struct Pinning {
 
 /// An address vector, and what its port has for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Route {
+pub struct AddressVector {
     pub port: u32,
     pub is_roce: bool,
     pub is_global: bool,

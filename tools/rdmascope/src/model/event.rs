@@ -14,14 +14,14 @@ use super::{Call, Failure, Gap, Host, Incident, Process, QpState, QpType, Snapsh
 
 /// A time, on both clocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Moment {
+pub struct Timestamp {
     /// Nanoseconds since 1970.
     pub time_ns: u64,
     /// Nanoseconds since the host's boot. This clock never steps.
     pub boot_ns: u64,
 }
 
-impl Moment {
+impl Timestamp {
     /// The moment `boot_ns` of the same boot, by the clock as it is set at this one.
     pub fn at(self, boot_ns: u64) -> Self {
         let booted = self.time_ns.saturating_sub(self.boot_ns);
@@ -37,7 +37,7 @@ impl Moment {
 pub struct Recording {
     pub host: Host,
     /// When it was ready.
-    pub began: Moment,
+    pub began: Timestamp,
     #[serde(with = "unwatched")]
     pub unwatched: Vec<Gap>,
 }
@@ -71,21 +71,21 @@ pub mod unwatched {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     #[serde(flatten)]
-    pub at: Moment,
+    pub at: Timestamp,
     /// Who did it, or owns the object. The pid is 0 outside the recorder's pid namespace.
     #[serde(default, with = "briefly", skip_serializing_if = "Option::is_none")]
     pub process: Option<Arc<Process>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
     #[serde(flatten)]
-    pub what: What,
+    pub what: EventKind,
     /// The facts behind a diagnosis, and behind those that follow it with the same time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Box<Snapshot>>,
 }
 
 impl Event {
-    pub fn new(at: Moment, what: What) -> Self {
+    pub fn new(at: Timestamp, what: EventKind) -> Self {
         Self {
             at,
             process: None,
@@ -96,13 +96,13 @@ impl Event {
     }
 
     /// An event that reports `incident`, with the owner and the device of its root.
-    pub fn diagnosed(at: Moment, incident: Incident, warning: bool) -> Self {
+    pub fn diagnosed(at: Timestamp, incident: Incident, warning: bool) -> Self {
         let subject = &incident.root.subject;
         Self {
             at,
             process: subject.process.clone().map(Arc::new),
             device: Some(subject.device.clone()),
-            what: What::Diagnosed {
+            what: EventKind::Diagnosed {
                 warning,
                 incident: Box::new(incident),
             },
@@ -114,7 +114,7 @@ impl Event {
 /// The kinds of [`Event`]. The manual describes their fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum What {
+pub enum EventKind {
     RecordingBegan,
     RecordingEnded,
     /// Events came faster than they could be taken or written.
@@ -150,7 +150,7 @@ pub enum What {
         /// The id of a QP, a CQ, an SRQ or a port, as `name` implies.
         id: u32,
     },
-    Cm(Box<CmNews>),
+    Cm(Box<CmReport>),
     GidAdded {
         port: u32,
         gid: Ipv6Addr,
@@ -225,7 +225,7 @@ pub struct QpChange {
 
 /// An event that rdma_cm gave to a program.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CmNews {
+pub struct CmReport {
     pub name: CmEvent,
     /// A negative errno, or the reason in a reject.
     pub status: i32,

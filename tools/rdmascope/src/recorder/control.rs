@@ -25,7 +25,7 @@ const FLUSH: u8 = b'f';
 const BIRTHS: u8 = b'b';
 
 /// What a reader wants, with the way back.
-pub(super) enum Question {
+pub(super) enum ReaderRequest {
     /// That every event so far be in the files. The answer is why not.
     Flush(mpsc::Sender<Option<String>>),
     Births(mpsc::Sender<Births>),
@@ -47,7 +47,7 @@ pub(super) fn close(directory: &Path) {
 pub(super) fn serve(
     directory: &Path,
     counters: Arc<Counters>,
-    recorder: Mailbox<Question>,
+    recorder: Mailbox<ReaderRequest>,
 ) -> Result<()> {
     close(directory);
     let listener = with_path(directory, |path| {
@@ -71,12 +71,12 @@ pub(super) fn serve(
                 // The sampler tells of a failure to read them.
                 let _ = counters.read();
                 let (back, answer) = mpsc::channel();
-                recorder.send(Question::Flush(back));
+                recorder.send(ReaderRequest::Flush(back));
                 serde_json::to_vec(&answer.recv().map_err(io::Error::other)?)?
             }
             [BIRTHS] => {
                 let (back, answer) = mpsc::channel();
-                recorder.send(Question::Births(back));
+                recorder.send(ReaderRequest::Births(back));
                 serde_json::to_vec(&answer.recv().map_err(io::Error::other)?)?
             }
             _ => return Ok(()),

@@ -7,10 +7,10 @@ use std::sync::{Mutex, PoisonError};
 
 use super::{mailbox::Mailbox, remains};
 use crate::drivers;
-use crate::model::{Event, Growth, Moment, PortEvent, Sample, What};
+use crate::model::{Event, EventKind, Growth, PortEvent, Sample, Timestamp};
 use crate::sources::{self, DeviceFilter, Request};
 use crate::world::counters;
-use crate::Result;
+use crate::{look, Result};
 
 /// The counters of packets and bytes grow all the time, and belong in `rdmascope metrics`.
 const OF_TROUBLE: [PortEvent; 13] = {
@@ -36,7 +36,7 @@ pub struct Counters {
     devices: DeviceFilter,
     events: Mailbox<Event>,
     /// The latest reading, and when it began.
-    last: Mutex<Option<(Sample, Moment)>>,
+    last: Mutex<Option<(Sample, Timestamp)>>,
 }
 
 impl Counters {
@@ -51,13 +51,13 @@ impl Counters {
     /// Sends an event for the counters that have grown since the last call.
     pub fn read(&self) -> Result<()> {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        let began = sources::moment();
-        let mut snapshot = sources::snapshot(&Request {
+        let began = sources::now();
+        let mut snapshot = look::take(&Request {
             port_counters: true,
             links: true,
             ..Request::default().on(&self.devices)
         })?;
-        let at = sources::moment();
+        let at = sources::now();
         let Some((earlier, then)) = last.replace((snapshot.sample.clone(), began)) else {
             return Ok(());
         };
@@ -92,7 +92,7 @@ impl Counters {
                         device: Some(view.now.device.name.clone()),
                         ..Event::new(
                             at,
-                            What::Counted {
+                            EventKind::Counted {
                                 port,
                                 span_ns,
                                 grown,

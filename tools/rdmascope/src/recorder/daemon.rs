@@ -8,9 +8,9 @@ use std::time::Duration;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
-use super::control::{self, Question};
+use super::control::{self, ReaderRequest};
 use super::Recorder;
-use crate::model::{Event, Recording, What};
+use crate::model::{Event, EventKind, Recording};
 use crate::sources::{proc::caller, DeviceFilter};
 use crate::store::history::Writer;
 use crate::{Error, Result};
@@ -38,7 +38,7 @@ pub fn run(
     let mut recorder = Recorder::start(devices, period, CPU_SHARE)?;
     let recording = recorder.recording.clone();
     writer.begin(recording.clone());
-    writer.append(&Event::new(recording.began, What::RecordingBegan));
+    writer.append(&Event::new(recording.began, EventKind::RecordingBegan));
     writer.flush();
     writer.failure().map_or(Ok(()), Err)?;
 
@@ -58,10 +58,10 @@ pub fn run(
             writer.flush();
             // The one who asked may have given up.
             let _ = match question {
-                Question::Flush(back) => {
+                ReaderRequest::Flush(back) => {
                     back.send(writer.failure().map(|it| it.to_string())).is_ok()
                 }
-                Question::Births(back) => back.send(recorder.births()).is_ok(),
+                ReaderRequest::Births(back) => back.send(recorder.births()).is_ok(),
             };
         }
         writer.flush();

@@ -7,7 +7,9 @@ use std::slice;
 
 use crate::diagnosis;
 use crate::drivers::{self, Basis};
-use crate::model::{Device, Event, Incident, Moment, Object, ObjectKind, Qp, Snapshot, What};
+use crate::model::{
+    Device, Event, EventKind, Incident, Object, ObjectKind, Qp, Snapshot, Timestamp,
+};
 use crate::world::{peers::Peers, select::OwnerFilter};
 use crate::Result;
 
@@ -19,7 +21,7 @@ const FEW_QUEUES: usize = 32;
 const MOST_QUEUES: usize = 256;
 
 /// An event for each finding and each warning in `snapshot`.
-pub fn diagnose(snapshot: &Snapshot, at: Moment) -> Result<Vec<Event>> {
+pub fn diagnose(snapshot: &Snapshot, at: Timestamp) -> Result<Vec<Event>> {
     let window = drivers::window(slice::from_ref(snapshot), Basis::Records);
     let diagnosis = diagnosis::diagnose(&window, &OwnerFilter::default())?;
     let findings = diagnosis.findings.iter().map(|it| (it, false));
@@ -34,7 +36,7 @@ pub fn diagnose(snapshot: &Snapshot, at: Moment) -> Result<Vec<Event>> {
 
 pub fn incident(event: &Event) -> Option<&Incident> {
     match &event.what {
-        What::Diagnosed { incident, .. } => Some(incident),
+        EventKind::Diagnosed { incident, .. } => Some(incident),
         _ => None,
     }
 }
@@ -45,7 +47,7 @@ pub fn to_keep(snapshot: Snapshot, events: &[Event]) -> Option<Snapshot> {
         return Some(snapshot);
     }
     let agrees = |part: &Snapshot| {
-        diagnose(part, Moment::default()).is_ok_and(|it| claims(&it).eq(claims(events)))
+        diagnose(part, Timestamp::default()).is_ok_and(|it| claims(&it).eq(claims(events)))
     };
     let fits = |it: &Snapshot| queues(it) <= MOST_QUEUES;
     let part = Some(named_part(&snapshot, events))
@@ -151,12 +153,12 @@ mod tests {
             };
             cqs.extend((1000..2000).map(|id| crate::model::Cq { id, ..idle.clone() }));
         }
-        let events = diagnose(&large, Moment::default()).unwrap();
+        let events = diagnose(&large, Timestamp::default()).unwrap();
         let kept = to_keep(large, &events).unwrap();
         let device = &kept.sample.devices[0];
         assert_eq!(Vec::from_iter(device.qps.iter().map(|qp| qp.id)), [17, 18]);
         assert!(device.cqs.len() <= 4 && device.unlisted.contains_key("qp"));
-        let again = diagnose(&kept, Moment::default()).unwrap();
+        let again = diagnose(&kept, Timestamp::default()).unwrap();
         assert_eq!(incident(&again[0]).unwrap().root.cause, "no-receive");
     }
 }

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use super::{control, facts};
-use crate::model::{Host, Moment, What};
+use crate::model::{EventKind, Host, Timestamp};
 use crate::rules::refused;
 use crate::sources;
 use crate::store::history::{Entry, Reader};
@@ -27,14 +27,14 @@ pub struct History {
     open_at: Option<u64>,
     /// The rest of the diagnosis of the last stored snapshot, which replaces the stored one.
     remade: std::vec::IntoIter<Entry>,
-    remade_at: Option<Moment>,
+    remade_at: Option<Timestamp>,
 }
 
 impl History {
     /// Only damage that may concern the time from `since_ns` on will be reported.
     pub fn open(directory: &Path, here: &Host, since_ns: u64) -> Result<Self> {
         let flushed = control::flush(directory);
-        let present = here.boot_id.clone().map(|boot| (boot, sources::moment()));
+        let present = here.boot_id.clone().map(|boot| (boot, sources::now()));
         let reader = Reader::open(directory, present)?;
         let host = &reader.latest().host;
         Ok(Self {
@@ -57,7 +57,8 @@ impl History {
         if entry.is_first {
             self.note_broken_off();
         }
-        self.open_at = (entry.event.what != What::RecordingEnded).then_some(entry.event.at.time_ns);
+        self.open_at =
+            (entry.event.what != EventKind::RecordingEnded).then_some(entry.event.at.time_ns);
         Some(entry)
     }
 
@@ -94,8 +95,8 @@ impl Iterator for History {
             let (at, snapshot) = (entry.event.at, entry.event.snapshot.take());
             let diagnosis = snapshot.and_then(|it| facts::diagnose(&it.normalized(), at).ok());
             match (&mut entry.event.what, diagnosis) {
-                (What::CallFailed(failure), _) => refused::judge(failure),
-                (What::Diagnosed { .. }, Some(events)) => {
+                (EventKind::CallFailed(failure), _) => refused::judge(failure),
+                (EventKind::Diagnosed { .. }, Some(events)) => {
                     self.remade_at = Some(at);
                     let entry = |event| Entry {
                         event,
@@ -106,12 +107,13 @@ impl Iterator for History {
                 }
                 _ => {}
             }
-            if matches!(entry.event.what, What::Diagnosed { .. }) && self.remade_at == Some(at) {
+            if matches!(entry.event.what, EventKind::Diagnosed { .. }) && self.remade_at == Some(at)
+            {
                 if !entry.is_first {
                     continue;
                 }
                 // What is left of a recording still has to start here.
-                entry.event.what = What::RecordingBegan;
+                entry.event.what = EventKind::RecordingBegan;
             }
             return Some(entry);
         }

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use rustix::event::{eventfd, poll, EventfdFlags, PollFd, PollFlags};
 
-use crate::model::{Births, Ending, Event, Gap, Recording, Topic, What};
+use crate::model::{Births, Ending, Event, EventKind, Gap, Recording, Topic};
 use crate::rules::refused;
 use crate::sources::{self, DeviceFilter, Watch};
 use crate::{Error, Result};
@@ -60,7 +60,7 @@ impl Recorder {
         let (nudge, nudged) = mpsc::sync_channel(1);
         let sampler = Sampler::new(devices.clone(), counters.clone(), events);
         std::thread::Builder::new().spawn(move || sampler.run(period, cpu_share, &nudged))?;
-        let began = sources::moment();
+        let began = sources::now();
         Ok(Self {
             recording: Recording {
                 host,
@@ -100,7 +100,7 @@ impl Recorder {
     pub fn catch_up(&mut self, mut sink: impl Sink) {
         // Taken first, so that they follow the probes' events of the same things.
         let sampled = Vec::from_iter(self.sampled.try_iter());
-        let now = sources::moment().boot_ns;
+        let now = sources::now().boot_ns;
         for watch in &mut self.watches {
             let mut is_last = false;
             while !is_last {
@@ -108,8 +108,8 @@ impl Recorder {
                 is_last = batch.last().is_none_or(|it| it.0.at.boot_ns > now);
                 for (mut event, is_descendant) in batch {
                     match &mut event.what {
-                        What::CallFailed(failure) => refused::judge(failure),
-                        What::Exited { ending } if *ending != Ending::Status(0) => {
+                        EventKind::CallFailed(failure) => refused::judge(failure),
+                        EventKind::Exited { ending } if *ending != Ending::Status(0) => {
                             let _ = self.nudge.try_send(());
                         }
                         _ => {}
@@ -132,7 +132,7 @@ impl Recorder {
         // The sampler has told of any failure to read them.
         let _ = self.counters.read();
         self.catch_up(&mut sink);
-        sink(Event::new(sources::moment(), What::RecordingEnded), false);
+        sink(Event::new(sources::now(), EventKind::RecordingEnded), false);
     }
 
     fn births(&self) -> Births {

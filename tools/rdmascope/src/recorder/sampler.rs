@@ -12,12 +12,12 @@ use rustix::time::{clock_gettime, ClockId};
 use super::{counters::Counters, facts, mailbox::Mailbox};
 use crate::diagnosis::diagnose;
 use crate::drivers;
-use crate::model::{Device, Event, Qp, QpState, Sample, Snapshot, What};
+use crate::model::{Device, Event, EventKind, Qp, QpState, Sample, Snapshot};
 use crate::sources::{self, DeviceFilter, Request};
 use crate::world::progress;
 use crate::world::select::OwnerFilter;
 use crate::world::subject::{Subject, SubjectKind};
-use crate::Result;
+use crate::{look, Result};
 
 /// Of one sample, only this many findings, or QPs in ERR are recorded.
 const MOST: usize = 128;
@@ -112,13 +112,13 @@ impl Sampler {
             };
             if !std::mem::replace(&mut has_failed, result.is_err()) && has_failed {
                 self.events
-                    .send(Event::new(sources::moment(), What::Lost { count: 1 }));
+                    .send(Event::new(sources::now(), EventKind::Lost { count: 1 }));
             }
         }
     }
 
     fn sample(&mut self) -> Result<()> {
-        let mut snapshot = sources::snapshot(&Request {
+        let mut snapshot = look::take(&Request {
             port_counters: true,
             ..Request::of_queues().on(&self.devices)
         })?;
@@ -150,7 +150,7 @@ impl Sampler {
             if !in_error.is_empty() || before.is_none_or(|it| states(it) != counts) {
                 self.events.send(Event {
                     device: Some(device.name.clone()),
-                    ..Event::new(sources::moment(), What::QpStates { counts, in_error })
+                    ..Event::new(sources::now(), EventKind::QpStates { counts, in_error })
                 });
             }
         }
@@ -158,8 +158,8 @@ impl Sampler {
 
     fn diagnose(&mut self) -> Result<()> {
         let request = Request::of_queues().with_diagnosis(DIAGNOSIS_INTERVAL);
-        let snapshot = sources::snapshot(&request.on(&self.devices))?;
-        let at = sources::moment();
+        let snapshot = look::take(&request.on(&self.devices))?;
+        let at = sources::now();
         let mut events = facts::diagnose(&snapshot, at)?;
         let all = events.iter().filter_map(Recorded::of).collect();
         let earlier = std::mem::replace(&mut self.recorded, all);
@@ -174,7 +174,7 @@ impl Sampler {
             .take(MOST)
             .for_each(|it| self.events.send(it));
         if let count @ 1.. = fresh.count() as u64 {
-            self.events.send(Event::new(at, What::Lost { count }));
+            self.events.send(Event::new(at, EventKind::Lost { count }));
         }
         Ok(())
     }

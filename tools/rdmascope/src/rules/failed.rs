@@ -7,7 +7,7 @@ use crate::model::*;
 use crate::text::time;
 use crate::world::counters::{self, Count};
 use crate::world::progress::lead_over;
-use crate::world::timeline::{Connection, Occasion};
+use crate::world::timeline::{Connection, Occurrence};
 
 family! {
     "failed": examine, explain;
@@ -244,7 +244,7 @@ fn out_of_retries<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Option<Observation<'a
     }
 }
 
-fn raised(cx: &Inquiry, on: &Occasion, name: AsyncEvent, qpn: u32) {
+fn raised(cx: &Inquiry, on: &Occurrence, name: AsyncEvent, qpn: u32) {
     let (predicate, remedy) = match name {
         AsyncEvent::QpFatal => ("had a fatal error", "look at its CQs, and in dmesg"),
         AsyncEvent::QpReqErr => (
@@ -545,7 +545,7 @@ mod tests {
         let chains = |names: &[AsyncEvent]| {
             let mut story = Story::default();
             for &name in names {
-                story.add(1, 10, What::Async { name, id: 5 });
+                story.add(1, 10, EventKind::Async { name, id: 5 });
             }
             story.chains()
         };

@@ -505,6 +505,19 @@ mod tests {
     }
 
     #[test]
+    fn retries_beside_a_psn_that_may_only_have_come_back_ask_for_other_samples() {
+        let with = |timeouts| {
+            on_a_card(true, move |s| {
+                s.part();
+                ahead(s, s.second as u32);
+                s.count("timeouts", timeouts);
+            })
+        };
+        assert!(with(2).is(&[]).1.was_ill_timed);
+        assert!(!with(0).1.was_ill_timed);
+    }
+
+    #[test]
     fn a_wrong_psn_in_a_direction_that_is_not_used_stops_nothing() {
         on_a_card(true, |s| ahead(s, 1 << 20)).is(&[]);
         let used = on_a_card(true, |s| {

@@ -6,7 +6,7 @@ use super::base::*;
 use crate::model::*;
 use crate::text::plural;
 use crate::world::owners::OwnerState;
-use crate::world::polling::{Neglect, RunState, Unattended};
+use crate::world::polling::{RunState, Unattended, UnpolledReason};
 
 family! {
     "polling": examine, explain;
@@ -71,10 +71,10 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
         .of(cq.device, &cq.object.owner)
         .unattended
         .first()?;
-    let explains = match first.neglect {
-        Neglect::Halted => true,
-        Neglect::MissedWakeup => first.cq.is(cq),
-        Neglect::Elsewhere | Neglect::Unclear => false,
+    let explains = match first.reason {
+        UnpolledReason::Halted => true,
+        UnpolledReason::MissedWakeup => first.cq.is(cq),
+        UnpolledReason::Elsewhere | UnpolledReason::Unclear => false,
     };
     explains.then(|| unattended(cx, first))
 }
@@ -90,7 +90,7 @@ fn first_unattended<'a>(
     let is_sound =
         cq.now.completions.overtaken != Some(true) && cq.now.queue.header_damaged != Some(true);
     match unattended.first().filter(|first| first.cq.is(cq)) {
-        Some(first) if first.neglect == Neglect::Unclear => Err(Fact::CompletionKinds),
+        Some(first) if first.reason == UnpolledReason::Unclear => Err(Fact::CompletionKinds),
         first => Ok(first.copied().filter(|_| is_sound)),
     }
 }
@@ -140,19 +140,19 @@ fn unattended<'a>(cx: &Inquiry<'a>, first: Unattended<'a>) -> Observation<'a> {
     let (cq, facts) = (first.cq, first.cq.now.completions);
     let subject = Entity::owner(cq.device, &cq.object.owner);
     let owner = cx.owners.of(cq.device, &cq.object.owner);
-    let (cause, state, remedy) = match first.neglect {
-        Neglect::Halted => {
+    let (cause, state, remedy) = match first.reason {
+        UnpolledReason::Halted => {
             let (state, remedy) = halt(&subject, first.run_state);
             (&OWNER_STOPPED, state, remedy)
         }
-        Neglect::MissedWakeup => (
+        UnpolledReason::MissedWakeup => (
             &MISSED_WAKEUP,
             "is asleep on a CQ that will not wake it",
             "after each event, and before the first, call ibv_req_notify_cq and then poll until \
              the CQ is empty"
                 .into(),
         ),
-        Neglect::Elsewhere | Neglect::Unclear => (
+        UnpolledReason::Elsewhere | UnpolledReason::Unclear => (
             &NOT_POLLING,
             match first.run_state {
                 RunState::Asleep => "is blocked elsewhere",
@@ -178,16 +178,16 @@ fn unattended<'a>(cx: &Inquiry<'a>, first: Unattended<'a>) -> Observation<'a> {
         Some(_) => ", with messages among them",
         None => "",
     };
-    let armed = facts.armed.filter(|&armed| match first.neglect {
-        Neglect::Halted => false,
-        Neglect::MissedWakeup => true,
+    let armed = facts.armed.filter(|&armed| match first.reason {
+        UnpolledReason::Halted => false,
+        UnpolledReason::MissedWakeup => true,
         _ => armed == Armed::Solicited,
     });
     let proven = facts.armed == Some(Armed::Next)
         && first.run_state == RunState::Asleep
         && facts.channel.is_some_and(|channel| channel.has_sleeper);
     Observation::stating(cause, cq, sentence)
-        .only_likely_if(first.neglect == Neglect::MissedWakeup && !proven)
+        .only_likely_if(first.reason == UnpolledReason::MissedWakeup && !proven)
         .with(say!(
             "{cq} was not polled in {time}, though it held {held}{kinds}"
         ))

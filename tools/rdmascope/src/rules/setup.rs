@@ -214,13 +214,13 @@ fn rejected<'a>(cx: &Inquiry<'a>, id: &'a CmId, to: SocketAddr, qp: QpView<'a>) 
 
 fn failed_connect<'a>(
     &FailedConnect {
-        ref occasion,
+        ref occurrence,
         ref event,
         to,
     }: &FailedConnect,
 ) -> Observation<'a> {
     let (id, name, status) = (
-        occasion.object(ObjectKind::Cm, event.id),
+        occurrence.object(ObjectKind::Cm, event.id),
         event.name,
         cm_status(event),
     );
@@ -239,9 +239,9 @@ fn failed_connect<'a>(
              address, and that RDMA traffic gets through both ways",
         ),
     };
-    seen.at(occasion.at)
+    seen.at(occurrence.at)
         .with(say!("rdma_cm gave {name}: {status}"))
-        .with(exit_after(&occasion.life, occasion.at))
+        .with(exit_after(&occurrence.life, occurrence.at))
 }
 
 /// Whether the status of a reject means that nothing listens, on InfiniBand, RoCE or iWARP.
@@ -250,10 +250,10 @@ fn is_unheard(status: i32) -> bool {
 }
 
 /// What the status of an event of rdma_cm means.
-pub fn cm_status(news: &CmNews) -> String {
-    let reason = match news.status {
-        ..=-1 => return errno(news.status.saturating_neg()),
-        status if news.name != CmEvent::Rejected => return format!("status {status}"),
+pub fn cm_status(report: &CmReport) -> String {
+    let reason = match report.status {
+        ..=-1 => return errno(report.status.saturating_neg()),
+        status if report.name != CmEvent::Rejected => return format!("status {status}"),
         1..=3 => "the other end is out of resources",
         4 => "the other end gave up waiting",
         5 => "the request is not supported",
@@ -270,7 +270,7 @@ pub fn cm_status(news: &CmNews) -> String {
         29 => "the RNR retry count is not valid",
         _ => "a rare reason",
     };
-    format!("{reason} (status {})", news.status)
+    format!("{reason} (status {})", report.status)
 }
 
 #[cfg(test)]
@@ -421,7 +421,7 @@ mod tests {
         let blames_the_peer = |with_cm: bool, limit| {
             let outcome = when(move |s| {
                 s.a.fail(ErrorOrigin::Requester, CompletionStatus::RnrRetryExcErr);
-                s.a.qp.requester.rnr_retries = Some(Retries {
+                s.a.qp.requester.rnr_retries = Some(RetryBudget {
                     limit,
                     left: Some(0),
                 });

@@ -146,7 +146,7 @@ mod tests {
             story.add(
                 2,
                 1000,
-                What::GidRemoved {
+                EventKind::GidRemoved {
                     port: 1,
                     gid: gid(of),
                 },

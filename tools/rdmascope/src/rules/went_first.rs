@@ -181,12 +181,12 @@ mod tests {
         assert_eq!(story.chains(), "peer-died? > no-answer?");
         for (_, event) in &mut story.0 {
             match &mut event.what {
-                What::QpModified { qpn, change } => {
+                EventKind::QpModified { qpn, change } => {
                     (*qpn, change.sgid, change.dgid) = (7, None, None);
                     change.attributes.insert("dest_qp_num".into(), 7);
                     event.at.time_ns += event.process.as_ref().map_or(0, |it| it.pid.into());
                 }
-                What::QpDestroyed { qpn, .. } => *qpn = 7,
+                EventKind::QpDestroyed { qpn, .. } => *qpn = 7,
                 _ => {}
             }
         }

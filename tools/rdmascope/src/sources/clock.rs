@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use rustix::time::{clock_gettime, ClockId};
 
-use crate::model::Moment;
+use crate::model::Timestamp;
 
-pub fn moment() -> Moment {
-    Moment {
+pub fn now() -> Timestamp {
+    Timestamp {
         time_ns: nanoseconds(ClockId::Realtime),
         boot_ns: nanoseconds(ClockId::Boottime),
     }

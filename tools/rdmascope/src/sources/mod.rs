@@ -21,7 +21,7 @@ use rustix::time::ClockId;
 
 use crate::model::{Gap, Host, Sample, Snapshot};
 use crate::Result;
-pub use clock::moment;
+pub use clock::now;
 pub use host::{read as this_host, MODULES};
 pub use request::{DeviceFilter, Request};
 pub use source::Watch;
@@ -48,40 +48,54 @@ sources! {
     control_path::ControlPath,
 }
 
-pub fn snapshot(request: &Request) -> Result<Snapshot> {
-    let mut sources = all();
-    let mut scan = Scan {
-        request,
-        host: host::read(),
-        is_earlier: false,
-        gaps: Gaps::default(),
-    };
-    let mut take = |is_earlier| -> Result<Sample> {
+/// Takes samples of what one request asks for.
+pub struct Sampler<'a> {
+    sources: Vec<Box<dyn Source>>,
+    scan: Scan<'a>,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(request: &'a Request) -> Self {
+        let scan = Scan {
+            request,
+            host: host::read(),
+            is_earlier: false,
+            gaps: Gaps::default(),
+        };
+        Self {
+            sources: all(),
+            scan,
+        }
+    }
+
+    fn sample(&mut self, is_earlier: bool) -> Result<Sample> {
         let mut sample = Sample {
             time_ns: clock::nanoseconds(ClockId::Realtime),
             monotonic_ns: clock::nanoseconds(ClockId::Monotonic),
             ..Sample::default()
         };
-        scan.is_earlier = is_earlier;
-        for source in &mut sources {
-            source.sample(&mut sample, &mut scan)?;
+        self.scan.is_earlier = is_earlier;
+        for source in &mut self.sources {
+            source.sample(&mut sample, &mut self.scan)?;
         }
         sample.normalize();
         Ok(sample)
-    };
-    let mut earlier = None;
-    if let Some(interval) = request.interval {
-        earlier = Some(take(true)?);
-        // Counted from the end, so that even the last queue read has the whole interval to move.
-        thread::sleep(interval);
     }
-    let sample = take(false)?;
-    Ok(Snapshot {
-        host: scan.host,
-        omitted: scan.gaps.0,
-        earlier,
-        sample,
-    })
+
+    pub fn snapshot(&mut self) -> Result<Snapshot> {
+        let mut earlier = None;
+        if let Some(interval) = self.scan.request.interval {
+            earlier = Some(self.sample(true)?);
+            // Counted from the end, so that even the last queue read has the whole interval to move.
+            thread::sleep(interval);
+        }
+        Ok(Snapshot {
+            earlier,
+            sample: self.sample(false)?,
+            host: self.scan.host.clone(),
+            omitted: self.scan.gaps.0.clone(),
+        })
+    }
 }
 
 /// Starts every source of events that can run on `host`, and says why the others cannot.

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use crate::model::{Owner, ProcessState, Sample, Window};
-use crate::world::polling::{self, Neglect};
+use crate::world::polling::{self, UnpolledReason};
 
 /// Why a process takes no completions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -53,8 +53,12 @@ impl InactiveOwners {
     pub fn add_unattended<'a>(&mut self, window: &'a Window<'a>) {
         let found = window.devices.iter().flat_map(polling::unattended);
         // What may be only completions of sends is no stall: many programs leave those.
-        let sure =
-            found.filter(|it| matches!(it.neglect, Neglect::MissedWakeup | Neglect::Elsewhere));
+        let sure = found.filter(|it| {
+            matches!(
+                it.reason,
+                UnpolledReason::MissedWakeup | UnpolledReason::Elsewhere
+            )
+        });
         for pid in sure.filter_map(|it| it.cq.object.owner.pid()) {
             self.0.entry(pid).or_insert(Inactivity::NotPolling);
         }

@@ -70,7 +70,7 @@ impl<'a> Owners<'a> {
         for state in owners.0.values_mut() {
             state.unattended.sort_by_key(|it| {
                 let receives = it.cq.now.completions.receives;
-                (it.neglect, Reverse(receives), Reverse(it.completions))
+                (it.reason, Reverse(receives), Reverse(it.completions))
             });
             let others = state.unattended.get(1..).unwrap_or_default();
             let held = others

@@ -60,7 +60,7 @@ fn is_runnable(process: &Process) -> bool {
 
 /// Why completions are not taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Neglect {
+pub enum UnpolledReason {
     /// The owner is stopped or frozen.
     Halted,
     /// It sleeps on the CQ's channel, which has no event for them and will get none.
@@ -78,11 +78,11 @@ pub struct Unattended<'a> {
     /// How many completions it held throughout.
     pub completions: u64,
     pub run_state: RunState,
-    pub neglect: Neglect,
+    pub reason: UnpolledReason,
 }
 
 #[derive(Default)]
-struct Users {
+struct CqUsers {
     live: bool,
     sends: bool,
     receives: bool,
@@ -95,7 +95,7 @@ struct Users {
 /// Completions of sends alone do not count while the owner runs: many programs leave those until
 /// the send queue is short of room.
 pub fn unattended<'a>(device: &'a DeviceView<'a>) -> Vec<Unattended<'a>> {
-    let mut users = HashMap::<u32, Users>::new();
+    let mut users = HashMap::<u32, CqUsers>::new();
     for qp in device.all::<Qp>() {
         let (sent, received) = completions_at_most(qp).unwrap_or((u64::MAX, u64::MAX));
         for (cq, is_send, count) in [
@@ -115,7 +115,7 @@ pub fn unattended<'a>(device: &'a DeviceView<'a>) -> Vec<Unattended<'a>> {
         .collect()
 }
 
-fn judge<'a>(cq: View<'a, Cq>, users: &Users) -> Option<Unattended<'a>> {
+fn judge<'a>(cq: View<'a, Cq>, users: &CqUsers) -> Option<Unattended<'a>> {
     let (before, now) = (cq.earlier?.1, cq.now);
     let fill = before.queue.fill.filter(|fill| fill.depth > 0)?;
     let run_state = RunState::of(cq.device, &cq.object.owner);
@@ -134,18 +134,18 @@ fn judge<'a>(cq: View<'a, Cq>, users: &Users) -> Option<Unattended<'a>> {
         // Leaving unsolicited completions until a solicited one comes is what that is for.
         Some(Armed::Solicited) | None => false,
     };
-    let neglect = match has_receives {
-        _ if run_state.is_halted() => Neglect::Halted,
-        _ if unwoken(before) && unwoken(now) => Neglect::MissedWakeup,
-        Some(true) => Neglect::Elsewhere,
+    let reason = match has_receives {
+        _ if run_state.is_halted() => UnpolledReason::Halted,
+        _ if unwoken(before) && unwoken(now) => UnpolledReason::MissedWakeup,
+        Some(true) => UnpolledReason::Elsewhere,
         Some(false) => return None,
-        None => Neglect::Unclear,
+        None => UnpolledReason::Unclear,
     };
     Some(Unattended {
         cq,
         completions: fill.depth,
         run_state,
-        neglect,
+        reason,
     })
 }
 

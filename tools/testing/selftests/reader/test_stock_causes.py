@@ -47,9 +47,6 @@ class Causes(unittest.TestCase):
             return self.check_absent(scenario)
         with why.staged(scenario) as stall:
             diagnoses = both()
-            # A sample can catch a sender in the instant of a retry, when nothing is outstanding.
-            if coverage.NOTHING in set(map(coverage.entry, diagnoses)) - set(expected):
-                diagnoses = both()
         self.assertEqual([coverage.entry(it) for it in diagnoses], expected, diagnoses)
         for diagnosis in diagnoses:
             self.assertIn(diagnosis["verdict"], ("findings", "incomplete"))

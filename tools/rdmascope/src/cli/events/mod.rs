@@ -15,7 +15,7 @@ use super::owner::OwnerArgs;
 use super::print::{Output, Style};
 use super::source::Source;
 use super::values::parse_time;
-use crate::model::{Event, What};
+use crate::model::{Event, EventKind};
 use crate::recorder::history::{History, DEFAULT_DIRECTORY};
 use crate::world::select::OwnerFilter;
 use crate::{sources, text, Error, Result};
@@ -55,8 +55,8 @@ pub struct Args {
 fn is_chosen(event: &Event, filter: &OwnerFilter, source: &Source) -> bool {
     let is_owners = match (&event.what, &event.process) {
         // What was lost may have been anyone's.
-        (What::Lost { .. }, _) => true,
-        (What::Diagnosed { incident, .. }, _) => filter.concerns(incident),
+        (EventKind::Lost { .. }, _) => true,
+        (EventKind::Diagnosed { incident, .. }, _) => filter.concerns(incident),
         (_, Some(process)) => filter.accepts(&process.owner(), Some(process)),
         (_, None) => filter.is_empty(),
     };
@@ -81,7 +81,7 @@ fn print(event: &Event, out: &mut Output) -> Result<()> {
     }
     let who = event.process.as_ref().map(|it| it.describe() + ": ");
     let words = match event.what {
-        What::CallFailed(_) | What::Diagnosed { .. } | What::Lost { .. } => {
+        EventKind::CallFailed(_) | EventKind::Diagnosed { .. } | EventKind::Lost { .. } => {
             out.paint(Style::Bad, words)
         }
         _ => text::safe(&words).into(),
@@ -106,7 +106,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let mut history = History::open(&args.history, &sources::this_host(), since)?;
     history.reader.skip_to(since);
     // A flood could otherwise keep it reading for ever.
-    let end = (history.is_running && !args.follow).then(|| sources::moment().time_ns);
+    let end = (history.is_running && !args.follow).then(|| sources::now().time_ns);
     let span = since..=args.until.unwrap_or(u64::MAX);
     loop {
         for mut entry in std::iter::from_fn(|| history.next_as_stored())

@@ -2,7 +2,7 @@
 
 //! An event in words.
 
-use crate::model::{AsyncEvent, QpChange, Reason, What};
+use crate::model::{AsyncEvent, EventKind, QpChange, Reason};
 use crate::rules::{refused, setup::cm_status};
 use crate::text::{plural, span};
 
@@ -39,15 +39,15 @@ fn raised(name: AsyncEvent, id: u32) -> String {
 }
 
 /// An event in a line. `device` is its device's name. The text quotes names that others chose.
-pub fn event(what: &What, device: &str) -> String {
+pub fn event(what: &EventKind, device: &str) -> String {
     match what {
-        What::RecordingBegan => "the recording began".into(),
-        What::RecordingEnded => "the recording ended".into(),
-        What::Lost { count } => format!("lost or dropped: {}", plural(*count, "event")),
-        What::DeviceOpened => "opened the device".into(),
-        What::Exited { ending } => ending.to_string(),
-        What::CallFailed(it) if it.reason == Reason::Unknown => refused::call(it),
-        What::CallFailed(it) => {
+        EventKind::RecordingBegan => "the recording began".into(),
+        EventKind::RecordingEnded => "the recording ended".into(),
+        EventKind::Lost { count } => format!("lost or dropped: {}", plural(*count, "event")),
+        EventKind::DeviceOpened => "opened the device".into(),
+        EventKind::Exited { ending } => ending.to_string(),
+        EventKind::CallFailed(it) if it.reason == Reason::Unknown => refused::call(it),
+        EventKind::CallFailed(it) => {
             let subject = it
                 .object
                 .map_or("it".into(), |(kind, id)| format!("{kind} {id}"));
@@ -57,25 +57,27 @@ pub fn event(what: &What, device: &str) -> String {
                 refused::reason(it, device).predicate
             )
         }
-        What::CallRecovered { call } => format!("{call} succeeded, after it had failed"),
-        What::QpCreated { qpn, qp_type } => format!("QP {qpn} was created, of type {qp_type}"),
-        What::QpModified { qpn, change: it } => change(*qpn, it),
-        What::QpDestroyed { qpn, ending, .. } => match ending {
+        EventKind::CallRecovered { call } => format!("{call} succeeded, after it had failed"),
+        EventKind::QpCreated { qpn, qp_type } => format!("QP {qpn} was created, of type {qp_type}"),
+        EventKind::QpModified { qpn, change: it } => change(*qpn, it),
+        EventKind::QpDestroyed { qpn, ending, .. } => match ending {
             Some(ending) => format!("QP {qpn} was destroyed, since its owner {ending}"),
             None => format!("QP {qpn} was destroyed"),
         },
-        &What::Async { name, id } => raised(name, id),
-        What::Cm(news) => {
-            let mut text = format!("CM id {} got {}", news.id, news.name);
-            text.extend(news.destination.map(|peer| format!(", with {peer}")));
-            text.extend((news.status != 0).then(|| format!(": {}", cm_status(news))));
+        &EventKind::Async { name, id } => raised(name, id),
+        EventKind::Cm(report) => {
+            let mut text = format!("CM id {} got {}", report.id, report.name);
+            text.extend(report.destination.map(|peer| format!(", with {peer}")));
+            text.extend((report.status != 0).then(|| format!(": {}", cm_status(report))));
             text
         }
-        What::GidAdded { port, gid } => format!("port {port} got the GID {}", gid.to_canonical()),
-        What::GidRemoved { port, gid } => {
+        EventKind::GidAdded { port, gid } => {
+            format!("port {port} got the GID {}", gid.to_canonical())
+        }
+        EventKind::GidRemoved { port, gid } => {
             format!("port {port} lost the GID {}", gid.to_canonical())
         }
-        What::Counted {
+        EventKind::Counted {
             port,
             span_ns,
             grown,
@@ -87,8 +89,8 @@ pub fn event(what: &What, device: &str) -> String {
                 grown.join(", ")
             )
         }
-        What::QpStates { counts, .. } if counts.is_empty() => "it has no QP".into(),
-        What::QpStates { counts, .. } => {
+        EventKind::QpStates { counts, .. } if counts.is_empty() => "it has no QP".into(),
+        EventKind::QpStates { counts, .. } => {
             let counts = Vec::from_iter(
                 counts
                     .iter()
@@ -96,10 +98,10 @@ pub fn event(what: &What, device: &str) -> String {
             );
             format!("QPs: {}", counts.join(", "))
         }
-        What::Diagnosed { warning, incident } => {
+        EventKind::Diagnosed { warning, incident } => {
             let lead = if *warning { "warning: " } else { "" };
             format!("{lead}{}: {}", incident.root.cause, incident.root.summary)
         }
-        What::Unknown => "an event that only a later rdmascope knows".into(),
+        EventKind::Unknown => "an event that only a later rdmascope knows".into(),
     }
 }

@@ -46,7 +46,7 @@ pub fn print(
 }
 
 fn replay(mut history: History, since_ns: u64, into: &mut Replay) -> Span {
-    let (now, latest) = (sources::moment().time_ns, history.reader.latest());
+    let (now, latest) = (sources::now().time_ns, history.reader.latest());
     let mut span = Span::new(&latest.host.name, since_ns);
     // A flood could otherwise keep it reading for ever.
     let end = if history.is_running { now } else { u64::MAX };
@@ -67,7 +67,7 @@ fn replay(mut history: History, since_ns: u64, into: &mut Replay) -> Span {
 
 /// Adds what our module has kept of this host. Gives a note on what it lacks.
 fn replay_remains(here: &Host, since_ns: u64, into: &mut Replay) -> Option<String> {
-    let booted = sources::moment().at(0).time_ns;
+    let booted = sources::now().at(0).time_ns;
     let (events, dropped) = match remains::since(since_ns.saturating_sub(booted)) {
         Ok(kept) => kept,
         Err(error) => {
@@ -116,7 +116,7 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
                 Ok(history) => replay(history, since_ns, &mut past),
                 Err(error) => {
                     let mut span = Span::new(&here.name, since_ns);
-                    span.unrecorded_to(sources::moment().time_ns);
+                    span.unrecorded_to(sources::now().time_ns);
                     span.damaged((error.errno() != Some(libc::ENOENT)).then(|| error.to_string()));
                     span
                 }
@@ -142,7 +142,7 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
     let window = drivers::window(&snapshots, Basis::Records);
     let mut present = diagnose(&window, &filter)?;
     present.count_unread(&unread);
-    let now = sources::moment().time_ns;
+    let now = sources::now().time_ns;
     for (findings, are_warnings) in [(&present.findings, false), (&present.warnings, true)] {
         findings
             .iter()
@@ -181,7 +181,7 @@ pub fn recent_failures(
     filter: &OwnerFilter,
     source: &Source,
 ) -> Option<String> {
-    let since_ns = sources::moment().time_ns.saturating_sub(RECENT.0);
+    let since_ns = sources::now().time_ns.saturating_sub(RECENT.0);
     let mut past = Replay::new(since_ns, false);
     if let Ok(mut history) = History::open(Path::new(DEFAULT_DIRECTORY), here, since_ns) {
         history.reader.skip_to(since_ns);

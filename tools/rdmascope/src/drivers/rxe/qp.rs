@@ -4,7 +4,9 @@
 
 use super::fields::Fields;
 use super::{past, queues};
-use crate::model::{AccessFlags, Path, QpFacts, Requester, Responder, Retries, Waits, WorkRequest};
+use crate::model::{
+    AccessFlags, Path, QpFacts, Requester, Responder, RetryBudget, Waits, WorkRequest,
+};
 use crate::wire::{self, Opcode, QpState, Queue, TaskState};
 
 /// `listed` has what the RDMA core gives, which the attributes do not repeat.
@@ -64,7 +66,7 @@ pub fn path(fields: Fields) -> Path {
 fn requester(fields: Fields) -> Requester {
     let side = fields.section::<wire::Requester>();
     let retries = |limit, left| {
-        Some(Retries {
+        Some(RetryBudget {
             limit: side.number(limit)?,
             left: Some(side.number(left)?),
         })

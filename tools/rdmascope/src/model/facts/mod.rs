@@ -142,9 +142,9 @@ pub struct Requester {
     pub unacked_psn: Option<u32>,
     pub timeout: Option<u8>,
     /// The `retry_cnt` attribute, and what is left of it.
-    pub retries: Option<Retries>,
+    pub retries: Option<RetryBudget>,
     /// The `rnr_retry` attribute, and what is left of it.
-    pub rnr_retries: Option<Retries>,
+    pub rnr_retries: Option<RetryBudget>,
     pub max_rd_atomic: Option<u32>,
     /// Times that the ACK timer has expired.
     pub timeouts: Option<u64>,
@@ -171,12 +171,12 @@ impl Requester {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Retries {
+pub struct RetryBudget {
     pub limit: u8,
     pub left: Option<u8>,
 }
 
-impl Retries {
+impl RetryBudget {
     /// A limit whose remainder is unknown.
     pub fn of(limit: u8) -> Self {
         Self { limit, left: None }

@@ -20,7 +20,7 @@ pub fn since(boot_ns: u64) -> Result<(Vec<Event>, u64)> {
     let Some(store) = rxe_failed::read()? else {
         return Ok((Vec::new(), 0));
     };
-    let (now, mut events) = (sources::moment(), Vec::new());
+    let (now, mut events) = (sources::now(), Vec::new());
     if store.objects.iter().any(|it| it.boot_ns > boot_ns) {
         for (went_ns, snapshot) in failures(&store).into_iter().filter(|it| it.0 > boot_ns) {
             let mut found = facts::diagnose(&snapshot, now.at(went_ns))?;

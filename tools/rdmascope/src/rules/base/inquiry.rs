@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::cause::Cause;
 use super::check::{Check, Fact};
 use super::observation::Observation;
-use super::question::{Known, Part, Question};
+use super::question::{KnownFinding, Part, Question};
 use crate::model::{Named, QpView};
 use crate::world::subject::{Entity, Subject};
 use crate::world::World;
@@ -41,7 +41,7 @@ pub trait Log<'a> {
     /// unless this one `replaces` it.
     fn observe(&mut self, seen: Observation<'a>, replaces: bool);
     /// The earliest finding that names a recorded subject, or else anything of its owner's.
-    fn known(&self, subject: &Subject, of_owner: bool) -> Option<Known<'a>>;
+    fn known(&self, subject: &Subject, of_owner: bool) -> Option<KnownFinding<'a>>;
 }
 
 /// A diagnosis in progress, as a rule sees it.
@@ -103,12 +103,12 @@ impl<'a> Inquiry<'a> {
         self.log.borrow_mut().observe(seen, true);
     }
 
-    pub fn finding_about(&self, it: Named) -> Option<Known<'a>> {
+    pub fn finding_about(&self, it: Named) -> Option<KnownFinding<'a>> {
         self.log.borrow().known(&it.into(), false)
     }
 
     /// The earliest finding that names the owner of `it`, or anything of that owner's.
-    pub fn finding_about_owner(&self, it: Named) -> Option<Known<'a>> {
+    pub fn finding_about_owner(&self, it: Named) -> Option<KnownFinding<'a>> {
         self.log.borrow().known(&it.into(), true)
     }
 }

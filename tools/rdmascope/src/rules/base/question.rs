@@ -6,7 +6,7 @@ use super::observation::Observation;
 use crate::model::{AsyncEvent, CmId, Cq, DeviceView, Ending, Port, QpView, Srq, View};
 use crate::world::progress::SendStall;
 use crate::world::timeline::{
-    Connection, CountedRetries, FailedCall, FailedConnect, Occasion, Outage, Site,
+    Connection, CountedRetries, FailedCall, FailedConnect, Occurrence, Outage, Site,
 };
 
 /// A part of the world. Every rule is shown every part.
@@ -21,7 +21,7 @@ pub enum Part<'t, 'a> {
     /// The samples as a whole, after all their objects.
     Samples,
     /// An asynchronous event, with the number of its object or port.
-    Raised(&'t Occasion, AsyncEvent, u32),
+    Raised(&'t Occurrence, AsyncEvent, u32),
     Call(&'t FailedCall),
     Connect(&'t FailedConnect),
     /// The timeline as a whole, after its last event.
@@ -79,7 +79,7 @@ pub struct FailureSign<'t, 'a> {
 
 pub enum SignKind<'t, 'a> {
     /// A finding names the QP.
-    Diagnosed(Box<Known<'a>>),
+    Diagnosed(Box<KnownFinding<'a>>),
     /// Its port counted a QP that ran out of retries, and it failed or its owner did.
     GaveUp(&'t CountedRetries),
     /// A sample found it in ERR.
@@ -89,7 +89,7 @@ pub enum SignKind<'t, 'a> {
 }
 
 /// A finding that has been made of the past so far.
-pub struct Known<'a> {
+pub struct KnownFinding<'a> {
     pub root: Observation<'a>,
     /// When the root happened or was first seen.
     pub at: u64,

@@ -9,7 +9,7 @@ use super::inquiry::Inquiry;
 use super::observation::{say, Observation, Sentence};
 use super::question::Question;
 use crate::model::{
-    AsyncEvent, DeviceView, FirstError, Named, QpType, QpView, Retries, WorkRequest,
+    AsyncEvent, DeviceView, FirstError, Named, QpType, QpView, RetryBudget, WorkRequest,
 };
 use crate::text::{plural, span, thousands, time};
 use crate::world::counters::Count;
@@ -71,7 +71,7 @@ pub fn work(request: &WorkRequest) -> String {
     text
 }
 
-pub fn retries_left(Retries { limit, left }: Retries, kind: &str) -> String {
+pub fn retries_left(RetryBudget { limit, left }: RetryBudget, kind: &str) -> String {
     match left {
         Some(left) => format!("{left} of {limit} {kind} are left"),
         None => format!("it may have {limit} {kind}"),

@@ -56,7 +56,7 @@ family! {
 }
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     let Part::Call(FailedCall {
-        occasion: on,
+        occurrence: on,
         failure,
         tries,
     }) = part

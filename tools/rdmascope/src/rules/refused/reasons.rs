@@ -5,7 +5,7 @@
 use std::ops::RangeInclusive;
 
 use super::transitions;
-use crate::model::{Call, CallFacts, Failure, ModifiedQp, Pinning, QpState, Reason, Route};
+use crate::model::{AddressVector, Call, CallFacts, Failure, ModifiedQp, Pinning, QpState, Reason};
 
 const LOCAL_WRITE: u64 = 1;
 const REMOTE_WRITE_OR_ATOMIC: u64 = 2 | 8;
@@ -152,7 +152,7 @@ fn of_memory(memory: &Pinning, length: u64, access: u64, errno: i32) -> Option<R
     }
 }
 
-fn of_route(route: &Route, errno: i32) -> Option<Reason> {
+fn of_route(route: &AddressVector, errno: i32) -> Option<Reason> {
     if !route.is_global {
         return route.is_roce.then_some(Reason::NoGid);
     }

@@ -123,7 +123,7 @@ fn any_facts_give_a_failure_that_can_be_put_in_words() {
                 memlock_bytes: long(),
                 ..Pinning::default()
             }),
-            route: flag().then(|| Route {
+            route: flag().then(|| AddressVector {
                 port: short(),
                 is_roce: flag(),
                 is_global: flag(),
@@ -146,7 +146,8 @@ fn any_facts_give_a_failure_that_can_be_put_in_words() {
             &Vec::from_iter(numbers()),
             facts,
         );
-        let words = crate::cli::events::words::event(&What::CallFailed(failure.into()), "dev0");
+        let words =
+            crate::cli::events::words::event(&EventKind::CallFailed(failure.into()), "dev0");
         assert!(words.contains(" failed with "), "{words}");
     }
 }
@@ -159,20 +160,20 @@ fn only_the_same_call_in_the_same_process_gets_past_a_failure() {
             .add(pid, 20, what)
             .chains()
     };
-    let success = |call| What::CallRecovered { call };
+    let success = |call| EventKind::CallRecovered { call };
     assert_eq!(chains(1, success(Call::RegMr)), "");
     assert_eq!(chains(3, success(Call::RegMr)), "call-failed");
     assert_eq!(chains(1, success(Call::CreateCq)), "call-failed");
     assert_eq!(
         chains(
             1,
-            What::Exited {
+            EventKind::Exited {
                 ending: Ending::Status(0)
             }
         ),
         "call-failed"
     );
-    assert_eq!(chains(1, What::Lost { count: 1 }), "call-failed?");
+    assert_eq!(chains(1, EventKind::Lost { count: 1 }), "call-failed?");
     assert_eq!(
         Story::default()
             .fails(1, 10, Call::CreateSrq, libc::EOPNOTSUPP)

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use super::record::bpf::{self, kind};
 use super::record::Record;
 use crate::model::{
-    Birth, Call, CallFacts, CgroupCharge, CmNews, Ending, Failure, ModifiedQp, ObjectKind, Pinning,
-    QpAttrMask, QpChange, Reason, Route, Users, What,
+    AddressVector, Birth, Call, CallFacts, CgroupCharge, CmReport, Ending, EventKind, Failure,
+    ModifiedQp, ObjectKind, Pinning, QpAttrMask, QpChange, Reason, Users,
 };
 use crate::sources::bpf::program::gid;
 use crate::sources::{proc::processes::CAP_IPC_LOCK, sockaddr};
@@ -16,37 +16,37 @@ use crate::sources::{proc::processes::CAP_IPC_LOCK, sockaddr};
 /// `RDMA_CORE_CAP_ETH_AH`.
 const IS_ROCE: u32 = 0x2000;
 
-pub fn what(record: &Record) -> Option<What> {
+pub fn what(record: &Record) -> Option<EventKind> {
     let (life, event): (bpf::lifetime, bpf::event) = (record.body(), record.body());
     let ending = Ending::from_wait_status(life.exit_code);
     Some(match record.header.kind {
-        kind::OPENED => What::DeviceOpened,
-        kind::EXITED => What::Exited { ending },
-        kind::FAILED => What::CallFailed(Box::new(failure(record))),
-        kind::RECOVERED => What::CallRecovered {
+        kind::OPENED => EventKind::DeviceOpened,
+        kind::EXITED => EventKind::Exited { ending },
+        kind::FAILED => EventKind::CallFailed(Box::new(failure(record))),
+        kind::RECOVERED => EventKind::CallRecovered {
             call: record.header.call.0.into(),
         },
-        kind::CREATED => What::QpCreated {
+        kind::CREATED => EventKind::QpCreated {
             qpn: life.qpn,
             qp_type: life.qp_type.into(),
         },
         kind::MODIFIED => {
             let it = record.body();
-            What::QpModified {
+            EventKind::QpModified {
                 qpn: qpn(&it)?,
                 change: Box::new(change(&it)),
             }
         }
-        kind::DESTROYED => What::QpDestroyed {
+        kind::DESTROYED => EventKind::QpDestroyed {
             qpn: life.qpn,
             sgid: gid(life.sgid),
             ending: (life.is_exiting != 0).then_some(ending),
         },
-        kind::ASYNC => What::Async {
+        kind::ASYNC => EventKind::Async {
             name: event.name.into(),
             id: event.id,
         },
-        kind::CM => What::Cm(Box::new(CmNews {
+        kind::CM => EventKind::Cm(Box::new(CmReport {
             name: event.name.into(),
             status: event.status,
             id: event.id,
@@ -56,8 +56,8 @@ pub fn what(record: &Record) -> Option<What> {
         kind::GID => {
             let it: bpf::gid_change = record.body();
             match (it.port, gid(it.gid)?) {
-                (port, gid) if it.is_added != 0 => What::GidAdded { port, gid },
-                (port, gid) => What::GidRemoved { port, gid },
+                (port, gid) if it.is_added != 0 => EventKind::GidAdded { port, gid },
+                (port, gid) => EventKind::GidRemoved { port, gid },
             }
         }
         _ => return None,
@@ -168,8 +168,8 @@ fn failure(record: &Record) -> Failure {
     }
 }
 
-fn route(it: &bpf::route) -> Route {
-    Route {
+fn route(it: &bpf::route) -> AddressVector {
+    AddressVector {
         port: it.port,
         is_roce: it.port_flags & IS_ROCE != 0,
         is_global: it.is_global != 0,

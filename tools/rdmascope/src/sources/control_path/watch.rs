@@ -9,8 +9,8 @@ use std::sync::Arc;
 use super::decode;
 use super::probes::{permanent, Probes};
 use super::record::{bpf, Record};
-use crate::model::{Births, Device, Event, Gap, Moment, Process, What};
-use crate::sources::clock::{moment, ticks};
+use crate::model::{Births, Device, Event, EventKind, Gap, Process, Timestamp};
+use crate::sources::clock::{now, ticks};
 use crate::sources::proc::cgroups::{self, Hierarchy, RDMA};
 use crate::sources::proc::processes;
 use crate::sources::source::Watch;
@@ -40,14 +40,14 @@ impl Watch for Events {
     }
 
     fn take(&mut self) -> Vec<(Event, bool)> {
-        let (records, now) = (self.probes.records.take(BATCH), moment());
+        let (records, now) = (self.probes.records.take(BATCH), now());
         let mut events = Vec::from_iter(records.iter().filter_map(|it| self.event(it, now)));
         // The ring is full when something is lost, so an idle host need not be asked.
         if !records.is_empty() {
             let lost = self.probes.losses().map_or(self.lost, |it| it.records);
             let count = lost.saturating_sub(std::mem::replace(&mut self.lost, lost));
             let at = events.last().map_or(now, |(event, _)| event.at);
-            events.extend((count > 0).then(|| (Event::new(at, What::Lost { count }), false)));
+            events.extend((count > 0).then(|| (Event::new(at, EventKind::Lost { count }), false)));
         }
         events
     }
@@ -56,7 +56,7 @@ impl Watch for Events {
         Some(Births {
             objects: self.probes.births()?.filter_map(decode::birth).collect(),
             all_since_ns: (self.probes.losses()?.births == 0).then_some(self.began_ns),
-            now_ns: moment().boot_ns,
+            now_ns: now().boot_ns,
         })
     }
 }
@@ -66,7 +66,7 @@ impl Events {
         let refused = |error| permanent(format!("the kernel refused the probes: {error}"));
         Ok(Self {
             probes: Probes::attach(gaps).map_err(refused)?,
-            began_ns: moment().boot_ns,
+            began_ns: now().boot_ns,
             lost: 0,
             proc_is_ours: processes::proc_is_ours(),
             processes: HashMap::new(),
@@ -74,14 +74,14 @@ impl Events {
         })
     }
 
-    fn event(&mut self, record: &Record, now: Moment) -> Option<(Event, bool)> {
+    fn event(&mut self, record: &Record, now: Timestamp) -> Option<(Event, bool)> {
         let header = &record.header;
         let mut event = Event {
             process: (header.start_ns != 0).then(|| self.process(header)),
             device: Some(from_c(&header.device)).filter(|name| !name.is_empty()),
             ..Event::new(now.at(header.boot_ns), decode::what(record)?)
         };
-        if let (What::CallFailed(failure), Some(process)) = (&mut event.what, &event.process) {
+        if let (EventKind::CallFailed(failure), Some(process)) = (&mut event.what, &event.process) {
             if let Some(charge) = failure.facts.as_mut().and_then(|it| it.cgroup.as_mut()) {
                 charge.limit = self.limit(record, process);
             }

@@ -2,12 +2,12 @@
 
 //! What the queries of one sample share.
 
-use super::netlink::Connection;
+use super::netlink::Netlink;
 use crate::model::Host;
 use crate::sources::{qp_query::Probe, request::Request, source::Gaps};
 
 pub struct Collector<'a> {
-    pub nldev: Connection,
+    pub nldev: Netlink,
     pub host: &'a Host,
     pub request: &'a Request,
     pub gaps: &'a mut Gaps,

@@ -22,7 +22,7 @@ use crate::sources::qp_query::Probe;
 use crate::sources::source::{Scan, Source};
 use crate::{Error, Result};
 use collector::Collector;
-use netlink::Connection;
+use netlink::Netlink;
 
 #[derive(Default)]
 pub(super) struct Nldev {
@@ -33,7 +33,7 @@ pub(super) struct Nldev {
 impl Source for Nldev {
     fn sample(&mut self, sample: &mut Sample, scan: &mut Scan) -> Result<()> {
         let mut collector = Collector {
-            nldev: Connection::open()?,
+            nldev: Netlink::open()?,
             host: &scan.host,
             request: scan.request,
             gaps: &mut scan.gaps,

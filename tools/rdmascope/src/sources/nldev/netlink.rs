@@ -20,7 +20,7 @@ const BUFFER_SIZE: usize = 32 * 1024;
 const HEADER_SIZE: usize = 16;
 const NLMSGERR_ATTR_MSG: u16 = 1;
 
-pub struct Connection {
+pub struct Netlink {
     socket: Socket,
     buffer: Vec<u8>,
     sequence: u32,
@@ -72,7 +72,7 @@ impl Query {
     }
 }
 
-impl Connection {
+impl Netlink {
     pub fn open() -> Result<Self> {
         let unloaded = || {
             Error::new("this kernel has no RDMA support loaded").remedy(

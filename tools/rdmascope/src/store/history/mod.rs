@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use read::{Entry, Reader};
 pub use write::{Writer, LEAST_LIMIT};
 
-use crate::model::{Moment, Recording};
+use crate::model::{Recording, Timestamp};
 use crate::{Error, Result};
 
 pub const VERSION: u32 = 1;
@@ -38,7 +38,7 @@ struct Header<R = Recording> {
     version: u32,
     /// The serial number of the first segment of its run.
     run: u64,
-    opened: Moment,
+    opened: Timestamp,
     recording: R,
 }
 

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 
 use super::{list, Header, Segment, FORMAT, MOST_LINE_BYTES, VERSION};
-use crate::model::{Event, Moment, Recording, What};
+use crate::model::{Event, EventKind, Recording, Timestamp};
 use crate::{Error, Result};
 
 /// Damage beyond this is only counted.
@@ -39,7 +39,7 @@ struct OpenSegment {
 
 #[derive(Default)]
 struct Lane {
-    unread: VecDeque<(Segment, Moment, u64)>,
+    unread: VecDeque<(Segment, Timestamp, u64)>,
     open: Option<OpenSegment>,
     next: Option<Numbered>,
 }
@@ -51,8 +51,8 @@ pub struct Reader {
     newest: Option<Segment>,
     runs: HashMap<u64, Rc<Recording>>,
     /// How the clock was last set, for each boot.
-    clocks: HashMap<Option<String>, Moment>,
-    present: Option<(String, Moment)>,
+    clocks: HashMap<Option<String>, Timestamp>,
+    present: Option<(String, Timestamp)>,
     /// The run and the number that come next if nothing is missing.
     expected: Option<(u64, u64)>,
     has_skipped: bool,
@@ -87,7 +87,7 @@ fn header(line: &[u8]) -> Result<Header> {
 
 /// A recorder of 0.1 says only in these words that a QP failed because its link went down.
 fn upgrade(event: &mut Event) {
-    if let What::Diagnosed { incident, .. } = &mut event.what {
+    if let EventKind::Diagnosed { incident, .. } = &mut event.what {
         let root = &mut incident.root;
         root.with_link |= root
             .summary
@@ -108,7 +108,7 @@ fn parse(line: &[u8]) -> serde_json::Result<(u64, Event)> {
 
 impl Reader {
     /// Opens the history in `directory`. `present` is this boot's id and this moment.
-    pub fn open(directory: &Path, present: Option<(String, Moment)>) -> Result<Self> {
+    pub fn open(directory: &Path, present: Option<(String, Timestamp)>) -> Result<Self> {
         let mut reader = Self {
             directory: directory.into(),
             lanes: Default::default(),
@@ -180,7 +180,7 @@ impl Reader {
         }
     }
 
-    fn set_right(&self, at: Moment, recording: &Recording) -> Moment {
+    fn set_right(&self, at: Timestamp, recording: &Recording) -> Timestamp {
         let boot = &recording.host.boot_id;
         let present = self
             .present
@@ -325,7 +325,7 @@ impl Iterator for Reader {
         let mut event = match &self.lanes[lane].next {
             Some((_, event)) if count > 0 && (expected.is_some() || !self.has_skipped) => {
                 self.expected = Some((run, seq));
-                Event::new(event.at, What::Lost { count })
+                Event::new(event.at, EventKind::Lost { count })
             }
             _ => {
                 self.expected = Some((run, seq.saturating_add(1)));
@@ -356,7 +356,7 @@ fn the_words_of_an_older_recorder_become_a_fact() {
             },
         });
         let (_, event) = parse(line.to_string().as_bytes()).unwrap();
-        matches!(event.what, What::Diagnosed { incident, .. } if incident.root.with_link)
+        matches!(event.what, EventKind::Diagnosed { incident, .. } if incident.root.with_link)
     };
     assert!(with_link("QP 5 failed when its network device went down"));
     assert!(!with_link("QP 5 is in error"));

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::model::{Event, Host, Process, What};
+use crate::model::{Event, EventKind, Host, Process};
 
 const SECOND: u64 = 1_000_000_000;
 
 fn event(pid: u32, number: u32) -> Event {
     let boot_ns = u64::from(number);
-    let at = Moment {
+    let at = Timestamp {
         time_ns: 9000 * SECOND + boot_ns,
         boot_ns,
     };
@@ -21,7 +21,7 @@ fn event(pid: u32, number: u32) -> Event {
         })),
         ..Event::new(
             at,
-            What::QpDestroyed {
+            EventKind::QpDestroyed {
                 qpn: number,
                 sgid: None,
                 ending: None,
@@ -57,7 +57,7 @@ fn read(directory: &Path) -> (Vec<Event>, Vec<String>) {
 
 fn lost(events: &[Event]) -> usize {
     let count = |event: &Event| match event.what {
-        What::Lost { count } => count as usize,
+        EventKind::Lost { count } => count as usize,
         _ => 0,
     };
     events.iter().map(count).sum()

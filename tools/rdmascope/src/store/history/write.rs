@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{flock, FlockOperation};
 
 use super::{list, Header, Line, Segment, FORMAT, MAIN, MOST_LINE_BYTES, SPILL, VERSION};
-use crate::model::{Event, Moment, Recording};
+use crate::model::{Event, Recording, Timestamp};
 use crate::store::json;
 use crate::{Error, Result};
 
@@ -27,7 +27,7 @@ const SECOND: u64 = 1_000_000_000;
 struct Open {
     file: File,
     segment: Segment,
-    opened: Moment,
+    opened: Timestamp,
 }
 
 pub struct Writer {
@@ -45,7 +45,7 @@ pub struct Writer {
     /// Lines of one lane. Since the other has none waiting, the files never lack an earlier event.
     waiting: Vec<u8>,
     waiting_lane: usize,
-    latest: Moment,
+    latest: Timestamp,
     /// The latest failure, and its time, unless something was written since.
     failure: Option<(io::Error, u64)>,
 }
@@ -82,7 +82,7 @@ impl Writer {
             shares: HashMap::new(),
             waiting: Vec::new(),
             waiting_lane: MAIN,
-            latest: Moment::default(),
+            latest: Timestamp::default(),
             failure: None,
         })
     }

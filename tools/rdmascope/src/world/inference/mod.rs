@@ -34,6 +34,8 @@ pub struct Inference<'a> {
     ports: HashMap<(usize, u32), Option<PortRetries<'a>>>,
     /// How many RC QPs are in ERR, by the position of a device and the number of a port.
     failed: HashMap<(usize, u32), u64>,
+    /// Whether a port has counted retries that are put down to none of its QPs.
+    pub has_unexplained_retries: bool,
 }
 
 /// The owners that have a context on `device` and no connection, where they can make some unlisted.
@@ -219,6 +221,7 @@ impl<'a> Inference<'a> {
                 suspects,
             });
         }
+        self.has_unexplained_retries |= found.is_some() && verdict.is_none();
         let slow = || survey.slowed_by(found).filter(|_| !explained);
         self.ports.insert(survey.key(), verdict.or_else(slow));
     }

@@ -3,7 +3,7 @@
 //! What the PSNs of one RC QP say of its sends, when its send queue cannot be seen.
 
 use super::retries::Counts;
-use crate::model::{QpFacts, QpState, QpView, Retries};
+use crate::model::{QpFacts, QpState, QpView, RetryBudget};
 use crate::world::counters;
 use crate::world::peers::{Peers, Target};
 use crate::world::progress::{in_flight, lead, lead_over};
@@ -32,7 +32,7 @@ pub fn is_plausible(qp: QpView, lead: i32) -> bool {
 }
 
 /// Whether a count of retries is in use. Which way a card counts is not known.
-pub fn is_spending(qp: QpView, retries: fn(&QpFacts) -> Option<Retries>) -> bool {
+pub fn is_spending(qp: QpView, retries: fn(&QpFacts) -> Option<RetryBudget>) -> bool {
     let left = |facts| retries(facts)?.left;
     let midway = retries(qp.now).is_some_and(|it| it.left.is_some_and(|n| n != 0 && n != it.limit));
     midway

@@ -7,21 +7,21 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use super::bounded::Bounded;
-use super::names::{LifeKey, Occasion};
-use crate::model::{Call, CmEvent, CmNews, Failure, QpType, Reason};
+use super::names::{LifeKey, Occurrence};
+use crate::model::{Call, CmEvent, CmReport, Failure, QpType, Reason};
 
 const ON_DEMAND: u64 = 64;
 
 pub struct FailedCall {
-    pub occasion: Occasion,
+    pub occurrence: Occurrence,
     /// The latest, which is what the owner gave up on.
     pub failure: Failure,
     pub tries: u64,
 }
 
 pub struct FailedConnect {
-    pub occasion: Occasion,
-    pub event: CmNews,
+    pub occurrence: Occurrence,
+    pub event: CmReport,
     pub to: SocketAddr,
 }
 
@@ -49,15 +49,15 @@ fn is_expected(failure: &Failure) -> bool {
 }
 
 impl Attempts {
-    pub fn call_failed(&mut self, occasion: Occasion, failure: &Failure) {
+    pub fn call_failed(&mut self, occurrence: Occurrence, failure: &Failure) {
         if !is_expected(failure) {
-            let key = (occasion.life_key(), failure.call);
+            let key = (occurrence.life_key(), failure.call);
             let tries = self.calls.remove(&key).map_or(0, |it| it.tries) + 1;
             let failure = failure.clone();
             self.calls.insert(
                 key,
                 FailedCall {
-                    occasion,
+                    occurrence,
                     failure,
                     tries,
                 },
@@ -65,17 +65,17 @@ impl Attempts {
         }
     }
 
-    pub fn cm_event(&mut self, occasion: Occasion, event: &CmNews) {
+    pub fn cm_event(&mut self, occurrence: Occurrence, event: &CmReport) {
         use CmEvent::*;
         let Some(to) = event.destination else { return };
-        let key = (occasion.life_key(), to);
+        let key = (occurrence.life_key(), to);
         match (event.name, self.connects.get(&key).map(|it| it.event.name)) {
             (AddrError | RouteError | Rejected | Unreachable | ConnectError, _) => {
                 let event = event.clone();
                 self.connects.insert(
                     key,
                     FailedConnect {
-                        occasion,
+                        occurrence,
                         event,
                         to,
                     },
@@ -88,8 +88,8 @@ impl Attempts {
         }
     }
 
-    /// Whether an event was lost from `occasion` on, which may have been a success.
-    pub fn may_have_missed(&self, occasion: &Occasion) -> bool {
-        self.losses.get(&occasion.site.host) >= Some(&occasion.at)
+    /// Whether an event was lost from `occurrence` on, which may have been a success.
+    pub fn may_have_missed(&self, occurrence: &Occurrence) -> bool {
+        self.losses.get(&occurrence.site.host) >= Some(&occurrence.at)
     }
 }

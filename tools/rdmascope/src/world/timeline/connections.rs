@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::net::Ipv6Addr;
 use std::rc::Rc;
 
-use super::names::{Occasion, OwnerLife, Site};
+use super::names::{Occurrence, OwnerLife, Site};
 use crate::model::{Ending, Named, ObjectKind, QpChange, QpState};
 use crate::world::routes::{End, Route};
 
@@ -61,7 +61,12 @@ pub struct Connections {
 }
 
 impl Connections {
-    pub fn modified(&mut self, Occasion { site, life, at }: Occasion, qpn: u32, change: &QpChange) {
+    pub fn modified(
+        &mut self,
+        Occurrence { site, life, at }: Occurrence,
+        qpn: u32,
+        change: &QpChange,
+    ) {
         let given = |name| change.attributes.get(name).copied();
         let key = (site, qpn);
         match (change.state, given("dest_qp_num")) {

@@ -13,10 +13,10 @@ use std::rc::Rc;
 
 pub use attempts::{FailedCall, FailedConnect};
 pub use connections::Connection;
-pub use names::{Occasion, OwnerLife, Site};
+pub use names::{Occurrence, OwnerLife, Site};
 pub use ports::{CountedRetries, Outage};
 
-use crate::model::{Event, Host, What};
+use crate::model::{Event, EventKind, Host};
 
 /// It is shown the events of each host in order.
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl Timeline {
         (self.host, self.boot) = (host.name.as_str().into(), host.boot_id.clone());
     }
 
-    fn occasion(&mut self, event: &Event) -> Occasion {
+    fn occurrence(&mut self, event: &Event) -> Occurrence {
         if self.devices.len() > bounded::MOST {
             self.devices.clear();
         }
@@ -74,7 +74,7 @@ impl Timeline {
             let (process, end) = (event.process.clone(), None.into());
             Rc::new(OwnerLife { process, end })
         });
-        Occasion {
+        Occurrence {
             site,
             life: life.clone(),
             at: event.at.time_ns,
@@ -82,40 +82,40 @@ impl Timeline {
     }
 
     /// Takes the next event, and gives where and to whom it happened.
-    pub fn see(&mut self, event: &Event) -> Occasion {
-        let occasion = self.occasion(event);
-        let (site, at) = (occasion.site.clone(), occasion.at);
+    pub fn see(&mut self, event: &Event) -> Occurrence {
+        let occurrence = self.occurrence(event);
+        let (site, at) = (occurrence.site.clone(), occurrence.at);
         let counts = at >= self.since_ns;
         match &event.what {
-            &What::Exited { ending } if event.process.is_some() => {
-                occasion.life.end.set(Some((at, ending)))
+            &EventKind::Exited { ending } if event.process.is_some() => {
+                occurrence.life.end.set(Some((at, ending)))
             }
-            What::CallFailed(failure) if counts => {
-                self.attempts.call_failed(occasion.clone(), failure)
+            EventKind::CallFailed(failure) if counts => {
+                self.attempts.call_failed(occurrence.clone(), failure)
             }
-            &What::CallRecovered { call } => {
-                drop(self.attempts.calls.remove(&(occasion.life_key(), call)))
+            &EventKind::CallRecovered { call } => {
+                drop(self.attempts.calls.remove(&(occurrence.life_key(), call)))
             }
-            What::Lost { .. } => drop(self.attempts.losses.insert(site.host, at)),
-            What::Cm(event) if counts => self.attempts.cm_event(occasion.clone(), event),
-            What::QpModified { qpn, change } => {
-                self.connections.modified(occasion.clone(), *qpn, change)
+            EventKind::Lost { .. } => drop(self.attempts.losses.insert(site.host, at)),
+            EventKind::Cm(event) if counts => self.attempts.cm_event(occurrence.clone(), event),
+            EventKind::QpModified { qpn, change } => {
+                self.connections.modified(occurrence.clone(), *qpn, change)
             }
-            &What::QpDestroyed { qpn, ending, .. } => {
+            &EventKind::QpDestroyed { qpn, ending, .. } => {
                 self.connections.destroyed(site, qpn, ending, at)
             }
-            What::QpStates { in_error, .. } => self.connections.in_error(&site, in_error, at),
-            What::Counted {
+            EventKind::QpStates { in_error, .. } => self.connections.in_error(&site, in_error, at),
+            EventKind::Counted {
                 port,
                 span_ns,
                 grown,
             } => self
                 .ports
                 .counted(site, *port, (at.saturating_sub(*span_ns), at), grown),
-            &What::GidRemoved { port, gid } => self.ports.gid_removed(site, port, gid, at),
-            &What::Async { name, id } => self.ports.event(&site, name, id, at),
+            &EventKind::GidRemoved { port, gid } => self.ports.gid_removed(site, port, gid, at),
+            &EventKind::Async { name, id } => self.ports.event(&site, name, id, at),
             _ => {}
         }
-        occasion
+        occurrence
     }
 }

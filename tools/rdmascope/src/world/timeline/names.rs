@@ -34,13 +34,13 @@ pub type LifeKey = (Rc<str>, Option<ProcessKey>);
 
 /// Where and when something happened, and to whose object.
 #[derive(Clone)]
-pub struct Occasion {
+pub struct Occurrence {
     pub site: Site,
     pub life: Rc<OwnerLife>,
     pub at: u64,
 }
 
-impl Occasion {
+impl Occurrence {
     pub fn life_key(&self) -> LifeKey {
         (
             self.site.host.clone(),
