@@ -10,6 +10,28 @@ groups:
         annotations:
           summary: "{{ $labels.cause }} has lasted 5 minutes; run `rdmascope why` there"
 
+      - alert: RdmaWarningLasts
+        expr: rdmascope_warnings > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cause }} has lasted an hour; run `rdmascope why` there"
+
+      # A port with no cable has never been up.
+      - alert: RdmaPortStaysDown
+        expr: rdmascope_port_active == 0 and max_over_time(rdmascope_port_active[1d]) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.device }} port {{ $labels.port }} has been down for 5 minutes"
+
+      - alert: RdmaDevicesHaveGone
+        expr: max_over_time(rdmascope_devices[1d]) - rdmascope_devices > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} of its RDMA devices went away; see dmesg there"
+
       - alert: RdmaChecksAreBlind
         expr: rdmascope_blind_checks{curable="true"} > 0
         for: 15m
@@ -27,8 +49,8 @@ groups:
       - alert: RdmaLinkFlaps
         expr: >
           changes(rdmascope_port_active[30m]) > 2
-          or sum without (counter) (
-            increase(rdmascope_port_events_total{counter="link_downed"}[30m])
+          or max without (counter) (
+            increase(rdmascope_port_events_total{counter=~"link_downed|(.+:)?carrier_down_count"}[30m])
           ) > 1.5
         labels: {severity: warning}
         annotations:

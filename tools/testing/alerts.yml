@@ -12,6 +12,36 @@ tests:
           - exp_labels: {severity: critical, cause: no-receive}
             exp_annotations: {summary: "no-receive has lasted 5 minutes; run `rdmascope why` there"}
 
+  - interval: 5m
+    input_series:
+      - {series: 'rdmascope_warnings{cause="packet-loss"}', values: 0 1x13}
+      - {series: 'rdmascope_warnings{cause="congestion"}', values: 1x6 0 1x6}
+    alert_rule_test:
+      - alertname: RdmaWarningLasts
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: packet-loss}
+            exp_annotations: {summary: "packet-loss has lasted an hour; run `rdmascope why` there"}
+
+  - input_series:
+      - {series: 'rdmascope_port_active{device="a",port="1"}', values: 1x3 0x6}
+      - {series: 'rdmascope_port_active{device="brief",port="1"}', values: 1x8 0 0}
+      - {series: 'rdmascope_port_active{device="unused",port="1"}', values: 0x10}
+      - {series: 'rdmascope_devices{instance="a"}', values: 8x3 7x6}
+      - {series: 'rdmascope_devices{instance="reloaded"}', values: 8x3 0 0 8x4}
+      - {series: 'rdmascope_devices{instance="none"}', values: 0x10}
+    alert_rule_test:
+      - alertname: RdmaPortStaysDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, device: a, port: "1"}
+            exp_annotations: {summary: a port 1 has been down for 5 minutes}
+      - alertname: RdmaDevicesHaveGone
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: 1 of its RDMA devices went away; see dmesg there}
+
   - input_series:
       - {series: 'rdmascope_blind_checks{curable="true",device="a"}', values: 2x20}
       - {series: 'rdmascope_blind_checks{curable="false",device="b"}', values: 2x20}
@@ -41,6 +71,10 @@ tests:
         values: 7x9 8x9 9x11
       - series: rdmascope_port_events_total{counter="link_downed",device="once",port="1"}
         values: 7x9 8x21
+      - series: rdmascope_port_events_total{counter="carrier_down_count",device="once",port="1"}
+        values: 7x9 8x21
+      - series: rdmascope_port_events_total{counter="eth1:carrier_down_count",device="c",port="1"}
+        values: 7x9 8x9 9x11
     alert_rule_test:
       - alertname: RdmaLinkFlaps
         eval_time: 30m
@@ -49,6 +83,8 @@ tests:
             exp_annotations: {summary: a port 1 keeps losing its link}
           - exp_labels: {severity: warning, device: b, port: "1"}
             exp_annotations: {summary: b port 1 keeps losing its link}
+          - exp_labels: {severity: warning, device: c, port: "1"}
+            exp_annotations: {summary: c port 1 keeps losing its link}
 
   - input_series:
       - {series: 'rdmascope_objects{device="a",kind="qp"}', values: 95x9}
