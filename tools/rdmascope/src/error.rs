@@ -12,6 +12,8 @@ pub struct Error {
     cause: String,
     remedy: Option<String>,
     errno: Option<i32>,
+    /// Whether all that is wrong is that there is no RDMA device to look at.
+    pub is_for_no_device: bool,
 }
 
 impl Error {
@@ -20,6 +22,14 @@ impl Error {
             cause: cause.into(),
             remedy: None,
             errno: None,
+            is_for_no_device: false,
+        }
+    }
+
+    pub fn no_device(cause: impl Into<String>) -> Self {
+        Self {
+            is_for_no_device: true,
+            ..Self::new(cause)
         }
     }
 

@@ -73,6 +73,12 @@ pub fn span(ns: u64) -> String {
 
 /// What the system calls the error `number`.
 pub fn errno(number: i32) -> String {
+    // The kernel's own, which drivers let out and the C library has no words for.
+    const ENOTSUPP: i32 = 524;
+
+    if number == ENOTSUPP {
+        return "Operation is not supported (ENOTSUPP)".into();
+    }
     crate::Error::from(std::io::Error::from_raw_os_error(number)).to_string()
 }
 

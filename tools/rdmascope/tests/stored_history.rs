@@ -55,9 +55,21 @@ fn each_failure_is_explained() {
     let findings = diagnosis["findings"].as_array().unwrap().iter();
     assert_eq!(
         Vec::from_iter(findings.map(|it| it["cause"].as_str().unwrap())).join(" "),
-        "beyond-device-limit bad-memory bad-argument still-in-use bad-transition bad-gid-index \
-         no-route memlock-exceeded memlock-exceeded cgroup-full rejected cq-overrun"
+        "memlock-exceeded memlock-exceeded cgroup-full rejected cq-overrun"
     );
+    // These are of processes that exited with 0.
+    let notes = diagnosis["notes"].to_string();
+    for words in [
+        "has a max_",
+        "not writable",
+        "LOCAL_WRITE",
+        "still uses it",
+        "the mask lacks",
+        "no GID at",
+        "no route",
+    ] {
+        assert!(notes.contains(words), "{words}: {notes}");
+    }
 }
 
 /// The root causes in a history of these events, which all have one time.
@@ -95,9 +107,10 @@ fn a_refused_call_is_judged_again_from_its_facts() {
         "process": {"pid": 7, "name": "job", "uid": 0, "start_ticks": 1, "cgroup": null},
         "asked": {"cqe": 100}, "reason": {"kind": "bad_value", "attribute": "cqe", "rule": "no"},
     });
-    assert_eq!(causes_in(&[event.clone()]), ["bad-argument"]);
+    let exit = json!({"event": "exited", "ending": {"status": 1}, "process": event["process"]});
+    assert_eq!(causes_in(&[event.clone(), exit.clone()]), ["bad-argument"]);
     event["facts"] = json!({"limits": {"cqe": 99}, "later": 1});
-    assert_eq!(causes_in(&[event]), ["beyond-device-limit"]);
+    assert_eq!(causes_in(&[event, exit]), ["beyond-device-limit"]);
 }
 
 #[test]

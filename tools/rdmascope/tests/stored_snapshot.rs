@@ -416,6 +416,8 @@ fn the_wrong_kind_of_file_gets_the_way_out() {
 #[test]
 fn running_out_of_memory_is_called_that() {
     let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(&gzip(br#"{"format": "rdmascope-snapshot""#))
+        .unwrap();
     file.write_all(&gzip(&[b' '; 1 << 20]).repeat(200)).unwrap();
     let script = r#"ulimit -v 50000; exec "$0" --from "$1""#;
     let mut shell = Command::new("sh");

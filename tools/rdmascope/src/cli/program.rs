@@ -25,7 +25,7 @@ Examples:
   rdmascope --from node1.json.gz mr  and read it on any machine
 
 Exit status: 0 for success, 1 if why has findings or diff has differences, 2 for an error,
-3 if why --strict could not see enough.";
+3 if why could not see enough.";
 
 /// Show what the RDMA stack holds, who owns it, and why a queue has stopped
 ///
@@ -178,6 +178,9 @@ fn run(cli: Cli, out: &mut Output) -> Result<ExitCode> {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(status) = super::run::witness::serve_if_asked() {
+        return status;
+    }
     let cli = Cli::parse();
     let mut out = Output::new("rdmascope", cli.json);
     out.set_colour(cli.color);

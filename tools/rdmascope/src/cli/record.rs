@@ -2,6 +2,7 @@
 
 //! `rdmascope record`.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -13,6 +14,7 @@ use serde::Serialize;
 use super::print::Output;
 use super::source::Source;
 use super::values::{parse_interval, parse_limit};
+use crate::diagnosis::name_few;
 use crate::model::{unwatched, Gap, Recording};
 use crate::recorder::daemon::{self, Progress};
 use crate::recorder::history::DEFAULT_DIRECTORY;
@@ -67,11 +69,15 @@ fn print_ready(args: &Args, recording: &Recording, out: &mut Output) -> Result<(
         unwatched: &'a [Gap],
     }
     let (history, unwatched) = (&args.history.to_string_lossy(), &recording.unwatched);
+    let mut reasons = BTreeMap::<_, Vec<_>>::new();
     for gap in unwatched {
-        out.warn(&format!(
-            "no probe watches {}: {}",
-            gap.unwatched, gap.message
-        ));
+        reasons
+            .entry(&gap.message)
+            .or_default()
+            .push(gap.unwatched.clone());
+    }
+    for (reason, what) in reasons {
+        out.warn(&format!("no probe watches {}: {reason}", name_few(&what)));
     }
     match out.json {
         true => out.print_json(&Keys { history, unwatched })?,

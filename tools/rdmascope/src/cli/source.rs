@@ -3,7 +3,6 @@
 //! Where a command's data comes from: this machine, or files.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
@@ -22,22 +21,13 @@ pub struct Source {
     pub devices: DeviceFilter,
 }
 
-/// The files in `directory`, by name, but for hidden ones.
 fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
-    let name = directory.display();
-    let unreadable = |error| Error::io(format_args!("cannot read {name}"), &error);
-    let mut files = Vec::new();
-    for entry in fs::read_dir(directory).map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        if !entry.file_name().as_encoded_bytes().starts_with(b".") && !entry.path().is_dir() {
-            files.push(entry.path());
-        }
-    }
+    let files = store::set::files_in(directory)?;
     if files.is_empty() {
+        let name = directory.display();
         return Err(Error::new(format!("{name}: the directory holds no file"))
             .remedy("put a snapshot of each host in it"));
     }
-    files.sort();
     Ok(files)
 }
 
@@ -92,16 +82,18 @@ impl Source {
             return Ok(snapshot);
         }
         if !self.devices.excluded.is_empty() {
-            return Err(Error::new("--exclude-device leaves no RDMA device"));
+            return Err(Error::no_device("--exclude-device leaves no RDMA device"));
         }
         if let Some(omission) = snapshot.omission(Topic::Devices) {
-            return Err(Error::new("no RDMA device is visible here").remedy(&omission.message));
+            return Err(
+                Error::no_device("no RDMA device is visible here").remedy(&omission.message)
+            );
         }
         Err(match self.is_live() {
-            true => Error::new("no RDMA device is visible here").remedy(
+            true => Error::no_device("no RDMA device is visible here").remedy(
                 "load its driver, or make one with `rdma link add rxe0 type rxe netdev INTERFACE`",
             ),
-            false => Error::new(format!("{} had no RDMA device", snapshot.host.name))
+            false => Error::no_device(format!("{} had no RDMA device", snapshot.host.name))
                 .remedy("take the snapshot where `rdma link` shows one"),
         })
     }

@@ -88,6 +88,7 @@ impl Coverage<'_> {
             missing: "a snapshot".into(),
             reason: error.to_string(),
             curable: true,
+            unwatched: Vec::new(),
         };
         Self {
             host: "",
@@ -109,6 +110,9 @@ pub struct BlindSpot {
     pub reason: String,
     /// Whether the user can put that right, on this kernel and with this driver.
     pub curable: bool,
+    /// What the missing probes are for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unwatched: Vec<String>,
 }
 
 #[derive(Default)]
@@ -176,6 +180,7 @@ impl Tally {
                         missing: fact.to_string(),
                         reason: reason(obstacle, view),
                         curable: obstacle.is_curable(),
+                        unwatched: Vec::new(),
                     });
                 Coverage {
                     host: &view.snapshot.host.name,
@@ -203,6 +208,7 @@ fn obstacle(subject: &Entity, missing: Fact) -> Obstacle {
     match missing {
         Fact::Objects if quirks.lacks_query => Obstacle::NoQuery,
         Fact::PortCounters if quirks.counters.is_empty() => Obstacle::Driver,
+        Fact::Growth => Obstacle::Saturated,
         Fact::UnlistedQueues => Obstacle::Untracked(quirks.unlisted_queues.unwrap_or_default()),
         Fact::Objects if omitted.all(|o| o.topic != Topic::Objects || o.permanent) => {
             Obstacle::OldKernel
@@ -268,6 +274,7 @@ fn reason(obstacle: &Obstacle, device: &DeviceView) -> String {
         Obstacle::ModuleNotInstalled(module) => format!("this kernel does not have {module}"),
         Obstacle::QueryFailed => "the kernel did not give all that was asked".into(),
         Obstacle::Undecodable => "raw records cannot be decoded".into(),
+        Obstacle::Saturated => "a counter is at its maximum, until `perfquery -R` clears it".into(),
         Obstacle::OldKernel => "this kernel cannot list every object".into(),
         Obstacle::OldRecord => "the raw records are from a version that did not keep that".into(),
         Obstacle::Driver => {
@@ -294,6 +301,7 @@ fn step(obstacle: &Obstacle) -> Option<String> {
         | Obstacle::Disbelieved
         | Obstacle::Untracked(_)
         | Obstacle::NoQuery
+        | Obstacle::Saturated
         | Obstacle::Driver => return None,
     })
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Serialize, Serializer};
 
 use crate::model::{Certainty, Incident, Statement};
-use crate::rules::base::{say, Cause, Entity, Observation, Subject};
+use crate::rules::base::{say, Cause, Entity, Observation, Subject, Tag};
 
 /// How many causes that only a later rdmascope knows are told apart.
 const MOST_FOREIGN_CAUSES: usize = 256;
@@ -27,6 +27,11 @@ impl<'a> Finding<'a> {
         [&self.root].into_iter().chain(&self.consequences)
     }
 
+    /// Whether it is also how a program looks that is only slow.
+    pub fn may_pass(&self) -> bool {
+        may_pass(self.observations().map(|it| it.cause))
+    }
+
     /// The finding in words alone.
     pub fn incident(&self) -> Incident {
         Incident {
@@ -42,6 +47,21 @@ impl<'a> Finding<'a> {
             consequences: incident.consequences.into_iter().map(observation).collect(),
         }
     }
+}
+
+/// Whether a finding with these causes, the root first, can end by itself.
+fn may_pass<'c>(causes: impl Iterator<Item = &'c Cause>) -> bool {
+    let mut causes = causes.peekable();
+    causes.peek().is_some_and(|root| root.is(Tag::MayPass))
+        && causes.all(|it| !it.is(Tag::InError) && !it.is(Tag::GaveUp))
+}
+
+/// The same of one that was stored.
+pub fn incident_may_pass(it: &Incident) -> bool {
+    may_pass(
+        it.statements()
+            .map(|it| crate::rules::cause(&it.cause).unwrap_or(&Cause::DEFAULT)),
+    )
 }
 
 fn evidence(seen: &Observation) -> Vec<String> {

@@ -7,8 +7,9 @@ use std::iter::successors;
 
 use super::finding::Finding;
 use crate::model::{Process, ProcessState};
-use crate::rules::base::{say, Edge, KnownFinding, Observation, Subject, Tag};
+use crate::rules::base::{say, Edge, KnownFinding, Observation, Sentence, Subject, Tag};
 use crate::text::thousands;
+use crate::world::select::Chosen;
 use crate::world::subject::{OwnerKey, SubjectKey};
 
 /// Of a history, at most this many findings are kept, with this many observations in all.
@@ -82,14 +83,33 @@ impl<'a> Graph<'a> {
         }: Finding<'a>,
         mut at: u64,
     ) {
+        if consequences
+            .iter()
+            .any(|it| self.is_explained_better(it, &root))
+        {
+            return;
+        }
         if let Some(&earlier) = self.by_key.get(&(root.cause.id, root.subject.key())) {
             let earlier = &self.nodes[earlier];
-            (at, root.time_ns) = (at.min(earlier.at), earlier.seen.time_ns.or(root.time_ns));
+            // One that had passed begins anew.
+            if !earlier.seen.is_warning || root.is_warning {
+                (at, root.time_ns) = (at.min(earlier.at), earlier.seen.time_ns.or(root.time_ns));
+            }
         }
         let root = self.insert(root, None, Some(at), true);
         for seen in consequences {
             self.insert(seen, Some(root), Some(at), true);
         }
+    }
+
+    /// Whether `seen` has the cause of `root` already, on the object that has the fault. What is
+    /// kept of a destroyed QP shows only its own end.
+    fn is_explained_better(&self, seen: &Observation, root: &Observation) -> bool {
+        let subject = seen.subject.key();
+        let node = self.by_key.get(&(seen.cause.id, subject.clone()));
+        let known = node.map(|&it| &self.nodes[self.root_of(it)].seen);
+        root.subject.key() == subject
+            && known.is_some_and(|it| it.cause == root.cause && it.subject.key() != subject)
     }
 
     fn insert(
@@ -182,20 +202,36 @@ impl<'a> Graph<'a> {
         })
     }
 
-    /// Forgets the older half, if it is full.
-    pub fn bound(&mut self) {
+    /// Makes a warning of the recorded finding with this root, for a reason that it then gives.
+    pub fn soften(&mut self, cause: &'static str, subject: SubjectKey, reason: Sentence<'a>) {
+        if let Some(&node) = self.by_key.get(&(cause, subject)) {
+            let has_failed =
+                |tags: &Vec<Tag>| tags.contains(&Tag::InError) || tags.contains(&Tag::GaveUp);
+            let seen = &mut self.nodes[node].seen;
+            if !seen.is_warning && !self.tags.get(&node).is_some_and(has_failed) {
+                seen.is_warning = true;
+                seen.evidence.push(reason);
+            }
+        }
+    }
+
+    /// If it is full, forgets half: what is not of the `chosen`, then warnings, and the oldest first.
+    pub fn bound(&mut self, chosen: &Chosen) {
         let roots = self.nodes.len() - self.consequences.len();
         if roots < MOST_FINDINGS && self.nodes.len() < MOST_OBSERVATIONS {
             return;
         }
+        let is_chosen = |it: &Finding| it.observations().any(|it| chosen.has(it.subject.process()));
         let (mut findings, mut size) = (Vec::new(), 0);
         let mut forgotten = self.forgotten;
-        for (mut finding, at) in std::mem::take(self).trees().into_iter().rev() {
+        let mut trees = std::mem::take(self).trees();
+        trees.sort_by_cached_key(|(it, _)| (is_chosen(it), !it.root.is_warning));
+        for (mut finding, at) in trees.into_iter().rev() {
             finding.consequences.truncate(MOST_CONSEQUENCES);
             size += 1 + finding.consequences.len();
             match findings.len() < MOST_FINDINGS / 2 && size <= MOST_OBSERVATIONS / 2 {
                 true => findings.push((finding, at)),
-                false => forgotten += 1,
+                false => forgotten += usize::from(is_chosen(&finding)),
             }
         }
         findings

@@ -10,19 +10,23 @@ use super::graph::Graph;
 use super::scope::Scope;
 use crate::rules::base::{Check, Entity, Fact, Inquiry, KnownFinding, Log, Observation, Subject};
 use crate::rules::RULES;
-use crate::world::World;
+use crate::world::{select::Chosen, World};
 
 #[derive(Default)]
 pub struct Ledger<'a> {
     pub graph: Graph<'a>,
     pub tally: Tally,
     pub scope: Scope,
+    pub chosen: Chosen,
+    /// What went wrong in the past, and did no harm.
+    pub excused: Vec<Observation<'a>>,
 }
 
 /// Begins a diagnosis of `world` by every rule.
 pub fn open(world: World, scope: Scope) -> (Inquiry, Rc<RefCell<Ledger>>) {
     let ledger = Rc::new(RefCell::new(Ledger {
         scope,
+        chosen: world.timeline.chosen.clone(),
         ..Ledger::default()
     }));
     let log = ledger.clone();
@@ -46,9 +50,13 @@ impl<'a> Log<'a> for Ledger<'a> {
     fn observe(&mut self, seen: Observation<'a>, replaces: bool) {
         // A sample is in memory anyway, and a history can be of any length.
         if seen.subject.sampled().is_none() {
-            self.graph.bound();
+            self.graph.bound(&self.chosen);
         }
         self.graph.add(seen, replaces);
+    }
+
+    fn excuse(&mut self, seen: Observation<'a>) {
+        self.excused.push(seen);
     }
 
     fn known(&self, subject: &Subject, of_owner: bool) -> Option<KnownFinding<'a>> {

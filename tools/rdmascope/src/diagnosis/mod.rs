@@ -24,10 +24,10 @@ pub(crate) mod story;
 mod tests;
 
 pub use coverage::{BlindSpot, Coverage, Verdict};
-pub use doubt::Doubt;
-pub use finding::Finding;
+pub use doubt::{Doubt, PATIENCE};
+pub use finding::{incident_may_pass, Finding};
 pub use groups::Group;
-pub use notes::NOBODY_CHOSEN;
+pub use notes::{Note, NOBODY_CHOSEN};
 pub use replay::{Outcome, Replay};
 pub use samples::{diagnose, Diagnosis};
-pub use span::Span;
+pub use span::{name_few, Span};

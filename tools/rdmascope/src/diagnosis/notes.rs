@@ -5,14 +5,17 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
+use serde::Serialize;
+
+use super::doubt::Doubt;
 use super::finding::Finding;
 use super::scope::Scope;
 use crate::model::{Qp, QpState, QpView, Snapshot, Topic};
 use crate::text::plural;
 use crate::world::inference::owners_of_unlisted_queues;
-use crate::world::progress;
 use crate::world::subject::Entity;
 use crate::world::World;
+use crate::world::{counters, progress};
 
 /// Beyond this, snapshots of two hosts may well show different runs of a program.
 const MAX_SKEW: Duration = Duration::from_secs(60);
@@ -21,16 +24,44 @@ const MOST_ABSENT: usize = 16;
 /// The note for filters that select no living owner.
 pub const NOBODY_CHOSEN: &str = "no owner of a queue passes the filters";
 
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct Note {
+    pub text: String,
+    /// Whether there is nothing to do about it, so that it is shown only on request.
+    #[serde(skip)]
+    pub is_detail: bool,
+}
+
+impl Note {
+    pub fn detail(text: String) -> Self {
+        Self {
+            text,
+            is_detail: true,
+        }
+    }
+}
+
+impl<T: Into<String>> From<T> for Note {
+    fn from(text: T) -> Self {
+        Self {
+            text: text.into(),
+            is_detail: false,
+        }
+    }
+}
+
 pub(super) fn gather<'a: 'f, 'f>(
     world: &World<'a>,
     scope: &Scope,
+    doubt: Doubt,
     findings: impl Iterator<Item = &'f Finding<'a>>,
-) -> Vec<String> {
+) -> Vec<Note> {
     let window = world.window;
     let chosen = |qp: &QpView| scope.includes(&(*qp).into());
     let observations = findings.flat_map(Finding::observations);
     let named: HashSet<_> = observations.map(|seen| seen.subject.key()).collect();
-    let mut notes = Vec::new();
+    let (mut notes, mut details) = (Vec::<String>::new(), Vec::new());
     if window.is_set {
         notes.extend(absent_hosts(world, window.all::<Qp>().filter(chosen)));
     }
@@ -38,34 +69,49 @@ pub(super) fn gather<'a: 'f, 'f>(
     if window.snapshots.iter().any(|it| it.host.redacted.is_some()) {
         notes.push("names, keys and addresses are stand-ins, from `snapshot --redact`".into());
     }
-    notes.extend(omissions(window.snapshots));
     for device in &window.devices {
         let hidden = || {
             let qps = device.all::<Qp>().filter(chosen);
             qps.filter(|qp| !qp.shows_its_queues())
         };
         let (label, count) = (&device.label, hidden().count() as u64);
-        notes.extend((count > 0).then(|| {
+        details.extend((count > 0).then(|| {
             let qps = plural(count, "QP");
             format!("{label}: only the state of {qps} was checked, with any PSNs and counters, and no work request")
         }));
         let is_closed =
             |&qp: &QpView| qp.state() == QpState::Err && !named.contains(&Entity::from(qp).key());
         let count = hidden().filter(is_closed).count() as u64;
-        notes.extend((count > 0).then(|| {
+        details.extend((count > 0).then(|| {
             let qps = plural(count, "QP");
             format!("{label}: {qps} in ERR, which is also how a connection that was closed looks")
         }));
         let interface = device.quirks.unlisted_queues.unwrap_or_default();
-        let owners = owners_of_unlisted_queues(device).into_iter();
-        notes.extend(owners.map(|owner| {
-            let owner = device.snapshot.sample.describe(owner);
+        let owners = owners_of_unlisted_queues(device);
+        details.extend(owners.first().map(|owner| {
+            let who = match (device.snapshot.sample.describe(owner), owners.len() - 1) {
+                (owner, 0) => format!("{owner} has"),
+                (owner, more) => format!("{owner} and {more} more have"),
+            };
             format!(
-                "{label}: {owner} has a context and no listed connection; queues that are made through \
+                "{label}: {who} a PD and no listed connection; queues that are made through \
                  {interface}, as UCX's are, cannot be listed"
             )
         }));
+        for port in &device.now.device.ports {
+            let full = counters::saturated(port);
+            details.extend(
+                full.map(|name| {
+                    format!("{label}: port {}'s {name} is at its maximum", port.number)
+                }),
+            );
+        }
     }
+    let interval = window.devices.iter().map(|it| it.interval()).min();
+    notes.extend(interval.filter(|&it| it < doubt.for_timeouts).map(|_| {
+        let seconds = doubt.for_timeouts.as_secs() + 1;
+        format!("connections stand still; with their ACK timeout, it takes --interval {seconds} to tell whether they are retrying")
+    }));
     notes.extend(window.undecodable_records());
     notes.extend(scope.matches_nothing().then(|| NOBODY_CHOSEN.into()));
 
@@ -79,7 +125,7 @@ pub(super) fn gather<'a: 'f, 'f>(
             .count();
         (count > 0).then(|| plural(count as u64, "QP"))
     };
-    notes.extend(
+    details.extend(
         count(&|qp| qp.state() == QpState::Err && !world.was_rejected(qp))
             .map(|qps| format!("{qps} in ERR at the owner's request, as after a disconnect")),
     );
@@ -97,7 +143,11 @@ pub(super) fn gather<'a: 'f, 'f>(
             "{owner} is stopped or frozen and has connections, but no one was seen to wait for it"
         )
     }));
-    notes
+    let notes = notes
+        .into_iter()
+        .map(Note::from)
+        .chain(omissions(window.snapshots));
+    notes.chain(details.into_iter().map(Note::detail)).collect()
 }
 
 /// The owner of `qp`, once, if it is halted with nothing to poll, and not connected only to itself.
@@ -125,24 +175,26 @@ fn absent_hosts<'a>(world: &World, qps: impl Iterator<Item = QpView<'a>>) -> Opt
     })
 }
 
-fn omissions(snapshots: &[Snapshot]) -> Vec<String> {
+fn omissions(snapshots: &[Snapshot]) -> Vec<Note> {
     let mut notes = Vec::new();
     for snapshot in snapshots {
         if snapshots.len() > 1 && snapshot.sample.devices.is_empty() {
             let host = &snapshot.host.name;
-            notes.push(format!(
-                "{host}: nothing was checked, since it had no RDMA device"
-            ));
+            notes.push(format!("{host}: nothing was checked, since it had no RDMA device").into());
         }
         for omission in &snapshot.omitted {
             if matches!(
                 omission.topic,
                 Topic::Objects | Topic::Raw | Topic::Ports | Topic::Devices | Topic::Probes
             ) {
-                notes.push(match snapshots.len() {
+                let text = match snapshots.len() {
                     1 => omission.message.clone(),
                     _ => format!("{}: {}", snapshot.host.name, omission.message),
-                });
+                };
+                // What is blind for want of records or probes is in the coverage.
+                let is_detail =
+                    omission.permanent || matches!(omission.topic, Topic::Raw | Topic::Probes);
+                notes.push(Note { text, is_detail });
             }
         }
     }

@@ -3,43 +3,95 @@
 //! The same rules and the same graph, on the events of histories.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::finding::Finding;
+use super::finding::{incident_may_pass, Finding};
 use super::ledger::{self, Ledger};
-use crate::model::{Event, EventKind, Host, Incident, Window};
-use crate::rules::base::{Inquiry, Part};
+use super::notes::Note;
+use crate::model::{Event, EventKind, Host, Incident, Named, Window};
+use crate::rules::base::{say, Inquiry, Part, Subject};
 use crate::text::thousands;
-use crate::world::timeline::Timeline;
+use crate::world::select::Chosen;
+use crate::world::subject::SubjectKey;
+use crate::world::timeline::{OwnerLife, Timeline};
 use crate::world::World;
+
+/// With this many stalls in mind, those whose owners live on stay as they are.
+const MOST_STALLS: usize = 8192;
+/// This many of the steps that did no harm are told of.
+const MOST_EXCUSED: usize = 16;
 
 pub struct Outcome {
     /// What stopped or failed, the earliest first.
     pub findings: Vec<Finding<'static>>,
     /// What was slow or about to fail, the earliest first.
     pub warnings: Vec<Finding<'static>>,
-    pub notes: Vec<String>,
+    /// Steps that failed, and did their own processes no harm.
+    pub excused: Vec<Finding<'static>>,
+    /// How many failures there was no room for.
+    forgotten: usize,
 }
 
 impl Outcome {
-    pub fn retain(&mut self, wanted: impl Fn(&Incident) -> bool) {
-        self.findings.retain(|it| wanted(&it.incident()));
-        self.warnings.retain(|it| wanted(&it.incident()));
+    /// Keeps what is `wanted`, and gives the other findings.
+    pub fn retain(&mut self, wanted: impl Fn(&Incident) -> bool) -> Vec<Finding<'static>> {
+        let is_wanted = |it: &Finding| wanted(&it.incident());
+        self.warnings.retain(is_wanted);
+        self.excused.retain(is_wanted);
+        let others;
+        (self.findings, others) = std::mem::take(&mut self.findings)
+            .into_iter()
+            .partition(is_wanted);
+        others
     }
+
+    pub fn notes(&self) -> Vec<Note> {
+        let forgotten = (self.forgotten > 0).then(|| {
+            let count = thousands(self.forgotten);
+            format!("{count} earlier failures are left out; `rdmascope events` lists them").into()
+        });
+        let latest = &self.excused[self.excused.len().saturating_sub(MOST_EXCUSED)..];
+        let excused = latest
+            .iter()
+            .map(|it| Note::detail(format!("it went on after this: {}", it.root.summary())));
+        forgotten.into_iter().chain(excused).collect()
+    }
+}
+
+/// The identifier of a cause, and its subject.
+type Root = (&'static str, SubjectKey);
+
+fn root(cause: &str, subject: &Named) -> Option<Root> {
+    Some((
+        crate::rules::cause(cause)?.id,
+        Subject::from(subject.clone()).key(),
+    ))
 }
 
 /// Goes through the events of each host in order, in bounded memory.
 pub struct Replay {
     inquiry: Inquiry<'static>,
     ledger: Rc<RefCell<Ledger<'static>>>,
+    /// The findings that may yet pass, each with the processes that it names.
+    stalls: HashMap<Root, Vec<Rc<OwnerLife>>>,
+    has_seen_chosen: bool,
 }
 
 impl Replay {
     /// Only what goes wrong from `since_ns` on counts, though its cause may be older.
-    pub fn new(since_ns: u64, several_hosts: bool) -> Self {
-        let world = World::new(Window::EMPTY, Timeline::new(since_ns, several_hosts));
+    pub fn new(since_ns: u64, several_hosts: bool, chosen: Chosen) -> Self {
+        let world = World::new(
+            Window::EMPTY,
+            Timeline::new(since_ns, several_hosts, chosen),
+        );
         let (inquiry, ledger) = ledger::open(world, Default::default());
-        Self { inquiry, ledger }
+        Self {
+            inquiry,
+            ledger,
+            stalls: HashMap::new(),
+            has_seen_chosen: false,
+        }
     }
 
     fn timeline(&mut self) -> &mut Timeline {
@@ -53,6 +105,9 @@ impl Replay {
 
     pub fn see(&mut self, event: &Event) {
         let occurrence = self.timeline().see(event);
+        let is_chosen = |it| self.inquiry.timeline.chosen.has(Some(it));
+        self.has_seen_chosen =
+            self.has_seen_chosen || event.process.as_deref().is_some_and(is_chosen);
         match &event.what {
             _ if occurrence.at < self.timeline().since_ns => {}
             &EventKind::Async { name, id } => {
@@ -61,13 +116,79 @@ impl Replay {
             EventKind::Diagnosed { warning, incident } => {
                 let mut incident = Incident::clone(incident);
                 incident.root.time_ns = Some(occurrence.at);
+                if !warning && incident_may_pass(&incident) {
+                    self.keep_in_mind(&incident);
+                }
                 self.see_present(incident, *warning, occurrence.at);
+            }
+            EventKind::Cleared { cause, subject } => {
+                if let Some((cause, subject)) = root(cause, subject) {
+                    let passed = say!("it passed by itself");
+                    self.ledger
+                        .borrow_mut()
+                        .graph
+                        .soften(cause, subject, passed);
+                }
             }
             _ => {}
         }
         if self.timeline().connections.is_full() {
             self.judge_connections(false);
         }
+    }
+
+    /// Whether any event has been of a chosen process.
+    pub fn has_seen_chosen(&self) -> bool {
+        self.has_seen_chosen
+    }
+
+    fn keep_in_mind(&mut self, stall: &Incident) {
+        if self.stalls.len() >= MOST_STALLS {
+            self.judge_stalls();
+            self.stalls.clear();
+        }
+        let processes = stall
+            .statements()
+            .filter_map(|it| it.subject.process.as_ref());
+        let lives = processes.map(|it| self.timeline().life_of(it)).collect();
+        self.stalls
+            .extend(root(&stall.root.cause, &stall.root.subject).map(|it| (it, lives)));
+    }
+
+    /// A stall may pass between the last sample and the end of its job.
+    fn judge_stalls(&mut self) {
+        let graph = &mut self.ledger.borrow_mut().graph;
+        for ((cause, subject), lives) in &self.stalls {
+            if !lives.is_empty() && lives.iter().all(|it| it.has_succeeded()) {
+                let ended_well = say!("every process that it concerns went on to exit with 0");
+                graph.soften(cause, subject.clone(), ended_well);
+            }
+        }
+    }
+
+    /// What the processes that live keep trying in vain, so far.
+    pub fn spinning(&self) -> Vec<Incident> {
+        let attempts = &self.inquiry.timeline.attempts;
+        let calls = attempts
+            .calls
+            .values()
+            .map(|it| (&it.attempt, Part::Call(it)));
+        let connects = attempts
+            .connects
+            .values()
+            .map(|it| (&it.attempt, Part::Connect(it)));
+        let scratch = Self::new(0, false, Chosen::default());
+        for (attempt, part) in calls.chain(connects) {
+            if attempt.is_spinning() && attempt.occurrence.life.end.get().is_none() {
+                scratch.inquiry.examine(part);
+            }
+        }
+        scratch
+            .finish()
+            .findings
+            .iter()
+            .map(Finding::incident)
+            .collect()
     }
 
     /// Takes what `why` says of the present, which is `now_ns`.
@@ -80,12 +201,13 @@ impl Replay {
             }
         }
         let graph = &mut self.ledger.borrow_mut().graph;
-        graph.bound();
+        graph.bound(&self.inquiry.timeline.chosen);
         graph.add_finding(Finding::restore(incident, warning), now_ns);
     }
 
     /// Says what became of all connections, or of the older half, and forgets those.
     fn judge_connections(&mut self, all: bool) {
+        self.judge_stalls();
         let connections = self.timeline().connections.take(all);
         self.inquiry.examine(Part::Connections(&connections));
         let orphaned = connections.iter().filter(|it| it.life.bad_end().is_some());
@@ -93,24 +215,31 @@ impl Replay {
     }
 
     pub fn finish(mut self) -> Outcome {
-        let attempts = &mut self.timeline().attempts;
-        let mut forgotten = attempts.calls.dropped + attempts.connects.dropped;
-        let (calls, connects) = (attempts.calls.take(), attempts.connects.take());
-        calls.for_each(|it| self.inquiry.examine(Part::Call(&it)));
-        connects.for_each(|it| self.inquiry.examine(Part::Connect(&it)));
-        self.inquiry.examine(Part::Timeline);
+        self.judge_stalls();
+        let (inquiry, attempts) = (&self.inquiry, &self.inquiry.timeline.attempts);
+        attempts
+            .calls
+            .values()
+            .for_each(|it| inquiry.examine(Part::Call(it)));
+        attempts
+            .connects
+            .values()
+            .for_each(|it| inquiry.examine(Part::Connect(it)));
+        inquiry.examine(Part::Timeline);
         self.judge_connections(true);
-        let graph = self.ledger.take().graph;
-        forgotten += graph.forgotten;
+
+        let Ledger { graph, excused, .. } = self.ledger.take();
+        let forgotten = self.inquiry.timeline.attempts.forgotten + graph.forgotten;
         let (findings, warnings) = graph.finish();
-        let note = (forgotten > 0).then(|| {
-            let count = thousands(forgotten);
-            format!("{count} earlier failures are left out; `rdmascope events` lists them")
-        });
+        let alone = |root| Finding {
+            root,
+            consequences: Vec::new(),
+        };
         Outcome {
             findings,
             warnings,
-            notes: note.into_iter().collect(),
+            excused: excused.into_iter().map(alone).collect(),
+            forgotten,
         }
     }
 }

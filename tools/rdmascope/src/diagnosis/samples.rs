@@ -9,7 +9,7 @@ use super::doubt::Doubt;
 use super::finding::Finding;
 use super::groups::{self, Group};
 use super::ledger::{self, Ledger};
-use super::notes;
+use super::notes::{self, Note};
 use super::scope::Scope;
 use crate::model::{Cq, Qp, Srq, Window};
 use crate::rules::base::{Cause, Inquiry, Part};
@@ -25,7 +25,7 @@ pub struct Diagnosis<'a> {
     pub warnings: Vec<Finding<'a>>,
     pub examined_qps: u64,
     /// What could not be examined, and what was seen but is no fault.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     pub verdict: Verdict,
     /// The findings that are probably one problem.
     pub groups: Vec<Group>,
@@ -36,13 +36,16 @@ pub struct Diagnosis<'a> {
     pub unchecked: Vec<&'static Cause>,
     #[serde(skip)]
     pub doubt: Doubt,
+    /// Whether a host had no device, or the filters chose nobody.
+    #[serde(skip)]
+    pub had_nothing_to_look_at: bool,
 }
 
 impl<'a> Diagnosis<'a> {
     pub fn new(
         findings: Vec<Finding<'a>>,
         warnings: Vec<Finding<'a>>,
-        notes: Vec<String>,
+        notes: Vec<Note>,
         coverage: Vec<Coverage<'a>>,
     ) -> Self {
         Self {
@@ -52,11 +55,25 @@ impl<'a> Diagnosis<'a> {
             examined_qps: 0,
             unchecked: Vec::new(),
             doubt: Doubt::default(),
+            had_nothing_to_look_at: coverage.is_empty(),
             findings,
             warnings,
             notes,
             coverage,
         }
+    }
+
+    /// Whether it found nothing where the user could have had it see more.
+    pub fn is_curably_blind(&self) -> bool {
+        let mut spots = self.coverage.iter().flat_map(|it| &it.blind);
+        self.verdict == Verdict::Incomplete
+            && (self.had_nothing_to_look_at || spots.any(|it| it.curable))
+    }
+
+    /// Takes in that what it was to be about is not there.
+    pub fn lack_a_subject(&mut self) {
+        self.had_nothing_to_look_at = true;
+        self.verdict = Verdict::of(&self.findings, &self.warnings, &self.coverage, false);
     }
 
     /// Takes in that some snapshots of the set could not be read, each for one of the `errors`.
@@ -96,6 +113,7 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
         graph,
         tally,
         scope,
+        ..
     } = ledger.take();
     let (mut findings, mut warnings) = graph.finish();
     let touches_scope = |it: &Finding| {
@@ -105,8 +123,8 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     findings.retain(touches_scope);
     warnings.retain(touches_scope);
 
-    let notes = notes::gather(&inquiry, &scope, findings.iter().chain(&warnings));
     let doubt = Doubt::of(&inquiry, &findings);
+    let notes = notes::gather(&inquiry, &scope, doubt, findings.iter().chain(&warnings));
     drop(inquiry);
     let unchecked = crate::rules::causes()
         .filter(|it| tally.was_blind_to(it))
@@ -117,13 +135,16 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
         .iter()
         .all(|it| !it.sample.devices.is_empty());
     let chosen = window.all::<Qp>().filter(|&qp| scope.includes(&qp.into()));
-    Ok(Diagnosis {
+    let mut diagnosis = Diagnosis {
         examined_qps: chosen.filter(|&qp| qp.shows_its_queues()).count() as u64,
-        verdict: Verdict::of(&findings, &warnings, &coverage, every_host_seen),
         unchecked,
         doubt,
         ..Diagnosis::new(findings, warnings, notes, coverage)
-    })
+    };
+    if !every_host_seen || scope.matches_nothing() {
+        diagnosis.lack_a_subject();
+    }
+    Ok(diagnosis)
 }
 
 fn examine(inquiry: &Inquiry) {

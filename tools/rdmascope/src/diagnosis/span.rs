@@ -6,12 +6,20 @@ use std::collections::BTreeSet;
 
 use super::coverage::{BlindSpot, Coverage};
 use crate::model::{Event, EventKind, Recording};
-use crate::text::{plural, time};
+use crate::text::{plural, span, time};
 
 /// A shorter time without a recorder, as when one is restarted, is not told of.
 const LEAST_GAP_NS: u64 = 2_000_000_000;
 const MOST_GAPS: usize = 4;
 const CHECK: &str = "history";
+
+/// What probes would have watched, or how many if they are more than a few.
+pub fn name_few(unwatched: &[String]) -> String {
+    match unwatched.len() {
+        ..=2 => unwatched.join(", "),
+        count => format!("{count} kernel functions"),
+    }
+}
 
 /// It is shown the events of one host, in order.
 pub struct Span {
@@ -22,6 +30,8 @@ pub struct Span {
     seen_to_ns: u64,
     gaps: Vec<(u64, u64)>,
     lost: u64,
+    /// How long modules have been without their probes.
+    unattached_ns: u64,
     /// The reason, whether it can be cured, and what was not watched for it.
     unwatched: BTreeSet<(String, bool, String)>,
     damage: Vec<String>,
@@ -39,6 +49,7 @@ impl Span {
             seen_to_ns: since_ns,
             gaps: Vec::new(),
             lost: 0,
+            unattached_ns: 0,
             unwatched: BTreeSet::new(),
             damage: Vec::new(),
             is_noted: false,
@@ -58,8 +69,12 @@ impl Span {
             return;
         }
         self.events += 1;
-        if let EventKind::Lost { count } = event.what {
-            self.lost = self.lost.saturating_add(count);
+        match event.what {
+            EventKind::Lost { count } => self.lost = self.lost.saturating_add(count),
+            EventKind::ProbesAttached { span_ns } => {
+                self.unattached_ns = self.unattached_ns.saturating_add(span_ns)
+            }
+            _ => {}
         }
         self.note_unwatched(recording);
     }
@@ -91,6 +106,7 @@ impl Span {
             missing: missing.into(),
             reason,
             curable,
+            unwatched: Vec::new(),
         };
         let latest = self
             .gaps
@@ -109,11 +125,21 @@ impl Span {
                 .iter()
                 .map(|it| spot("events", 0, it.clone(), true)),
         );
+        blind.extend((self.unattached_ns > 0).then(|| {
+            let reason = format!(
+                "a module that was loaded late had no probes for up to {}",
+                span(self.unattached_ns)
+            );
+            spot("probes", 0, reason, true)
+        }));
         let unwatched = Vec::from_iter(&self.unwatched);
         blind.extend(unwatched.chunk_by(|a, b| a.0 == b.0).map(|alike| {
-            let what = Vec::from_iter(alike.iter().map(|it| it.2.as_str())).join(", ");
-            let reason = format!("no probe watched {what}: {}", alike[0].0);
-            spot("probes", alike.len() as u64, reason, alike[0].1)
+            let what = Vec::from_iter(alike.iter().map(|it| it.2.clone()));
+            let reason = format!("no probe watched {}: {}", name_few(&what), alike[0].0);
+            BlindSpot {
+                unwatched: what,
+                ..spot("probes", alike.len() as u64, reason, alike[0].1)
+            }
         }));
         let advice = "keep `rdmascope record` running, or start the job with `rdmascope run`";
         Coverage {

@@ -9,9 +9,12 @@ use super::finding::Finding;
 use super::replay::{Outcome, Replay};
 use crate::model::*;
 use crate::rules::base::Observation;
+use crate::world::select::Chosen;
 use crate::world::timeline::{OwnerLife, Site};
 
 pub const MS: u64 = 1_000_000;
+pub const FAILED: Ending = Ending::Status(1);
+pub const CRASHED: Ending = Ending::Signal(11);
 pub const KILLED: Ending = Ending::Signal(9);
 
 /// Events, each of a host, at a time in milliseconds. Process N has QP N and address N.
@@ -40,6 +43,8 @@ impl Story {
                     state: Some(state),
                     sgid: Some(gid(qpn)),
                     dgid: Some(gid(peer)),
+                    port: None,
+                    slid: None,
                     attributes: attributes.iter().map(|it| (it.0.into(), it.1)).collect(),
                 });
                 story.add(qpn, 10, EventKind::QpModified { qpn, change });
@@ -53,7 +58,11 @@ impl Story {
     pub fn add(&mut self, pid: u32, ms: u64, what: EventKind) -> &mut Self {
         let is_ownerless = matches!(
             what,
-            EventKind::Counted { .. } | EventKind::GidRemoved { .. } | EventKind::Lost { .. }
+            EventKind::Counted { .. }
+                | EventKind::DeviceAdded
+                | EventKind::DeviceRemoved
+                | EventKind::GidRemoved { .. }
+                | EventKind::Lost { .. }
         );
         let event = Event {
             process: (!is_ownerless).then(|| process(pid)),
@@ -71,13 +80,54 @@ impl Story {
     }
 
     pub fn ends(&mut self, pid: u32, ms: u64, ending: Ending) -> &mut Self {
+        self.ends_with(pid, ms, ending, ExitFacts::default())
+    }
+
+    /// A child of process 100 ends, a millisecond after `sender` has sent it `signal`.
+    pub fn is_ended(
+        &mut self,
+        pid: u32,
+        ms: u64,
+        ending: Ending,
+        signal: u8,
+        sender: Option<u32>,
+    ) -> &mut Self {
+        let sender = sender.map(|pid| Sender {
+            pid,
+            name: "sender".into(),
+        });
+        let signalled = Some(Signalled {
+            signal,
+            before_ns: MS,
+            sender,
+        });
+        self.ends_with(
+            pid,
+            ms,
+            ending,
+            ExitFacts {
+                parent: Some(100),
+                signalled,
+                still_ns: None,
+            },
+        )
+    }
+
+    pub fn ends_with(&mut self, pid: u32, ms: u64, ending: Ending, facts: ExitFacts) -> &mut Self {
         let destroyed = EventKind::QpDestroyed {
             qpn: pid,
             sgid: None,
             ending: Some(ending),
         };
-        self.add(pid, ms, EventKind::Exited { ending })
-            .add(pid, ms, destroyed)
+        self.add(
+            pid,
+            ms,
+            EventKind::Exited {
+                ending,
+                facts: facts.into(),
+            },
+        )
+        .add(pid, ms, destroyed)
     }
 
     pub fn counts(&mut self, pid: u32, ms: u64, counts: PortEvent) -> &mut Self {
@@ -143,10 +193,7 @@ impl Story {
             device: "dev0".into(),
             is_among_several: false,
         };
-        let life = OwnerLife {
-            process: Some(process(2)),
-            ..OwnerLife::default()
-        };
+        let life = OwnerLife::of(Some(process(2)));
         let qp = site.object(ObjectKind::Qp, 2, Some(&life));
         let mut root = Observation::new(crate::rules::cause(cause).unwrap(), qp, "is stuck");
         root.with_link = with_link;
@@ -182,7 +229,11 @@ impl Story {
     }
 
     pub fn since(&self, ms: u64) -> Outcome {
-        let mut replay = Replay::new(ms * MS, true);
+        self.replay(ms, Chosen::default()).finish()
+    }
+
+    pub fn replay(&self, ms: u64, chosen: Chosen) -> Replay {
+        let mut replay = Replay::new(ms * MS, true, chosen);
         for name in ["a", "b"] {
             replay.turn_to(&Host {
                 name: name.into(),
@@ -193,7 +244,7 @@ impl Story {
                 .filter(|it| it.0 == name)
                 .for_each(|it| replay.see(&it.1));
         }
-        replay.finish()
+        replay
     }
 
     /// Each finding's causes, with `?` after a likely one, and then each warning's.

@@ -5,6 +5,7 @@
 use super::scene::*;
 use super::story::*;
 use super::{diagnose, Finding, Span};
+use crate::world::select::Chosen;
 
 #[test]
 fn an_idle_connection_is_healthy() {
@@ -151,7 +152,9 @@ fn a_cause_that_only_a_later_reader_knows_keeps_its_name() {
 fn past_its_bound_the_latest_failures_are_kept_and_the_rest_counted() {
     let mut story = Story::default();
     for pid in (1..20_000).step_by(2) {
-        story.fails(pid, pid.into(), Call::RegMr, libc::EIO);
+        story
+            .fails(pid, pid.into(), Call::RegMr, libc::EIO)
+            .ends(pid, pid.into(), FAILED);
     }
     let outcome = story.since(0);
     assert_eq!(
@@ -159,11 +162,106 @@ fn past_its_bound_the_latest_failures_are_kept_and_the_rest_counted() {
         19_999
     );
     assert_eq!(outcome.findings.len(), 10_000 - 4096);
-    assert!(
-        outcome.notes[0].starts_with("4,096 earlier failures"),
-        "{:?}",
-        outcome.notes
+    assert!(outcome.notes()[0]
+        .text
+        .starts_with("4,096 earlier failures"));
+}
+
+#[test]
+fn past_its_bound_findings_outrank_warnings_and_the_chosen_outrank_others() {
+    let first_is_kept = |others_end, chosen| {
+        let mut story = Story::default();
+        story.fails(1, 1, Call::RegMr, libc::EIO).ends(1, 2, FAILED);
+        for pid in (3..40_000).step_by(2) {
+            let qp_type = QpType::Rc;
+            story.add(pid, pid.into(), EventKind::QpCreated { qpn: pid, qp_type });
+            match others_end {
+                Ending::Signal(_) => &mut story,
+                Ending::Status(_) => story.fails(pid, pid.into(), Call::RegMr, libc::EIO),
+            }
+            .ends(pid, pid.into(), others_end);
+        }
+        let findings = story.replay(0, chosen).finish().findings;
+        findings.iter().any(|it| it.root.subject.named().id == 1)
+    };
+    assert!(first_is_kept(CRASHED, Chosen::default()));
+    assert!(first_is_kept(Ending::SUCCESS, Chosen::default()));
+    assert!(first_is_kept(FAILED, Chosen::those_that(|it| it.pid == 1)));
+    assert!(!first_is_kept(FAILED, Chosen::default()));
+}
+
+#[test]
+fn a_stall_that_passed_or_whose_job_ended_well_is_a_warning() {
+    let chains = |cause: &str, then: &dyn Fn(&mut Story)| {
+        let mut story = Story::connected();
+        then(story.is_diagnosed(1000, cause));
+        story.chains()
+    };
+    let passes = |story: &mut Story| {
+        let root = story.since(0).findings[0].incident().root;
+        story.add(
+            2,
+            3000,
+            EventKind::Cleared {
+                cause: root.cause,
+                subject: root.subject.into(),
+            },
+        );
+    };
+    assert_eq!(chains("no-receive", &passes), "(no-receive)");
+    assert_eq!(
+        chains("no-receive", &|it| _ = it.ends(2, 3000, Ending::SUCCESS)),
+        "(no-receive)"
     );
+    assert_eq!(
+        chains("no-receive", &|it| _ = it.ends(2, 3000, KILLED)),
+        "no-receive"
+    );
+    assert_eq!(
+        chains("cq-overrun", &|it| _ = it.ends(2, 3000, Ending::SUCCESS)),
+        "cq-overrun"
+    );
+    let returns = |story: &mut Story| {
+        passes(story);
+        story.is_diagnosed(5000, "no-receive");
+    };
+    assert_eq!(chains("no-receive", &returns), "no-receive");
+}
+
+#[test]
+fn only_what_may_pass_is_waited_for_and_for_as_long_as_its_timeout_takes() {
+    let seconds = |edit: &dyn Fn(&mut Scene)| when(edit).1.for_findings.as_secs();
+    assert_eq!(seconds(&|_| {}), 0);
+    assert_eq!(seconds(&unanswered), 6);
+    assert_eq!(seconds(&|s| s.b.cq.overruns = Some(1)), 0);
+    let as_nccl = |s: &mut Scene| {
+        unanswered(s);
+        s.a.qp.requester.timeout = Some(20);
+    };
+    assert_eq!(seconds(&as_nccl), 9);
+}
+
+#[test]
+fn a_card_is_watched_for_two_timeouts_only_if_something_hints_at_a_wait() {
+    let with = |timeouts, spins: bool| {
+        on_a_card(true, move |s| {
+            s.part();
+            s.a.qp.requester.timeout = Some(20);
+            s.count("timeouts", timeouts);
+            spins.then(|| s.spin());
+        })
+    };
+    assert!(with(0, false).1.for_timeouts.is_zero());
+    for hinted in [with(1, false), with(0, true)] {
+        assert_eq!(
+            hinted
+                .says("it takes --interval 10")
+                .1
+                .for_timeouts
+                .as_secs(),
+            9
+        );
+    }
 }
 
 #[test]
@@ -182,7 +280,9 @@ fn past_its_bound_the_graph_forgets_its_older_half() {
     let outcome = story.since(0);
     let ids = outcome.findings.iter().map(|it| it.root.subject.named().id);
     assert!(ids.eq(4096..10_000));
-    assert!(outcome.notes[0].starts_with("4,096 earlier failures"));
+    assert!(outcome.notes()[0]
+        .text
+        .starts_with("4,096 earlier failures"));
 }
 
 #[test]
@@ -201,4 +301,25 @@ fn a_time_without_a_recorder_is_blind() {
         span.coverage().blind.len()
     };
     assert_eq!((blind(1000), blind(9000)), (0, 1));
+}
+
+#[test]
+fn a_failure_that_is_seen_again_from_one_end_is_one_finding() {
+    let mut story = Story::default();
+    for (ms, receiver) in [(1000, 7), (2000, 2)] {
+        story.is_diagnosed(ms, "qp-error");
+        if let Some((
+            _,
+            Event {
+                what: EventKind::Diagnosed { incident, .. },
+                ..
+            },
+        )) = story.0.last_mut()
+        {
+            incident.consequences.push(incident.root.clone());
+            (incident.root.cause, incident.root.subject.id) = ("no-receive".into(), receiver);
+        }
+    }
+    assert_eq!(story.chains(), "no-receive > qp-error");
+    assert_eq!(story.since(0).findings[0].root.subject.named().id, 7);
 }

@@ -39,6 +39,7 @@ pub fn listed(quirks: &Quirks, qp: &Qp) -> QpFacts {
         facts.receive_queue.capacity = Some(queried.max_recv_wr).filter(|&size| size > 0);
         if facts.path.remote_qpn.is_some() && has_had_a_peer(qp) {
             add_connection(qp, queried, &mut facts);
+            facts.path.mtu = facts.path.mtu.filter(|_| !quirks.misreports_mtu);
         }
     }
     facts
@@ -129,7 +130,14 @@ fn add_port(port: Option<&Port>, quirks: &Quirks, path: &mut Path) {
     if let Some(port) = port {
         let entry = || Some(port.gid(path.source_index?)?.address);
         path.source = path.source.or_else(entry);
-        let netdev_mtu = port.netdev.as_ref().and_then(|netdev| netdev.mtu);
+        let gid = port.gids.iter().find(|it| Some(it.address) == path.source);
+        let netdev_mtu = match (gid.and_then(|it| it.netdev.as_ref()), &port.netdev) {
+            // rdma_cm goes by the VLAN that has the address, and not by the netdev under that.
+            (Some(upper), own) if own.as_ref().is_none_or(|it| it.name != *upper) => {
+                gid.and_then(|it| it.netdev_mtu)
+            }
+            (_, own) => own.as_ref().and_then(|it| it.mtu),
+        };
         // On InfiniBand the netdev is IPoIB's, and carries none of a QP's packets.
         path.netdev_mtu = path
             .netdev_mtu
@@ -181,4 +189,29 @@ pub fn resolve_lids(devices: &mut [DeviceView]) {
 fn route(port: &Port, qp: &Qp, facts: &QpFacts) -> Option<[(u32, u32); 2]> {
     let peer = (facts.path.destination_lid?.into(), facts.path.remote_qpn?);
     Some([(port.lid?, qp.id), peer])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_connection_has_the_mtu_of_the_netdev_that_has_its_address() {
+        let mtu = |netdev: &str| {
+            let gid = json!({"index": 3, "address": "::ffff:192.0.2.1", "netdev": netdev, "netdev_mtu": 1500});
+            let port = json!({
+                "number": 1, "state": "ACTIVE", "phys_state": "LINK_UP", "gids": [gid],
+                "netdev": {"name": "eth0", "mtu": 9000},
+            });
+            let mut path = Path {
+                source: "::ffff:192.0.2.1".parse().ok(),
+                ..Path::default()
+            };
+            add_port(Some(&from_value(port).unwrap()), &Quirks::NONE, &mut path);
+            path.netdev_mtu
+        };
+        assert_eq!((mtu("eth0.7"), mtu("eth0")), (Some(1500), Some(9000)));
+    }
 }

@@ -26,6 +26,8 @@ pub const EFA: Described = Described(
         stale_psns: true,
         counters: &[
             (Event::Timeout, "retrans_timeout_events"),
+            (Event::PeerUnresponsive, "unresponsive_remote_events"),
+            (Event::PeerUnresponsive, "impaired_remote_conn_events"),
             (Event::Discard, "rx_drops"),
             (Event::PacketSent, "tx_pkts"),
             (Event::PacketReceived, "rx_pkts"),
@@ -56,6 +58,8 @@ pub const IRDMA: Described = Described(
             (Event::Congestion, "cnpHandled"),
             (Event::Congestion, "RxECNMrkd"),
             (Event::Paused, "rx_priority_*_xoff.nic"),
+            (Event::PacketSent, "ip*OutPkts"),
+            (Event::PacketReceived, "ip*InPkts"),
         ],
         ..Quirks::NONE
     },
@@ -75,6 +79,8 @@ pub const MANA: Described = Described(
             (Event::OutOfSequence, "responder_oos"),
             (Event::SequenceNak, "requester_oos_nak"),
             (Event::Congestion, "received_cnps"),
+            (Event::PacketSent, "tx_packets"),
+            (Event::PacketReceived, "rx_packets"),
         ],
         gauges: &["current_rate"],
         ..Quirks::NONE
@@ -114,6 +120,8 @@ impl Driver for BnxtRe {
     fn quirks(&self) -> Quirks {
         Quirks {
             header_room: Some(96),
+            // It shifts the field, and then masks it as if it had not.
+            misreports_mtu: true,
             // Each has its name up to Linux 6.12, and then the one that it took from mlx5.
             counters: &[
                 (Event::NoReceive, "rx_out_of_buffer"),

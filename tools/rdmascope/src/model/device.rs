@@ -129,6 +129,9 @@ fn order<T: Object>(objects: &mut Vec<T>) {
     objects.shrink_to_fit();
 }
 
+/// On a bond, the name of a netdev's counter is its member's, this, and its own.
+pub const MEMBER_SEPARATOR: char = ':';
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Port {
     /// The number, normally from 1.
@@ -174,6 +177,7 @@ pub struct Pcie {
     /// The function's address, as `0000:3b:00.0`. A virtual function gives its physical one's.
     pub address: String,
     pub width: Option<u32>,
+    /// The most that both ends of the link can do, as is `max_speed`.
     pub max_width: Option<u32>,
     /// In millions of transfers a second.
     pub speed: Option<u32>,
@@ -181,6 +185,16 @@ pub struct Pcie {
     /// The errors that AER has counted: `correctable`, `nonfatal` and `fatal`.
     #[serde(default)]
     pub errors: BTreeMap<String, u64>,
+    /// The next link towards the CPU, if this one leads to a switch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub above: Option<Box<Pcie>>,
+}
+
+impl Pcie {
+    /// This link, and each above it.
+    pub fn links(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |it| it.above.as_deref())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -201,6 +215,8 @@ pub struct Gid {
     /// The network device that has the address: the port's own, or one above it such as a VLAN.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub netdev: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub netdev_mtu: Option<u32>,
 }
 
 impl Gid {

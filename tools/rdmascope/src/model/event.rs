@@ -10,7 +10,10 @@ use std::sync::Arc;
 use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
 
 use super::names::named;
-use super::{Call, Failure, Gap, Host, Incident, Process, QpState, QpType, Snapshot, Topic};
+use super::{
+    Call, Ending, ExitFacts, Failure, Gap, Host, Incident, Named, Process, QpState, QpType,
+    Snapshot, Topic,
+};
 
 /// A time, on both clocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,9 +124,17 @@ pub enum EventKind {
     Lost {
         count: u64,
     },
+    /// A module was loaded, and had had no probes for at most `span_ns`.
+    ProbesAttached {
+        span_ns: u64,
+    },
+    DeviceAdded,
+    DeviceRemoved,
     DeviceOpened,
     Exited {
         ending: Ending,
+        #[serde(flatten)]
+        facts: Box<ExitFacts>,
     },
     CallFailed(Box<Failure>),
     /// A call that had failed in this process has succeeded.
@@ -176,38 +187,14 @@ pub enum EventKind {
         warning: bool,
         incident: Box<Incident>,
     },
+    /// What was diagnosed as `cause` of `subject` has passed.
+    Cleared {
+        cause: String,
+        subject: Box<Named>,
+    },
     /// A kind of a later version.
     #[serde(other)]
     Unknown,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Status(u8),
-    Signal(u8),
-}
-
-impl Ending {
-    pub fn from_wait_status(status: u32) -> Self {
-        match status & 0x7f {
-            0 => Self::Status((status >> 8) as u8),
-            signal => Self::Signal(signal as u8),
-        }
-    }
-}
-
-/// What follows the process in a sentence.
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Status(status) => write!(f, "exited with status {status}"),
-            Self::Signal(number) => match signal_hook::low_level::signal_name(number.into()) {
-                Some(name) => write!(f, "was killed by {name}"),
-                None => write!(f, "was killed by signal {number}"),
-            },
-        }
-    }
 }
 
 /// What a call of `ibv_modify_qp` set.
@@ -219,6 +206,11 @@ pub struct QpChange {
     pub sgid: Option<Ipv6Addr>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dgid: Option<Ipv6Addr>,
+    /// The port of an address that has a LID and no GID, and that port's own LID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slid: Option<u32>,
     /// The attributes that are numbers, under the names of the verbs.
     pub attributes: BTreeMap<String, u64>,
 }

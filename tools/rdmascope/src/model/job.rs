@@ -12,9 +12,20 @@ fn is_id(text: &str, length: usize, also: &str) -> bool {
     text.len() == length && text.chars().all(is_allowed)
 }
 
+/// Since 26.05, Slurm names a job's cgroup so.
+fn is_sluid(part: &str) -> bool {
+    let is_digit = |it: u8| it.is_ascii_digit() || it.is_ascii_uppercase();
+    part.strip_prefix('s')
+        .is_some_and(|id| id.len() == 13 && id.bytes().all(is_digit))
+}
+
+pub fn is_slurm_job(cgroup: &str) -> bool {
+    slurm(&Vec::from_iter(cgroup.split('/'))).is_some()
+}
+
 fn slurm(parts: &[&str]) -> Option<String> {
     let mut below = parts.iter().skip_while(|it| !it.contains("slurm"));
-    let job = below.find_map(|it| it.strip_prefix("job_"))?;
+    let job = below.find_map(|&it| it.strip_prefix("job_").or(is_sluid(it).then_some(it)))?;
     Some(match below.next().and_then(|it| it.strip_prefix("step_")) {
         Some(step) => format!("slurm:{job}.{step}"),
         None => format!("slurm:{job}"),
@@ -22,7 +33,9 @@ fn slurm(parts: &[&str]) -> Option<String> {
 }
 
 /// systemd's driver writes `kubepods-besteffort-podUID.slice`, with underscores in the UID.
+/// containerd may add `:cri-containerd:ID`.
 fn pod(part: &str) -> Option<String> {
+    let part = part.split(':').next()?;
     let (_, uid) = part.trim_end_matches(".slice").rsplit_once("pod")?;
     (is_id(uid, 36, "-_") || is_id(uid, 32, "")).then(|| format!("pod:{}", uid.replace('_', "-")))
 }
@@ -85,6 +98,14 @@ mod tests {
             (
                 &format!("/user@0.service/libpod-{id}.scope/container"),
                 "container:0123456789ab",
+            ),
+            (
+                "/system.slice/slurmstepd.scope/s5K1KKYAYG5D00/step_0",
+                "slurm:s5K1KKYAYG5D00.0",
+            ),
+            (
+                &format!("/containerd.service/kubepods-pod{slice}.slice:cri-containerd:{id}"),
+                &pod,
             ),
             ("/lxc.payload.web/init.scope", "container:web"),
             ("/system.slice/slurmd.service", "slurmd.service"),

@@ -22,6 +22,12 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Whether `other` is this one, or was made from the same by redaction or a choice of devices.
+    pub fn is_of_the_moment_of(&self, other: &Self) -> bool {
+        let times = |it: &Self| (it.sample.time_ns, it.sample.monotonic_ns);
+        times(self) == times(other)
+    }
+
     /// Whether no list of objects was left out or cut short.
     pub fn lists_are_whole(&self) -> bool {
         self.omitted.iter().all(|it| it.topic != Topic::Objects)

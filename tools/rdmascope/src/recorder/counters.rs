@@ -3,11 +3,12 @@
 //! Events from the ports' counters of trouble, and from what the kernel keeps of failed objects.
 //! Any thread may ask for them to be read.
 
-use std::sync::{Mutex, PoisonError};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{mailbox::Mailbox, remains};
 use crate::drivers;
-use crate::model::{Event, EventKind, Growth, PortEvent, Sample, Timestamp};
+use crate::model::{Device, Event, EventKind, Growth, PortEvent, Sample, Snapshot, Timestamp};
 use crate::sources::{self, DeviceFilter, Request};
 use crate::world::counters;
 use crate::{look, Result};
@@ -33,10 +34,32 @@ const OF_TROUBLE: [PortEvent; 13] = {
 };
 
 pub struct Counters {
-    devices: DeviceFilter,
+    pub devices: DeviceFilter,
     events: Mailbox<Event>,
-    /// The latest reading, and when it began.
+    /// The ports of the latest reading, and when it began.
     last: Mutex<Option<(Sample, Timestamp)>>,
+    /// The index of a device and the number of a port, for each that has been seen active.
+    once_active: Mutex<HashSet<(u32, u32)>>,
+    /// By the name of a device and the number of a port.
+    lids: Mutex<HashMap<(String, u32), u32>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn only_ports(sample: &Sample) -> Sample {
+    let device = |it: &Device| Device {
+        index: it.index,
+        name: it.name.clone(),
+        driver: it.driver.clone(),
+        ports: it.ports.clone(),
+        ..Device::default()
+    };
+    Sample {
+        devices: sample.devices.iter().map(device).collect(),
+        ..Sample::default()
+    }
 }
 
 impl Counters {
@@ -45,22 +68,61 @@ impl Counters {
             devices,
             events,
             last: Mutex::default(),
+            once_active: Mutex::default(),
+            lids: Mutex::default(),
         }
     }
 
-    /// Sends an event for the counters that have grown since the last call.
+    pub fn lid(&self, device: &str, port: u32) -> Option<u32> {
+        lock(&self.lids).get(&(device.into(), port)).copied()
+    }
+
+    /// Sends an event for the counters that have grown since the last reading.
     pub fn read(&self) -> Result<()> {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        self.read_with(Request::default()).map(drop)
+    }
+
+    /// The same, and gives them with what `request` asks for.
+    pub fn read_with(&self, request: Request) -> Result<Snapshot> {
+        let mut last = lock(&self.last);
         let began = sources::now();
-        let mut snapshot = look::take(&Request {
+        let once_active = Some(lock(&self.once_active).clone());
+        let request = Request {
             port_counters: true,
             links: true,
-            ..Request::default().on(&self.devices)
-        })?;
-        let at = sources::now();
-        let Some((earlier, then)) = last.replace((snapshot.sample.clone(), began)) else {
-            return Ok(());
+            once_active,
+            ..request
         };
+        let snapshot = match look::take(&request.on(&self.devices)) {
+            // The drivers may yet be loaded.
+            Err(error) if error.is_for_no_device && self.devices.only.is_none() => {
+                Snapshot::default()
+            }
+            result => result?,
+        };
+        let devices = snapshot.sample.devices.iter();
+        let ports = devices.flat_map(|device| device.ports.iter().map(move |port| (device, port)));
+        let active = ports.clone().filter(|it| it.1.is_active());
+        lock(&self.once_active).extend(active.map(|(device, port)| (device.index, port.number)));
+        let lids = ports
+            .filter_map(|(device, port)| Some(((device.name.clone(), port.number), port.lid?)));
+        *lock(&self.lids) = lids.collect();
+
+        let sample = only_ports(&snapshot.sample);
+        if let Some((earlier, then)) = last.replace((sample.clone(), began)) {
+            let pair = Snapshot {
+                earlier: Some(earlier),
+                sample,
+                ..Snapshot::default()
+            };
+            self.report(&pair, then, began);
+        }
+        Ok(snapshot)
+    }
+
+    /// Sends the events of the time between two readings, which began `then` and at `began`.
+    fn report(&self, snapshot: &Snapshot, then: Timestamp, began: Timestamp) {
+        let at = sources::now();
         // Without privilege there are none, and then the lack of probes has been told of.
         let (dead, _) = remains::since(then.boot_ns).unwrap_or_default();
         let is_due = |it: &Event| {
@@ -73,8 +135,7 @@ impl Counters {
         dead.into_iter()
             .filter(is_due)
             .for_each(|it| self.events.send(it));
-        snapshot.earlier = Some(earlier);
-        for view in &drivers::listed(&snapshot).devices {
+        for view in &drivers::listed(snapshot).devices {
             for port in view.now.device.ports.iter().map(|port| port.number) {
                 let growth = |counts| {
                     let count = counters::grown(view, port, counts, 1)?;
@@ -102,6 +163,5 @@ impl Counters {
                 }
             }
         }
-        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use signal_hook::iterator::Signals;
 use super::control::{self, ReaderRequest};
 use super::Recorder;
 use crate::model::{Event, EventKind, Recording};
-use crate::sources::{proc::caller, DeviceFilter};
+use crate::sources::{proc::family, DeviceFilter};
 use crate::store::history::Writer;
 use crate::{Error, Result};
 
@@ -33,7 +33,7 @@ pub fn run(
 ) -> Result<()> {
     // With SIGXFSZ caught, a limit on the size of files is an error like a full disk.
     let signals = [SIGHUP, SIGINT, SIGTERM, SIGXFSZ].into_iter();
-    let mut signals = Signals::new(signals.filter(|&it| !caller::ignores(it)))?;
+    let mut signals = Signals::new(signals.filter(|&it| !family::ignores(it)))?;
     let mut writer = Writer::open(directory, limit)?;
     let mut recorder = Recorder::start(devices, period, CPU_SHARE)?;
     let recording = recorder.recording.clone();
@@ -52,7 +52,7 @@ pub fn run(
 
     let mut was_failing = false;
     while stop.try_recv().is_err() {
-        recorder.wait(|event, _| writer.append(&event))?;
+        recorder.wait(None, |event, _| writer.append(&event))?;
         for question in questions.try_iter() {
             recorder.catch_up(|event, _| writer.append(&event));
             writer.flush();

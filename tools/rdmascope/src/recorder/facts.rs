@@ -124,7 +124,7 @@ fn named_part(snapshot: &Snapshot, events: &[Event]) -> Snapshot {
             cm_ids.retain(|it| {
                 has(ObjectKind::Cm, it.id) || it.qpn.is_some_and(|qpn| has(Qp::KIND, qpn))
             });
-            device.contexts.clear();
+            (device.contexts, device.pds) = Default::default();
             device.unlisted = ObjectKind::ALL
                 .map(|kind| (kind.name().into(), None))
                 .into();

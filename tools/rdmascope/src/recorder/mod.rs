@@ -2,6 +2,7 @@
 
 //! The sources' events and those of periodic samples, as one stream, and the histories of it.
 
+mod budget;
 pub mod control;
 mod counters;
 pub mod daemon;
@@ -10,10 +11,11 @@ pub mod history;
 mod mailbox;
 pub mod remains;
 mod sampler;
+mod stalls;
 
 use std::os::fd::OwnedFd;
 use std::sync::{mpsc, Arc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{eventfd, poll, EventfdFlags, PollFd, PollFlags};
 
@@ -24,6 +26,10 @@ use crate::{Error, Result};
 use counters::Counters;
 use mailbox::Mailbox;
 use sampler::Sampler;
+use stalls::Stillness;
+
+/// How often it looks for a module that it has probes for.
+const MODULE_PAUSE: Duration = Duration::from_millis(500);
 
 /// Takes each event, and whether its process is known to descend from this one.
 pub trait Sink: FnMut(Event, bool) {}
@@ -32,8 +38,10 @@ impl<F: FnMut(Event, bool)> Sink for F {}
 pub struct Recorder {
     pub recording: Recording,
     counters: Arc<Counters>,
+    stillness: Arc<Stillness>,
     devices: DeviceFilter,
     watches: Vec<Box<dyn Watch>>,
+    looked_for_modules: Instant,
     bell: Arc<OwnedFd>,
     sampled: mpsc::Receiver<Event>,
     /// Asks the sampler to read the counters soon.
@@ -58,7 +66,13 @@ impl Recorder {
             Ok(()) => {}
         }
         let (nudge, nudged) = mpsc::sync_channel(1);
-        let sampler = Sampler::new(devices.clone(), counters.clone(), events);
+        let stillness = Arc::<Stillness>::default();
+        let sampler = Sampler::new(
+            counters.clone(),
+            stillness.clone(),
+            events,
+            watches.is_empty(),
+        );
         std::thread::Builder::new().spawn(move || sampler.run(period, cpu_share, &nudged))?;
         let began = sources::now();
         Ok(Self {
@@ -68,6 +82,8 @@ impl Recorder {
                 unwatched,
             },
             counters,
+            stillness,
+            looked_for_modules: Instant::now(),
             devices: devices.clone(),
             watches,
             bell,
@@ -81,19 +97,43 @@ impl Recorder {
         Mailbox::new(&self.bell)
     }
 
-    /// Waits for events or mail, and gives `sink` every event up to that moment.
-    pub fn wait(&mut self, sink: impl Sink) -> Result<()> {
+    pub fn has_probes(&self) -> bool {
+        !self.watches.is_empty()
+    }
+
+    /// Waits for events or mail, but for no longer than `limit`, and gives `sink` every event up to
+    /// that moment.
+    pub fn wait(&mut self, limit: Option<Duration>, mut sink: impl Sink) -> Result<()> {
+        let pause = self
+            .watches
+            .iter()
+            .any(|it| it.is_waiting())
+            .then_some(MODULE_PAUSE);
+        let limit = limit
+            .into_iter()
+            .chain(pause)
+            .min()
+            .and_then(|it| it.try_into().ok());
         let rings = Vec::from_iter(self.watches.iter().map(|it| it.descriptor()));
         let mut ready = vec![PollFd::new(&self.bell, PollFlags::IN)];
         ready.extend(rings.iter().map(|ring| PollFd::new(ring, PollFlags::IN)));
-        match poll(&mut ready, None) {
+        match poll(&mut ready, limit.as_ref()) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(errno) => return Err(Error::io("cannot wait for events", &errno.into())),
         }
         // It has nothing to read if the ring alone was ready.
         let _ = rustix::io::read(&self.bell, &mut [0; 8]);
-        self.catch_up(sink);
+        self.catch_up(&mut sink);
+        if self.looked_for_modules.elapsed() >= MODULE_PAUSE {
+            self.look_for_modules(sink);
+        }
         Ok(())
+    }
+
+    fn look_for_modules(&mut self, mut sink: impl Sink) {
+        let events = self.watches.iter_mut().flat_map(|it| it.look_again());
+        events.for_each(|event| sink(event, false));
+        self.looked_for_modules = Instant::now();
     }
 
     /// Gives `sink` every event up to now.
@@ -109,8 +149,15 @@ impl Recorder {
                 for (mut event, is_descendant) in batch {
                     match &mut event.what {
                         EventKind::CallFailed(failure) => refused::judge(failure),
-                        EventKind::Exited { ending } if *ending != Ending::Status(0) => {
+                        EventKind::Exited { ending, facts } if *ending != Ending::SUCCESS => {
+                            let process = event.process.as_ref();
+                            facts.still_ns = process.and_then(|it| self.stillness.of(it.key()));
                             let _ = self.nudge.try_send(());
+                        }
+                        EventKind::QpModified { change, .. } => {
+                            let port = event.device.as_deref().zip(change.port);
+                            change.slid =
+                                port.and_then(|(device, port)| self.counters.lid(device, port));
                         }
                         _ => {}
                     }
@@ -132,6 +179,7 @@ impl Recorder {
         // The sampler has told of any failure to read them.
         let _ = self.counters.read();
         self.catch_up(&mut sink);
+        self.look_for_modules(&mut sink);
         sink(Event::new(sources::now(), EventKind::RecordingEnded), false);
     }
 

@@ -14,6 +14,7 @@ use std::net::SocketAddr;
 use crate::drivers::{self, context::Listed, rxe, Driver};
 use crate::model::{
     CmId, Device, Gap, Gid, Host, Mr, Pd, Port, Process, Qp, Sample, Snapshot, SocketMrs,
+    MEMBER_SEPARATOR,
 };
 use stand_ins::StandIns;
 
@@ -131,8 +132,16 @@ impl Redactor {
             lid: _,
             sm_lid: _,
             counters: _,
-            netdev_counters: _,
+            netdev_counters,
         } = port;
+        for (mut name, count) in std::mem::take(netdev_counters) {
+            if let Some((member, counter)) = name.split_once(MEMBER_SEPARATOR) {
+                let mut member = member.into();
+                self.stand_ins.name("net", &mut member);
+                name = format!("{member}{MEMBER_SEPARATOR}{counter}");
+            }
+            netdev_counters.insert(name, count);
+        }
         if let Some(netdev) = netdev {
             self.stand_ins.name("net", &mut netdev.name);
         }
@@ -141,6 +150,7 @@ impl Redactor {
             netdev,
             index: _,
             gid_type: _,
+            netdev_mtu: _,
         } in gids
         {
             *address = self.stand_ins.gid(*address);

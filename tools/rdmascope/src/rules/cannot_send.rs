@@ -12,7 +12,8 @@ family! {
     /// Work sits on a QP that is not in RTS. Soft RoCE refuses a post before RTS, but leaves it in
     /// the queue.
     NOT_RTS = Finding("not-rts", "are not in RTS, and have work to send", before_peer: " to",
-        needs: &[Check::SENDS], scenarios: &["not-rts", "drained"]);
+        needs: &[Check::SENDS], scenarios: &["not-rts", "drained"],
+        tags: &[Tag::MayPass]);
 
     /// Work that was posted before RTS is still in the queue, and nothing has woken the driver
     /// since.

@@ -23,7 +23,8 @@ family! {
 
     /// A CQ that live QPs use is full, and nothing was polled between the samples.
     CQ_FULL = Finding("cq-full", "are full, and are not being polled",
-        needs: &[Check::COMPLETIONS], scenarios: &["cq-full"]);
+        needs: &[Check::COMPLETIONS], scenarios: &["cq-full"],
+        tags: &[Tag::MayPass]);
 }
 
 const REMEDY: &str = "poll the CQ, and size it for every signalled send and every receive that \

@@ -5,6 +5,7 @@
 use super::base::*;
 use crate::model::*;
 use crate::world::inference::owners_of_unlisted_queues;
+use crate::world::timeline::{Connection, Site};
 
 family! {
     "device": examine, explain;
@@ -22,6 +23,17 @@ family! {
     /// netdev down and up leaves it so.
     GSI_ERROR = Finding("gsi-error", "are GSI QPs in error", needs: &[Check::PORTS],
         tags: &[Tag::Silence], scenarios: &["gsi-error"]);
+
+    /// No port of a host is active. One with no cable is let pass only beside one that is up.
+    NO_PORT_UP = Warning("no-port-up", "are down, and no other is up", needs: &[Check::PORTS]);
+
+    /// A device was unregistered: its driver was unloaded or reset, its link or its netdev was
+    /// deleted, or the card left its bus. It is a warning unless a connection or a call of a
+    /// process that did not end well was on it.
+    DEVICE_REMOVED = Recorded("device-removed", "were removed");
+
+    /// A QP was connected when its device was removed. Always a consequence.
+    LOST_WITH_DEVICE = Recorded("lost-with-device", "were lost with their device");
 
     /// A device, or an SRQ on it, raised a fatal asynchronous event.
     DEVICE_FAILED = Recorded("device-failed", "had a fatal error");
@@ -51,13 +63,82 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
                 seen.at(on.at).remedy("see what the driver says in dmesg")
             });
         }
+        Part::Samples => {
+            let hosts = cx
+                .window
+                .devices
+                .chunk_by(|a, b| std::ptr::eq(a.snapshot, b.snapshot));
+            hosts.for_each(|devices| cx.observe(no_port_up(devices)));
+        }
+        Part::Timeline => {
+            let recent = cx
+                .timeline
+                .ports
+                .removals()
+                .filter(|it| it.1 >= cx.timeline.since_ns);
+            recent.for_each(|(site, at)| cx.observe(removed(site, at).warning(true)));
+        }
+        Part::Connections(all) => all.iter().for_each(|it| report_lost(cx, it)),
         _ => {}
     }
 }
 
-fn explain<'a>(_: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observation<'a>> {
+fn removed<'a>(site: &Site, at: u64) -> Observation<'a> {
+    Observation::new(&DEVICE_REMOVED, site.whole_device(), "was removed")
+        .at(at)
+        .with(say!("the kernel unregistered it, which ends every context and connection on it"))
+        .remedy("see in dmesg what did it: a driver that was reloaded or reset, `rdma link delete`, or the loss of its netdev")
+}
+
+/// Reports `it` if it was lost with its device, and what a sample then made of that.
+fn report_lost(cx: &Inquiry, it: &Connection) {
+    let removal = cx.timeline.ports.removal(&it.site, it.made, it.until());
+    let Some(at) = removal.filter(|&at| at >= cx.timeline.since_ns && !it.life.has_succeeded())
+    else {
+        return;
+    };
+    let lost =
+        || Observation::new(&LOST_WITH_DEVICE, it.named(), "was lost with its device").at(at);
+    let seen = match cx.finding_about(it.named()) {
+        Some(known) if known.at < at && !known.root.with_link => return,
+        Some(known) => known.root,
+        None => lost().with(exit_after(&it.life, at)),
+    };
+    cx.observe(seen.because(removed(&it.site, at)));
+}
+
+/// Nothing, if a port is active, could not be queried, or is a finding by itself.
+fn no_port_up<'a>(devices: &'a [DeviceView<'a>]) -> Option<Observation<'a>> {
+    let ports = || {
+        devices
+            .iter()
+            .flat_map(|view| view.now.device.ports.iter().map(move |it| (view, it)))
+    };
+    let is_idle =
+        |(view, port): (_, &Port)| !port.is_active() && matches!(check_port(view, port), Ok(None));
+    let are_all_known = devices.iter().all(|it| check_has_ports(it).is_ok());
+    let (view, port) = ports()
+        .next()
+        .filter(|_| are_all_known && ports().all(is_idle))?;
+    let mut seen = Observation::new(
+        &NO_PORT_UP,
+        Entity::port(view, port.number),
+        "is down, and no other is up",
+    );
+    seen.remedy = port_down(view, port.number)?.remedy;
+    Some(seen.with(port_state(port)))
+}
+
+fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observation<'a>> {
     match question {
         Question::Outage(device, port) => outage(device, port),
+        Question::Removal(site, at) => {
+            let removal = cx
+                .timeline
+                .ports
+                .removal(site, at.saturating_sub(PROMPT_NS), at)?;
+            Some(removed(site, removal))
+        }
         Question::CutOff(qp) => port_down(qp.device, qp.object.port?),
         _ => None,
     }
@@ -181,4 +262,72 @@ fn gsi_error<'a>(view: &'a DeviceView<'a>, port: u32) -> Option<Observation<'a>>
             )),
         false => observation.remedy("reload the device's driver"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::{scene::*, story::*};
+
+    #[test]
+    fn a_port_that_is_down_and_unused_is_a_warning_only_if_none_is_up() {
+        let with = |has_other: bool| {
+            when(move |s| {
+                (s.a.qp.state, s.b.qp.state) = (Some(QpState::Reset), Some(QpState::Reset));
+                let other = Port {
+                    number: 2,
+                    ..s.device.ports[0].clone()
+                };
+                s.device.ports[0].state = PortState::Down;
+                s.device.ports.extend(has_other.then_some(other));
+            })
+        };
+        with(false).is(&["!no-port-up 1"]);
+        with(true).healthy();
+    }
+
+    #[test]
+    fn a_device_that_is_removed_is_the_root_of_what_was_on_it() {
+        let chains = |ending| {
+            let mut story = Story::connected();
+            let down = EventKind::Async {
+                name: AsyncEvent::PortErr,
+                id: 1,
+            };
+            story
+                .add(2, 900, down)
+                .add(2, 1000, EventKind::DeviceRemoved);
+            story.ends(2, 1100, ending).chains()
+        };
+        assert_eq!(chains(FAILED), "device-removed > lost-with-device");
+        assert_eq!(chains(Ending::SUCCESS), "(device-removed)");
+
+        let mut refused = Story::default();
+        refused
+            .add(2, 1000, EventKind::DeviceRemoved)
+            .fails(2, 1100, Call::RegMr, libc::EIO);
+        assert_eq!(
+            refused.ends(2, 1200, FAILED).chains(),
+            "device-removed > call-failed"
+        );
+    }
+
+    #[test]
+    fn a_device_that_comes_with_no_link_has_not_lost_one() {
+        let chains = |added, down| {
+            let mut story = Story::default();
+            story.add(2, added, EventKind::DeviceAdded);
+            story.add(
+                2,
+                down,
+                EventKind::Async {
+                    name: AsyncEvent::PortErr,
+                    id: 1,
+                },
+            );
+            story.0.sort_by_key(|it| it.1.at.time_ns);
+            story.chains()
+        };
+        assert_eq!((chains(1000, 990), chains(1000, 1010)), Default::default());
+        assert_eq!(chains(1000, 9000), "(link-flapped)");
+    }
 }

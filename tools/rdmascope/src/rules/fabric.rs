@@ -25,21 +25,28 @@ family! {
     /// ticks as it sent words. A fabric can work well so, which makes it only likely.
     CONGESTION = Warning("congestion", "are congested", needs: &[LINKS]);
 
-    /// The far end of a port's link sent it a hundred or more pause frames a second. They may be
-    /// for a priority that RDMA does not use, so it is only likely.
+    /// The far end of a port's link paused it for a twentieth of the time or more. Where a card does
+    /// not time its pauses, it had a hundred frames a second, and one for each hundred packets.
+    /// They may be for a priority that RDMA does not use, so it is only likely.
     PAUSED = Warning("pfc-pauses", "are being paused", needs: &[LINKS]);
+
+    /// A card that keeps its connections itself, as EFA does, counted a remote host that stopped
+    /// answering or a connection that it holds to be impaired.
+    PEER_UNRESPONSIVE = Warning("peer-unresponsive", "have a peer that does not answer", needs: &[LINKS]);
 
     /// AER counted errors on a card's PCIe link between the samples.
     PCIE_ERRORS = Warning("pcie-errors", "gather errors on their PCIe link", needs: &[LINKS]);
 
-    /// A card with an active port has fewer PCIe lanes, or slower ones, than it can use. The slot
-    /// may allow no more.
+    /// A PCIe link between the CPU and a card with an active port has fewer lanes, or slower ones,
+    /// than both its ends can use.
     PCIE_SLOW = Warning("pcie-slow", "have a PCIe link below their maximum", needs: &[LINKS]);
 }
 
 const LINKS: Check = Check::own("links");
 /// Any busy fabric has a few marks, pauses and discards. This many a second is more than a few.
 const OFTEN: u64 = 100;
+/// Pauses are how a lossless fabric works. This much of each second in them is too much.
+const LONG_PAUSES_US: u64 = 50_000;
 /// A QP that fails later than this after its link is back has failed for another reason.
 const AFTERMATH_NS: u64 = 30_000_000_000;
 const CABLE: &str = "clean, reseat or swap the cable and its optics, and look at the switch's port";
@@ -49,10 +56,21 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         Part::Device(device) => check_pcie(cx, device),
         Part::Port(device, port) => {
             use PortEvent::*;
+            let saturated = counters::saturated(port).next();
             let port = Entity::port(device, port.number);
-            for event in [LinkDown, LinkError, Congestion, Starved, Discard, Paused] {
+            for event in [
+                LinkDown,
+                LinkError,
+                Congestion,
+                Starved,
+                Discard,
+                TimePaused,
+                Paused,
+                PeerUnresponsive,
+            ] {
                 cx.check(LINKS, port, check_counter(port, event));
             }
+            cx.check(LINKS, port, saturated.map(|_| Err(Fact::Growth)));
         }
         Part::Timeline => {
             for (site, outages) in cx.timeline.ports.flaps(cx.timeline.since_ns) {
@@ -81,8 +99,13 @@ fn check_counter(port: Entity, event: PortEvent) -> Option<Answer> {
     let often = per_second(device, count.growth) >= Some(OFTEN) && count.growth > 2;
     let sent = || Some(counters::of(device, port.id, PortEvent::WordSent)?.growth);
     let matters = match event {
-        PortEvent::LinkDown | PortEvent::LinkError => count.growth > 0,
-        PortEvent::Paused => often,
+        PortEvent::LinkDown | PortEvent::LinkError | PortEvent::PeerUnresponsive => {
+            count.growth > 0
+        }
+        PortEvent::TimePaused => per_second(device, count.growth) >= Some(LONG_PAUSES_US),
+        PortEvent::Paused if counters::of(device, port.id, PortEvent::TimePaused).is_some() => {
+            false
+        }
         // A tick is about as long as a word takes to send.
         PortEvent::Starved => often && sent().is_some_and(|words| count.growth > words / 10),
         _ => often && counters::is_frequent(device, port.id, &count),
@@ -97,7 +120,12 @@ fn on_link<'a>(port: Entity<'a>, event: PortEvent, count: Count<'a>) -> Observat
     let (cause, predicate, remedy) = match event {
         PortEvent::LinkDown => (&LINK_FLAPPED, "lost its link", CABLE),
         PortEvent::LinkError => (&LINK_ERRORS, "gathers errors on its link", CABLE),
-        PortEvent::Paused => (
+        PortEvent::PeerUnresponsive => (
+            &PEER_UNRESPONSIVE,
+            "has a peer that does not answer",
+            "check that the job's other hosts are up, and that their firewalls let this one in",
+        ),
+        PortEvent::Paused | PortEvent::TimePaused => (
             &PAUSED,
             "is being paused by the far end of its link",
             HOTSPOT,
@@ -105,7 +133,7 @@ fn on_link<'a>(port: Entity<'a>, event: PortEvent, count: Count<'a>) -> Observat
         _ => (&CONGESTION, "is congested", HOTSPOT),
     };
     Observation::new(cause, port, predicate)
-        .only_likely_if(remedy == HOTSPOT)
+        .only_likely_if(remedy != CABLE)
         .with(grew(port.device, port.id, count))
         .remedy(remedy)
 }
@@ -113,21 +141,33 @@ fn on_link<'a>(port: Entity<'a>, event: PortEvent, count: Count<'a>) -> Observat
 fn check_pcie<'a>(cx: &Inquiry<'a>, device: &'a DeviceView<'a>) {
     let (subject, listed) = (Entity::device(device), device.now.device);
     let Some(pcie) = &listed.pcie else { return };
-    let below = |now: Option<u32>, most| now.is_some() && now < most;
     // A card that nothing is plugged into may save power.
-    let is_slow = listed.ports.iter().any(|port| port.is_active())
-        && (below(pcie.width, pcie.max_width) || below(pcie.speed, pcie.max_speed));
-    let slow = is_slow.then(|| {
-        let (now, most) = (
-            link(pcie.width, pcie.speed),
-            link(pcie.max_width, pcie.max_speed),
-        );
-        Observation::new(&PCIE_SLOW, subject, "has a PCIe link below its maximum")
-            .with(say!("{} runs {now}, and can run {most}", pcie.address))
-            .remedy(
-                "compare with what the slot offers (`lspci -vv`), and reseat the card or move it",
-            )
+    let is_used = |it: &Device| it.ports.iter().any(Port::is_active);
+    // Virtual functions have the link of their physical one, and the first in use speaks for it.
+    let sharers = device.snapshot.sample.devices.iter();
+    let sharers = sharers.filter(|it| {
+        it.pcie
+            .as_ref()
+            .is_some_and(|it| it.address == pcie.address)
     });
+    if sharers
+        .min_by_key(|it| !is_used(it))
+        .is_some_and(|it| it.index != listed.index)
+    {
+        return cx.check(LINKS, subject, Ok(None));
+    }
+    let below = |now: Option<u32>, most| now.is_some() && now < most;
+    let is_slow = |it: &&Pcie| below(it.width, it.max_width) || below(it.speed, it.max_speed);
+    let slow = pcie
+        .links()
+        .find(is_slow)
+        .filter(|_| is_used(listed))
+        .map(|it| {
+            let (now, most) = (link(it.width, it.speed), link(it.max_width, it.max_speed));
+            Observation::new(&PCIE_SLOW, subject, "has a PCIe link below its maximum")
+                .with(say!("{} runs {now}, and can run {most}", it.address))
+                .remedy("see its link in `lspci -vv`, and reseat the card and its riser")
+        });
     cx.check(LINKS, subject, Ok(slow));
     cx.observe(new_errors(device, pcie).map(
         |Count {
@@ -258,6 +298,80 @@ mod tests {
             .says("rx_prio3_pause grew by 100 in");
         paused("rx_prio3_pause", 99).healthy();
         paused("rx_prio3_pause_duration", 5000).healthy();
+        paused("eth1:rx_prio3_pause", 100).says("eth1:rx_prio3_pause grew");
+    }
+
+    fn counting(counters: &'static [(PortEvent, &str)], grown: &[(&str, u64)]) -> Outcome {
+        let quirks = Quirks {
+            counters,
+            ..Quirks::NONE
+        };
+        when_with(quirks, &OwnerFilter::default(), |s| {
+            grown
+                .iter()
+                .for_each(|&(name, growth)| s.count(name, growth))
+        })
+    }
+
+    #[test]
+    fn pauses_that_are_timed_count_by_their_time() {
+        let timed = &[
+            (PortEvent::Paused, "frames"),
+            (PortEvent::TimePaused, "time"),
+        ];
+        counting(timed, &[("frames", 5000), ("time", 49_000)]).healthy();
+        counting(timed, &[("frames", 5), ("time", 50_000)]).is(&["!pfc-pauses? 1"]);
+        counting(timed, &[("frames", 120), ("port_xmit_packets", 1 << 20)]).healthy();
+    }
+
+    #[test]
+    fn a_peer_that_the_card_gives_up_on_is_a_warning_once() {
+        let counters = &[(PortEvent::PeerUnresponsive, "silent")];
+        counting(counters, &[("silent", 1)]).is(&["!peer-unresponsive? 1"]);
+        counting(counters, &[("silent", 0)]).healthy();
+    }
+
+    #[test]
+    fn the_counters_of_two_netdevs_are_not_compared() {
+        let with = |names: [&'static str; 2]| {
+            when(move |s| {
+                let (port, name) = (&mut s.device.ports[0], names[s.second as usize].into());
+                port.netdev = Some(Netdev { name, mtu: None });
+                port.netdev_counters
+                    .insert("carrier_down_count".into(), s.second);
+            })
+        };
+        with(["a", "a"]).is(&["!link-flapped 1"]);
+        with(["a", "b"]).healthy();
+    }
+
+    #[test]
+    fn a_counter_at_its_maximum_checks_nothing() {
+        let with = |count| {
+            when(move |s| {
+                s.device.ports[0].lid = Some(3);
+                s.device.ports[0]
+                    .counters
+                    .insert("port_xmit_wait".into(), count);
+            })
+        };
+        with(u32::MAX.into())
+            .says("incomplete")
+            .says("port_xmit_wait is at its maximum");
+        with(7).healthy();
+    }
+
+    #[test]
+    fn a_slow_link_above_a_switch_is_found() {
+        let with = |width: u32| {
+            when(move |s| {
+                let above = json!({"address": "switch", "width": width, "max_width": 16});
+                let own = json!({"address": "card", "width": 16, "max_width": 16, "above": above});
+                s.device.pcie = from_value(own).unwrap();
+            })
+        };
+        with(4).is(&["!pcie-slow 0"]).says("switch runs x4");
+        with(16).healthy();
     }
 
     #[test]

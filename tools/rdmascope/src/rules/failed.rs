@@ -4,10 +4,10 @@
 
 use super::base::*;
 use crate::model::*;
-use crate::text::time;
+use crate::text::{span, time};
 use crate::world::counters::{self, Count};
 use crate::world::progress::lead_over;
-use crate::world::timeline::{Connection, Occurrence};
+use crate::world::timeline::{Connection, Occurrence, OwnerLife, Site};
 
 family! {
     "failed": examine, explain;
@@ -19,8 +19,9 @@ family! {
     QP_ERROR = Finding("qp-error", "are in error", needs: &[Check::ERRORS], tags: &[Tag::InError],
         scenarios: &["bad-lkey", "bad-rkey"]);
 
-    /// A warning. A process exited with an error while it had connections, or just after, and no
-    /// other cause is known. The error may have nothing to do with RDMA.
+    /// A warning. A process exited with an error while it had connections or just after, or it
+    /// crashed after it had made QPs, and no other cause is known. The error may have nothing to do
+    /// with RDMA.
     FAILED_EXIT = Recorded("failed-exit", "exited with an error", tags: &[Tag::Precursor]);
 }
 
@@ -30,6 +31,15 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
         Part::Qp(qp) => cx.check(Check::ERRORS, qp, check(cx, qp)),
         Part::Raised(on, name, qpn) => raised(cx, on, name, qpn),
+        Part::Timeline => {
+            for Occurrence { site, life, at } in &cx.timeline.bad_exits {
+                let crash = life
+                    .own_failure()
+                    .filter(|it| matches!(it.1, Ending::Signal(_)));
+                let crash = crash.filter(|_| *at >= cx.timeline.since_ns);
+                cx.observe(crash.map(|(at, ending)| failed_exit(site, life, at, ending)));
+            }
+        }
         Part::BadExit(connection) => cx.observe(exited(cx, connection)),
         _ => {}
     }
@@ -294,18 +304,28 @@ fn exited<'a>(cx: &Inquiry<'a>, it: &Connection) -> Option<Observation<'a>> {
                 .because(lack)
                 .all_only_likely()
         }
-        (&SignKind::Exited(ending), None) => {
-            let predicate = say!("{ending}, and nothing that was recorded says why");
-            Observation::new(&FAILED_EXIT, it.site.owner(&it.life), predicate)
-                .at(sign.at)
-                .warning(true)
-                .with(say!(
-                    "it had connections, and a work request that fails leaves no event"
-                ))
-                .remedy("look in its log for the first completion that is not a flush error")
+        (&SignKind::Exited(ending), None) if !it.is_loop() => {
+            failed_exit(&it.site, &it.life, sign.at, ending)
         }
         _ => return None,
     })
+}
+
+fn failed_exit<'a>(site: &Site, life: &OwnerLife, at: u64, ending: Ending) -> Observation<'a> {
+    let predicate = say!("{ending}, and nothing that was recorded says why");
+    let still = life.still_ns().map(span);
+    Observation::new(&FAILED_EXIT, site.owner(life), predicate)
+        .at(at)
+        .warning(true)
+        .with(say!(
+            "it had QPs, and a work request that fails leaves no event"
+        ))
+        .with(still.map(|it| {
+            say!(
+                "its connections had stood still for {it} or more, so it may have given up waiting"
+            )
+        }))
+        .remedy("look in its log for the first completion that is not a flush error")
 }
 
 fn failed_with<'a>(qp: QpView<'a>, error: &'a FirstError) -> Observation<'a> {

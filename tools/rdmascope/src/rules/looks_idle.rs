@@ -10,16 +10,18 @@ family! {
     "looks-idle": examine;
 
     /// A connected QP has nothing to send, and its peer on the same host does not exist in either
-    /// sample.
+    /// sample. It is let pass if rdma_cm has ended the connection, or if it has no receive posted
+    /// and its owner does not wait for anything.
     IDLE_PEER_GONE = Finding("idle-peer-gone", "are connected to QPs that are gone",
-        before_peer: " from", needs: &[Check::PEERS], tags: &[Tag::Silence],
+        before_peer: " from", needs: &[Check::PEERS], tags: &[Tag::MayPass, Tag::Silence],
         scenarios: &["idle-peer-gone"]);
 
     /// An rdma_cm listener has had a connection request through both samples, and has not accepted
     /// it. A request that was rejected, but whose id was never destroyed, looks the same, so it is
     /// only likely.
     NOT_ACCEPTED = Finding("not-accepted", "listen, and are not accepting",
-        scenarios: &["not-accepted"]);
+        scenarios: &["not-accepted"],
+        tags: &[Tag::MayPass]);
 
     /// An rdma_cm client waits for a listener to accept it. Always a consequence, of
     /// `not-accepted`.
@@ -48,6 +50,13 @@ fn check<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Answer<'a> {
         true => qp.now.send_queue.depth().ok_or(Fact::QueueContents)? == 0,
         false => cx.inference.of_qp(qp).is_none(),
     };
+    let receives = qp
+        .srq()
+        .map_or(&qp.now.receive_queue, |srq| &srq.now.queue)
+        .depth();
+    // Its owner may be at other work, and tidy up later.
+    let is_finished =
+        cx.is_disconnected(qp) || (receives == Some(0) && !cx.owners.of_qp(qp).expects_something());
     match cx.peers.target_of(qp) {
         // Only within one snapshot: another may be older than the peer, and nothing here is stuck.
         Target::Missing(device)
@@ -55,7 +64,7 @@ fn check<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Answer<'a> {
         {
             Ok(cx
                 .ask(Question::Misaddressed(qp))
-                .or_else(|| Some(peer_gone(qp, device))))
+                .or_else(|| (!is_finished).then(|| peer_gone(qp, device))))
         }
         _ => Ok(None),
     }
@@ -124,5 +133,22 @@ mod tests {
         };
         orphaned(true).is(&["idle-peer-gone 5"]);
         orphaned(false).is(&[]);
+    }
+
+    #[test]
+    fn a_qp_with_no_receive_has_finished_unless_its_owner_spins() {
+        let with = |spins: bool| {
+            let quirks = Quirks {
+                lists_every_qp: true,
+                ..Quirks::NONE
+            };
+            when_with(quirks, &OwnerFilter::default(), |s| {
+                (s.a.qp.path.remote_qpn, s.b.qp.state) = (Some(7), Some(QpState::Reset));
+                (s.a.qp.receive_queue, s.b.qp.path) = (queue(0), Path::default());
+                spins.then(|| s.spin());
+            })
+        };
+        with(false).healthy();
+        with(true).is(&["idle-peer-gone 5"]);
     }
 }

@@ -19,7 +19,7 @@ family! {
 
     /// The QP that is sent to is in RESET or INIT. It takes both ends in view.
     PEER_NOT_READY = Finding("peer-not-ready", "are not ready to receive", needs: &[Check::PEERS],
-        tags: &[Tag::Silence], scenarios: &["peer-not-ready"]);
+        tags: &[Tag::MayPass, Tag::Silence], scenarios: &["peer-not-ready"]);
 
     /// The subject's peer points at it, and it points at another GID. It takes both ends in view.
     WRONG_GID = Finding("wrong-gid", "have the wrong GID for their peer",
@@ -37,7 +37,7 @@ family! {
     /// The peer has executed a request that is still unacknowledged, so the requests arrive and the
     /// replies do not. It takes both ends in view.
     REPLIES_LOST = Finding("replies-lost", "do not get the replies", before_peer: " of",
-        needs: &[Check::SENDS], tags: &[Tag::Silence]);
+        needs: &[Check::SENDS], tags: &[Tag::MayPass, Tag::Silence]);
 
     /// A packet is unacknowledged, and with `timeout` 0 it will never be sent again.
     TIMEOUT_ZERO = Finding("timeout-zero", "will never retry, and get no answer",
@@ -47,7 +47,7 @@ family! {
     /// A packet is unacknowledged, and the QP is retrying. The subject is a port if only its
     /// counters tell, and several QPs could be the one.
     NO_ANSWER = Finding("no-answer", "get no answer", before_peer: " from",
-        needs: &[Check::SENDS, Check::PROGRESS], tags: &[Tag::Silence], scenarios: &["no-answer"]);
+        needs: &[Check::SENDS, Check::PROGRESS], tags: &[Tag::MayPass, Tag::Silence], scenarios: &["no-answer"]);
 
     /// The QP ran out of retries, and failed.
     RETRIES_EXHAUSTED = Finding("retries-exhausted", "gave up after getting no answer",
@@ -572,6 +572,53 @@ mod tests {
         };
         with(500).is(&["no-receive? 1"]);
         with(5_000_000).is(&[]);
+    }
+
+    #[test]
+    fn a_qp_at_line_rate_moves_however_far_round_its_psns_go() {
+        for packets in [12_000_000, 16_700_000] {
+            let outcome = on_a_card(true, move |s| {
+                s.part();
+                s.b.qp.state = Some(QpState::Reset);
+                ahead(s, packets * s.second as u32);
+                s.count("timeouts", 2);
+                s.count("port_xmit_packets", packets.into());
+            });
+            outcome.is(&[]);
+        }
+    }
+
+    #[test]
+    fn a_field_that_lags_is_not_made_a_stall_by_the_timeout_of_a_qp_that_moves() {
+        let with = |other_moves: bool| {
+            on_a_card(true, move |s| {
+                s.part();
+                s.a.qp.requester.unacked_psn = Some(99);
+                s.count("timeouts", 1);
+                other_moves.then(|| moving(&mut s.b, s.second));
+            })
+        };
+        with(true).is(&[]);
+        with(false).is(&["no-answer? 5"]);
+    }
+
+    #[test]
+    fn a_context_hides_queues_only_if_it_has_a_pd() {
+        let with = |has_pd: bool| {
+            on_a_card(true, move |s| {
+                s.part();
+                s.count("timeouts", 5);
+                let object = json!({"id": 9, "owner": owner(9), "users": 0});
+                s.device.contexts.push(from_value(object.clone()).unwrap());
+                s.device
+                    .pds
+                    .extend(has_pd.then(|| from_value(object).unwrap()));
+            })
+        };
+        with(false).is(&["no-answer? 1"]);
+        with(true)
+            .is(&["!packet-loss? 1"])
+            .says("has a PD and no listed connection");
     }
 
     #[test]

@@ -17,11 +17,13 @@ family! {
     /// RNR waits, so this can be the root of `retries-exhausted`.
     NO_RECEIVE = Finding("no-receive", "lack a receive", before_peer: " on connections with",
         needs: &[Check::SENDS, Check::PROGRESS],
-        scenarios: &["no-receive", "rnr-exhausted", "rnr-timeout"]);
+        scenarios: &["no-receive", "rnr-exhausted", "rnr-timeout"],
+        tags: &[Tag::MayPass]);
 
     /// A QP answers its peer with RNR NAKs because its SRQ has no receive posted.
     SRQ_EMPTY = Finding("srq-empty", "have run dry", needs: &[Check::SENDS, Check::PROGRESS],
-        scenarios: &["srq-empty"]);
+        scenarios: &["srq-empty"],
+        tags: &[Tag::MayPass]);
 
     /// A sender waits for its peer to post a receive. Always a consequence, of `no-receive` or
     /// `srq-empty`.

@@ -22,7 +22,11 @@ family! {
 const PATHS: Check = Check::own("paths");
 
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
+    // Libraries connect a QP to itself to flush or to export memory, and its packets stay in the card.
     if let Part::Qp(qp) = part {
+        if qp.sends_to(qp) {
+            return;
+        }
         cx.check(PATHS, qp, check_gid(qp));
         cx.check(PATHS, qp, check_mtu(cx, qp));
     }
@@ -94,6 +98,15 @@ mod tests {
         with_table(["IB/RoCE v1", "RoCE v2"], None).healthy();
         with_table(["IB/RoCE v1", "IB/RoCE v1"], None).healthy();
         with_table(["RoCE v2", "IB/RoCE v1"], Some(3)).healthy();
+    }
+
+    #[test]
+    fn a_qp_that_is_its_own_peer_has_no_path() {
+        let outcome = when(|s| {
+            (s.a.qp.path.mtu, s.a.qp.path.port_mtu) = (Some(512), Some(4096));
+            (s.a.qp.path.remote_qpn, s.b.qp.path.remote_qpn) = (Some(5), Some(6));
+        });
+        outcome.healthy();
     }
 
     #[test]

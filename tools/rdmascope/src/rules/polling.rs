@@ -15,13 +15,13 @@ family! {
     /// wait in a CQ of a live QP. Programs that use credits never see an RNR NAK for it: their
     /// peers just wait.
     OWNER_STOPPED = Finding("owner-stopped", "hold completions, and their owner is stopped",
-        needs: &[Check::POLLING], tags: &[Tag::OfOwner]);
+        needs: &[Check::POLLING], tags: &[Tag::MayPass, Tag::OfOwner]);
 
     /// A process sleeps on a completion channel, while a CQ of that channel holds completions that
     /// will raise no event: it was armed after they came, or not at all. It is only likely if
     /// another thread, or a timer, may yet take them.
     MISSED_WAKEUP = Finding("missed-wakeup", "hold completions that will not wake their owner",
-        needs: &[Check::POLLING], tags: &[Tag::OfOwner]);
+        needs: &[Check::POLLING], tags: &[Tag::MayPass, Tag::OfOwner]);
 
     /// A QP is connected to a process that is stopped or does not poll, and none of its own owner's
     /// connections moves. Always a consequence.
@@ -232,9 +232,10 @@ fn missed<'a>(qp: QpView<'a>, owner: &OwnerState) -> Observation<'a> {
     let (state, remedy) = halt(&subject, owner.run_state);
     Observation::stating(&PEER_STOPPED, subject, headline(subject, owner, state))
         .only_likely_if(true)
-        .with(say!(
-            "no completion waits for it, but it may owe its peers a message"
-        ))
+        .with(match qp.receive_cq().and_then(|cq| cq.now.queue.indexes) {
+            Some(_) => say!("no completion waits for it, but it may owe its peers a message"),
+            None => say!("its CQs are not in view, and it may owe its peers a message"),
+        })
         .with(connections(owner))
         .remedy(remedy)
 }

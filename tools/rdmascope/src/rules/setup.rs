@@ -18,7 +18,8 @@ family! {
     /// is how librdmacm leaves a rejected one. It is certain if the address is in view and nothing
     /// listens on the port. An attempt is let pass once its owner has a connection to the same
     /// address and port.
-    REJECTED = Finding("rejected", "were rejected", before_peer: " by");
+    REJECTED = Finding("rejected", "were rejected", before_peer: " by",
+        tags: &[Tag::MayPass]);
 
     /// rdma_cm found no route or no neighbour for an id's destination. The kernel lists such an id
     /// only if it was given a source address.
@@ -42,6 +43,7 @@ family! {
 
 /// The ranks of a job start some seconds apart, and the first wait in INIT for the last.
 const PATIENCE: Duration = Duration::from_secs(10);
+const REJECTED_BY_PROGRAM: i32 = 28;
 const CHECK_ADDRESS: &str = "check the address, and that its host is up and on this network \
     (`ip route get`, `ip neigh`)";
 const START_THE_SERVER: &str = "start the server first, and check its address and port";
@@ -54,7 +56,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
             Entity::object(device, id),
             Ok(connecting(cx, device, id)),
         ),
-        Part::Connect(attempt) => cx.revise(failed_connect(attempt)),
+        Part::Connect(it) if !has_crossed(it) => cx.judge_attempt(&it.attempt, failed_connect(it)),
         _ => {}
     }
 }
@@ -212,15 +214,21 @@ fn rejected<'a>(cx: &Inquiry<'a>, id: &'a CmId, to: SocketAddr, qp: QpView<'a>) 
         )
 }
 
+/// Two programs that ask each other at once keep one connection, and reject the other request.
+fn has_crossed(it: &FailedConnect) -> bool {
+    (it.event.name, it.event.status) == (CmEvent::Rejected, REJECTED_BY_PROGRAM)
+        && it.attempt.occurrence.life.has_reached(it.to.ip())
+}
+
 fn failed_connect<'a>(
     &FailedConnect {
-        ref occurrence,
+        ref attempt,
         ref event,
         to,
     }: &FailedConnect,
 ) -> Observation<'a> {
     let (id, name, status) = (
-        occurrence.object(ObjectKind::Cm, event.id),
+        attempt.occurrence.object(ObjectKind::Cm, event.id),
         event.name,
         cm_status(event),
     );
@@ -239,9 +247,7 @@ fn failed_connect<'a>(
              address, and that RDMA traffic gets through both ways",
         ),
     };
-    seen.at(occurrence.at)
-        .with(say!("rdma_cm gave {name}: {status}"))
-        .with(exit_after(&occurrence.life, occurrence.at))
+    seen.with(say!("rdma_cm gave {name}: {status}"))
 }
 
 /// Whether the status of a reject means that nothing listens, on InfiniBand, RoCE or iWARP.
@@ -266,7 +272,7 @@ pub fn cm_status(report: &CmReport) -> String {
         24 | 25 => "the port is redirected",
         26 => "the path MTU is not supported",
         27 => "the other end has too few responder resources",
-        28 => "the program at the other end refused it",
+        REJECTED_BY_PROGRAM => "the program at the other end refused it",
         29 => "the RNR retry count is not valid",
         _ => "a rare reason",
     };
@@ -472,6 +478,7 @@ mod tests {
             Story::default()
                 .cm(10, CmEvent::Rejected, 8)
                 .cm(20, then, 0)
+                .ends(1, 30, FAILED)
                 .chains()
         };
         assert_eq!(
@@ -482,8 +489,23 @@ mod tests {
             ("rejected", "")
         );
         assert_eq!(
-            Story::default().cm(10, CmEvent::Unreachable, -110).chains(),
+            Story::default()
+                .cm(10, CmEvent::Unreachable, -110)
+                .ends(1, 30, FAILED)
+                .chains(),
             "unreachable"
         );
+    }
+
+    #[test]
+    fn a_request_that_crossed_another_was_no_failure() {
+        let chains = |status| {
+            let mut story = Story::default();
+            story
+                .cm(10, CmEvent::Established, 0)
+                .cm(20, CmEvent::Rejected, status);
+            story.ends(1, 30, FAILED).chains()
+        };
+        assert_eq!((chains(28).as_str(), chains(8).as_str()), ("", "rejected"));
     }
 }

@@ -82,6 +82,15 @@ impl<'a> Sampler<'a> {
         Ok(sample)
     }
 
+    /// Replaces the second sample of `snapshot` by one that is an interval later.
+    pub fn stretch(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        thread::sleep(self.scan.request.interval.unwrap_or_default());
+        snapshot.sample = Sample::default();
+        snapshot.sample = self.sample(false)?;
+        snapshot.omitted.clone_from(&self.scan.gaps.0);
+        Ok(())
+    }
+
     pub fn snapshot(&mut self) -> Result<Snapshot> {
         let mut earlier = None;
         if let Some(interval) = self.scan.request.interval {

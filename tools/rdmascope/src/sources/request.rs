@@ -2,12 +2,15 @@
 
 //! What a command wants of the sources.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use glob::Pattern;
 
 use crate::drivers::Basis;
-use crate::model::ObjectKind;
+use crate::model::{ObjectKind, Port};
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The options `--device` and `--exclude-device`.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +61,11 @@ pub struct Request {
     pub pd: Option<u32>,
     /// Take two samples, this far apart.
     pub interval: Option<Duration>,
+    /// Whether the interval may grow while a diagnosis cannot tell slow from stuck.
+    pub is_patient: bool,
+    /// If given, a port that is down has its counters read only if it is one of these, each the
+    /// index of a device and a number. Each read costs a card some forty commands.
+    pub once_active: Option<HashSet<(u32, u32)>>,
 }
 
 impl Request {
@@ -72,7 +80,12 @@ impl Request {
     /// Lists the objects that a diagnosis takes.
     pub fn of_queues() -> Self {
         use ObjectKind::*;
-        Self::of(&[Ctx, Qp, Cq, Srq, Cm])
+        Self::of(&[Ctx, Pd, Qp, Cq, Srq, Cm])
+    }
+
+    pub fn wants_counters_of(&self, device: u32, port: &Port) -> bool {
+        let was_active = |ports: &HashSet<_>| ports.contains(&(device, port.number));
+        port.is_active() || self.once_active.as_ref().is_none_or(was_active)
     }
 
     pub fn on(self, devices: &DeviceFilter) -> Self {
@@ -83,7 +96,7 @@ impl Request {
     }
 
     /// Adds what `why` reasons from, to a request that lists every kind of queue.
-    pub fn with_diagnosis(self, interval: Duration) -> Self {
+    pub fn with_diagnosis(self, interval: Option<Duration>) -> Self {
         Self {
             facts: vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq],
             basis: Basis::Records,
@@ -92,13 +105,14 @@ impl Request {
             gids_in_use: true,
             links: true,
             limits: true,
-            interval: Some(interval),
+            interval: interval.or(Some(DEFAULT_INTERVAL)),
+            is_patient: interval.is_none(),
             ..self
         }
     }
 
     /// All that any command could need, in two samples.
-    pub fn everything(interval: Duration) -> Self {
+    pub fn everything(interval: Option<Duration>) -> Self {
         Self {
             raw: ObjectKind::ALL.to_vec(),
             port_tables: true,

@@ -30,6 +30,16 @@ pub trait Watch {
     /// Some of the oldest events, each with whether its process descends from this one.
     fn take(&mut self) -> Vec<(Event, bool)>;
 
+    /// Whether something that it is to watch is not there yet.
+    fn is_waiting(&self) -> bool {
+        false
+    }
+
+    /// Starts to watch what has come since the last call, and gives the events that tell of that.
+    fn look_again(&mut self) -> Vec<Event> {
+        Vec::new()
+    }
+
     /// When the objects were made, if this source sees that.
     fn births(&self) -> Option<Births> {
         None

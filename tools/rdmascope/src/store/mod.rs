@@ -7,7 +7,9 @@ pub mod history;
 mod input;
 pub mod json;
 mod mistakes;
+pub mod replace;
 pub mod saved_rdma;
+pub mod set;
 pub mod snapshot;
 mod stream;
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::input::{explain, find_start};
 use super::stream::count_lines;
-use super::{json, write_atomically, Input, Stream, SIZE_LIMIT};
+use super::{json, mistakes, saved_rdma, write_atomically, Input, Stream, SIZE_LIMIT};
 use crate::model::Snapshot;
 use crate::{text, Error, Result};
 
@@ -35,6 +35,11 @@ struct Version {
 
 /// How far into a file a snapshot's label is looked for.
 const HEAD_BYTES: u64 = 1 << 16;
+/// A longer file is refused unless it has one of the `MARKS` this early.
+const MARKED_BYTES: u64 = 1 << 20;
+/// What a snapshot has near its start however its keys are ordered, and what `rdma -j` has.
+const MARKS: [&str; 4] = [FORMAT, "\"monotonic_ns\"", "\"cm_ids\"", RDMA_KEY];
+const RDMA_KEY: &str = "\"ifname\"";
 
 pub enum Contents {
     Snapshot(Box<Snapshot>),
@@ -59,6 +64,7 @@ pub fn read(mut stream: Stream) -> Result<Contents> {
     let got = stream.by_ref().take(HEAD_BYTES).read_to_end(&mut head);
     got.map_err(|error| Error::io(&stream.name, &error))?;
     let Some(start) = find_start(&head).filter(|&start| starts_with_label(&head[start..])) else {
+        refuse_stray(&mut head, &mut stream)?;
         let input = Input::finish(head, stream)?;
         return Ok(match input.documents()?.into_iter().any(is_snapshot) {
             true => Contents::Snapshot(Box::new(parse(&input)?)),
@@ -83,7 +89,22 @@ pub fn read(mut stream: Stream) -> Result<Contents> {
     }
 }
 
-fn starts_with_label(text: &[u8]) -> bool {
+/// Reads on into `head`, and fails if much more may follow that is of no use.
+fn refuse_stray(head: &mut Vec<u8>, stream: &mut Stream) -> Result<()> {
+    let got = stream.by_ref().take(MARKED_BYTES).read_to_end(head);
+    let got = got.map_err(|error| Error::io(&stream.name, &error))?;
+    let text = String::from_utf8_lossy(head);
+    if (got as u64) < MARKED_BYTES || MARKS.iter().any(|mark| text.contains(mark)) {
+        return Ok(());
+    }
+    let size = text::size(MARKED_BYTES);
+    let unknown = || Error::new(format!("no snapshot starts in its first {size}")).remedy(MAKE_ONE);
+    Err(mistakes::recognize(head)
+        .unwrap_or_else(unknown)
+        .context(&stream.name))
+}
+
+pub(super) fn starts_with_label(text: &[u8]) -> bool {
     let label = format!(r#"{{"format":"{FORMAT}","version":{VERSION},"#);
     let tokens = text
         .iter()
@@ -98,14 +119,21 @@ fn several(input: &Input, count: usize) -> Error {
         .remedy("save each in a file of its own")
 }
 
+const MAKE_ONE: &str = "make one with `rdmascope snapshot FILE`";
+
 fn not_a_snapshot(input: &Input) -> Error {
-    let is_rdmas = |documents: Vec<&str>| documents.iter().any(|it| it.contains("\"ifname\""));
-    input.mistake().unwrap_or_else(|| match input.documents().is_ok_and(is_rdmas) {
-        true => input.error("this is `rdma`'s output, not a snapshot").remedy(
-            "decode it with `rdmascope raw --from`, or make a snapshot with `rdmascope snapshot FILE`",
-        ),
-        false => input.error("this JSON is not a snapshot").remedy("make one with `rdmascope snapshot FILE`"),
-    })
+    let is_rdmas = |documents: Vec<&str>| documents.iter().any(|it| it.contains(RDMA_KEY));
+    if !input.documents().is_ok_and(is_rdmas) {
+        let unknown = || input.error("this JSON is not a snapshot").remedy(MAKE_ONE);
+        return input.mistake().unwrap_or_else(unknown);
+    }
+    let error = input.error("this is `rdma`'s output, not a snapshot");
+    match saved_rdma::records(input) {
+        Ok(_) => error.remedy(format!(
+            "decode it with `rdmascope raw --from`, or {MAKE_ONE}"
+        )),
+        Err(_) => error.remedy(MAKE_ONE),
+    }
 }
 
 /// Whether `document` says that it is a snapshot, of any version.

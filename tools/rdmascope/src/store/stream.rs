@@ -53,7 +53,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn new(name: &str, reader: impl Read + 'a) -> Result<Self> {
-        let text = unpack(reader, SIZE_LIMIT).and_then(decode);
+        let text = text(reader, SIZE_LIMIT);
         Ok(Self {
             text: Box::new(text.map_err(|error| error.context(name))?),
             name: name.into(),
@@ -68,6 +68,11 @@ impl Read for Stream<'_> {
         self.lines += count_lines(&buffer[..length]);
         Ok(length)
     }
+}
+
+/// The text in at most `limit` bytes, which may be compressed and in any usual encoding.
+pub(super) fn text<'a>(bytes: impl Read + 'a, limit: u64) -> Result<impl Read + 'a> {
+    unpack(bytes, limit).and_then(decode)
 }
 
 pub(super) fn count_lines(text: &[u8]) -> usize {
@@ -93,7 +98,7 @@ fn unpack<'a>(reader: impl Read + 'a, limit: u64) -> Result<impl Read + 'a> {
         false => Box::new(reader),
     };
     Ok(Limited {
-        bytes: bytes.take(limit + 1),
+        bytes: bytes.take(limit.saturating_add(1)),
         limit,
     })
 }
@@ -112,6 +117,7 @@ fn decode(bytes: impl Read) -> Result<impl Read> {
     Ok(DecodeReaderBytesBuilder::new()
         .encoding(unmarked)
         .utf8_passthru(true)
+        .strip_bom(true)
         .build(bytes))
 }
 

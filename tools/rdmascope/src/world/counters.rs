@@ -2,7 +2,9 @@
 
 //! What a port has counted, for all its QPs together.
 
-use crate::model::{is_named, DeviceView, Port, PortEvent, STANDARD_COUNTERS};
+use crate::model::{
+    is_named, DeviceView, Port, PortEvent, COUNTER_MAXIMA, MEMBER_SEPARATOR, STANDARD_COUNTERS,
+};
 
 #[derive(Clone, Copy)]
 pub struct Count<'a> {
@@ -23,13 +25,21 @@ pub fn of<'a>(device: &DeviceView<'a>, port: u32, event: PortEvent) -> Option<Co
     let before = device.before.as_ref()?.device.port(port)?;
     let known = device.quirks.counters.iter().chain(STANDARD_COUNTERS);
     let patterns = Vec::from_iter(known.filter(|it| it.0 == event).map(|it| it.1));
-    counters(device.now.device.port(port)?)
-        .filter(|(name, _)| patterns.iter().any(|pattern| is_named(pattern, name)))
+    let now = device.now.device.port(port)?;
+    let is_wanted = |name: &str| {
+        let own = name.rsplit(MEMBER_SEPARATOR).next().unwrap_or(name);
+        patterns.iter().any(|pattern| is_named(pattern, own))
+    };
+    let netdev = |port: &'a Port| port.netdev.as_ref().map(|it| &it.name);
+    let is_comparable =
+        |name: &str| netdev(before) == netdev(now) || name.contains(MEMBER_SEPARATOR);
+    counters(now)
+        .filter(|(name, _)| is_wanted(name))
         .filter_map(|(name, &total)| {
-            let old = before
-                .counters
+            let old = before.counters.get(name).or(before
+                .netdev_counters
                 .get(name)
-                .or(before.netdev_counters.get(name))?;
+                .filter(|_| is_comparable(name)))?;
             let growth = total.saturating_sub(*old);
             Some(Count {
                 name,
@@ -48,6 +58,13 @@ pub fn grown<'a>(
     least: u64,
 ) -> Option<Count<'a>> {
     of(device, port, event).filter(|count| count.growth >= least)
+}
+
+/// The counters of `port` that can grow no more.
+pub fn saturated(port: &Port) -> impl Iterator<Item = &'static str> + '_ {
+    let is_full = |&&(name, most): &&(&str, u64)| port.counters.get(name) == Some(&most);
+    let narrow = COUNTER_MAXIMA.iter().filter(|_| port.lid.is_some());
+    narrow.filter(is_full).map(|it| it.0)
 }
 
 /// The packets that the busier direction of a port carried between the samples.

@@ -20,7 +20,8 @@ fn send_psn(qp_type: QpType, facts: &QpFacts) -> Option<u32> {
     acknowledged.or(facts.requester.next_psn)
 }
 
-fn distance(before: Option<u32>, now: Option<u32>) -> Option<u32> {
+/// How far a PSN has gone forward.
+pub fn distance(before: Option<u32>, now: Option<u32>) -> Option<u32> {
     let distance = now?.wrapping_sub(before?) & PSN_MASK;
     Some(if distance > STEP_BACK { 0 } else { distance })
 }

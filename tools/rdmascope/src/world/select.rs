@@ -3,6 +3,7 @@
 //! Choosing owners and objects.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use crate::model::{
     DeviceView, Incident, Object, ObjectKind, Owner, Process, Qp, Sample, SocketMrs,
@@ -81,6 +82,27 @@ impl OwnerFilter {
                 .as_ref()
                 .is_none_or(|name| socket.program.contains(name))
             && in_cgroup.matches(sample, &owner)
+    }
+}
+
+/// The processes that a diagnosis of the past is about. Where there is no room for all that went
+/// wrong, theirs is kept.
+#[derive(Clone, Default)]
+pub struct Chosen(Option<Rc<ProcessTest>>);
+
+type ProcessTest = dyn Fn(&Process) -> bool;
+
+impl Chosen {
+    pub fn those_that(test: impl Fn(&Process) -> bool + 'static) -> Self {
+        Self(Some(Rc::new(test)))
+    }
+
+    /// What is no process's may concern any.
+    pub fn has(&self, process: Option<&Process>) -> bool {
+        self.0
+            .as_ref()
+            .zip(process)
+            .is_none_or(|(test, it)| test(it))
     }
 }
 

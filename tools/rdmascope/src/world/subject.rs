@@ -240,7 +240,9 @@ impl<'a> Subject<'a> {
         match self {
             Self::Sampled(it) => it.key(),
             Self::Recorded(it) => {
-                let names = [&it.host, &it.device, &it.kind].map(String::clone);
+                // A process is one, on however many devices it is met.
+                let device = if it.kind == "process" { "" } else { &it.device };
+                let names = [&it.host, device, &it.kind].map(String::from);
                 SubjectKey::Recorded(Rc::new((names, it.id, self.process().map(Process::key))))
             }
         }

@@ -3,6 +3,7 @@
 //! The rules on made-up states, above all those that are hard to hold on real queues.
 
 mod causes;
+mod files;
 mod program;
 mod sets;
 mod silence;

@@ -73,7 +73,8 @@ fn without_records() -> Value {
 #[test]
 fn a_host_that_was_wholly_seen_is_healthy_even_when_strict() {
     let file = saved(given(|_| {}).one_host());
-    let (status, text, _) = run(&file, "why --strict");
+    let (status, text, _) = run(&file, "why --strict --all");
+    assert_eq!(run(&file, "why").1, "Nothing is stuck: 2 QPs examined.\n");
     assert_eq!((status, &why(&file, "")["verdict"]), (0, &json!("healthy")));
     assert!(
         text.starts_with("Nothing is stuck: 2 QPs examined.\n  on        a, b\n  checked "),
@@ -130,8 +131,16 @@ fn each_kind_of_blindness_is_incomplete_and_has_its_own_step() {
             step.map(|_| true)
         );
 
-        let (status, text, _) = run(&file, "why");
-        assert_eq!((status, run(&file, "why --strict").0), (0, 3));
+        let (status, text, notes) = run(&file, "why");
+        assert_eq!(
+            (status, run(&file, "why --strict").0),
+            (3 * i32::from(step.is_some()), 3)
+        );
+        assert_eq!(
+            (text.lines().count(), &*notes),
+            (2 + usize::from(step.is_some()), ""),
+            "{text}"
+        );
         assert!(text.starts_with("Cannot tell"), "{text}");
         let metrics = run(&file, "metrics --why").1;
         let spots = coverage["blind"].as_array().unwrap().iter();
@@ -255,6 +264,8 @@ fn a_filter_keeps_the_cause_in_another_process_and_is_never_healthy_for_nobody()
     let verdicts =
         ["--pid 1", "--pid 2", "--pid 3"].map(|filter| why(&file, filter)["verdict"].clone());
     assert_eq!(verdicts, ["findings", "healthy", "incomplete"]);
+    let statuses = ["why --pid 2", "why --pid 3", "why --name nobody"].map(|it| run(&file, it).0);
+    assert_eq!(statuses, [0, 3, 3]);
 }
 
 #[test]
@@ -306,7 +317,8 @@ fn a_host_without_a_device_is_not_passed_over_in_silence() {
     snapshot::save(&directory.path().join("a"), &story.only_a()).unwrap();
     assert_eq!(run_in(directory.path(), "why --strict --from .").0, 0);
     snapshot::save(&directory.path().join("b"), &bare).unwrap();
-    let (status, text, _) = run_in(directory.path(), "why --strict --from .");
+    assert_eq!(run_in(directory.path(), "why b").0, 3);
+    let (status, text, _) = run_in(directory.path(), "why --from .");
     assert_eq!(status, 3);
     assert!(text.contains("a host had nothing to check"), "{text}");
 

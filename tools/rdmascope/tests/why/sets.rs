@@ -15,7 +15,7 @@ use super::world::{host, Node};
 use super::{given, refused};
 
 /// A directory whose `set/` holds `snapshots`.
-fn set_of(snapshots: &[Snapshot]) -> TempDir {
+pub fn set_of(snapshots: &[Snapshot]) -> TempDir {
     let directory = tempfile::tempdir().unwrap();
     fs::create_dir(directory.path().join("set")).unwrap();
     for (at, it) in snapshots.iter().enumerate() {
@@ -99,7 +99,7 @@ fn a_bad_file_in_a_directory_is_named_and_one_that_was_given_is_an_error() {
         fs::write(directory.path().join("set/node3.json"), "").unwrap();
         let (status, text, _) = run("why --strict --from set");
         assert_eq!(status, after);
-        assert!(text.contains("blind     files: set/node3.json: "), "{text}");
+        assert!(text.contains("blind     set/node3.json: "), "{text}");
         assert_eq!(run("why --from set set/node3.json").0, 2);
     }
 

@@ -201,6 +201,7 @@ impl Node {
             netdev_counters: Default::default(),
             netdev: None,
             gids: vec![model::Gid {
+                netdev_mtu: None,
                 index: 0,
                 address: gid(self.host).0.into(),
                 gid_type: None,

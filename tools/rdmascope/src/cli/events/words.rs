@@ -2,7 +2,7 @@
 
 //! An event in words.
 
-use crate::model::{AsyncEvent, EventKind, QpChange, Reason};
+use crate::model::{signal_name, AsyncEvent, EventKind, QpChange, Reason};
 use crate::rules::{refused, setup::cm_status};
 use crate::text::{plural, span};
 
@@ -45,7 +45,30 @@ pub fn event(what: &EventKind, device: &str) -> String {
         EventKind::RecordingEnded => "the recording ended".into(),
         EventKind::Lost { count } => format!("lost or dropped: {}", plural(*count, "event")),
         EventKind::DeviceOpened => "opened the device".into(),
-        EventKind::Exited { ending } => ending.to_string(),
+        EventKind::ProbesAttached { span_ns } => {
+            format!(
+                "a module got its probes, at most {} after it was loaded",
+                span(*span_ns)
+            )
+        }
+        EventKind::DeviceAdded => "the device was added".into(),
+        EventKind::DeviceRemoved => "the device was removed".into(),
+        EventKind::Exited { ending, facts } => {
+            let sender = facts
+                .signalled
+                .as_ref()
+                .and_then(|it| Some((it.signal, it.sender.as_ref()?)));
+            let sent = sender.map(|(signal, it)| {
+                format!(
+                    ", after {} from {} (pid {})",
+                    signal_name(signal),
+                    it.name,
+                    it.pid
+                )
+            });
+            format!("{ending}{}", sent.unwrap_or_default())
+        }
+        EventKind::Cleared { cause, subject } => format!("{cause} of {} has passed", subject.text),
         EventKind::CallFailed(it) if it.reason == Reason::Unknown => refused::call(it),
         EventKind::CallFailed(it) => {
             let subject = it

@@ -10,12 +10,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice;
-use std::time::Duration;
 
 use crate::diagnosis::diagnose;
 use crate::drivers::{self, Basis};
 use crate::model::{ObjectKind, Topic};
 use crate::sources::Request;
+use crate::store::replace::{self, Kind};
 use crate::world::select::OwnerFilter;
 use crate::{store, Result};
 use clap::ValueHint;
@@ -38,7 +38,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = 50)]
     max_owners: usize,
 
-    /// Also sample twice, a second apart, and give the findings and the verdict of `why`
+    /// Also give the findings and the verdict of `why`
     #[arg(long)]
     why: bool,
 
@@ -52,6 +52,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
+    let path = args.file.as_deref().filter(|&path| path != Path::new("-"));
+    if let Some(path) = path {
+        replace::may_replace(path, Kind::Metrics, "rdmascope metrics --from")?;
+    }
     let mut request = Request {
         port_counters: true,
         limits: true,
@@ -59,7 +63,7 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
         ..Request::of(&ObjectKind::ALL)
     };
     if args.why {
-        request = request.with_diagnosis(Duration::from_secs(1));
+        request = request.with_diagnosis(None);
     }
     request
         .kinds
@@ -90,7 +94,7 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
         true => store::json::write(to, &families),
         false => registry::write(to, &families),
     };
-    match args.file.as_deref().filter(|&path| path != Path::new("-")) {
+    match path {
         // No notes here: cron would mail them every minute.
         Some(path) => store::write_atomically(path, 0o644, write)?,
         None => {

@@ -93,7 +93,7 @@ fn ports(registry: &mut Registry, view: &DeviceView) {
             &[on, at],
             u64::from(port.state == PortState::Active),
         );
-        for (counter, &value) in &port.counters {
+        for (counter, &value) in port.counters.iter().chain(&port.netdev_counters) {
             let is_gauge = view.quirks.gauges.iter().any(|it| is_named(it, counter));
             let metric = if is_gauge { LEVEL } else { EVENTS };
             registry.add(metric, &[on, at, ("counter", counter)], value);

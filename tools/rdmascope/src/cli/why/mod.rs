@@ -4,7 +4,7 @@
 
 pub mod explain;
 mod past;
-mod report;
+pub mod report;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,17 +17,16 @@ use super::owner::OwnerArgs;
 use super::print::Output;
 use super::source::Source;
 use super::values::{parse_interval, parse_time};
-use crate::diagnosis::{diagnose, Verdict};
+use crate::diagnosis::{diagnose, Diagnosis, Verdict};
 use crate::drivers::{self, Basis};
 use crate::model::Snapshot;
 use crate::rules;
 use crate::sources::Request;
 use crate::{Error, Result};
 
-pub use past::print as print_past;
-pub use report::print_one;
+pub use past::Keys as PastKeys;
+use report::Subject;
 
-pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const FINDINGS_STATUS: u8 = 1;
 const INCOMPLETE_STATUS: u8 = 3;
 
@@ -42,9 +41,9 @@ Examples:
   rdmascope why --since 1h --history node1/ --history node2/
   rdmascope why --explain no-receive
 
-Exits with 1 if there are findings, 2 on an error, and otherwise with 0.
-With --strict it also exits with 1 if there are warnings, and with 3 if it found nothing
-but could not check everything.")]
+Exits with 1 if there are findings, and with 2 on an error. It exits with 3 if it found
+nothing, and had nothing to look at or was blind for a reason that can be cured.
+With --strict it also exits with 1 on warnings, and with 3 whatever made it blind.")]
 pub struct Args {
     /// More snapshots, as with --from
     #[arg(value_name = "FILE", value_hint = ValueHint::AnyPath)]
@@ -53,7 +52,8 @@ pub struct Args {
     #[command(flatten)]
     owner: OwnerArgs,
 
-    /// How long a queue must stand still to count as stuck [default: 1s]
+    /// How long a queue must stand still to count as stuck [default: 1s, and then up to 6s or
+    /// two ACK timeouts for one that looks stuck]
     #[arg(short, long, value_name = "TIME", value_parser = parse_interval)]
     interval: Option<Duration>,
 
@@ -85,19 +85,29 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     if let Some(cause) = args.explain.as_deref().and_then(rules::cause) {
         return explain::print(cause, out).map(|()| ExitCode::SUCCESS);
     }
-    let verdict = match args.since {
-        Some(since_ns) => past::run(args, since_ns, source, out)?,
-        None => present(args, source, out)?,
+    let status = match args.since {
+        Some(since_ns) => past::run(args, since_ns, source, out),
+        None => present(args, source, out),
     };
-    Ok(match verdict {
-        Verdict::Findings => ExitCode::from(FINDINGS_STATUS),
-        Verdict::Warnings if args.strict => ExitCode::from(FINDINGS_STATUS),
-        Verdict::Incomplete if args.strict => ExitCode::from(INCOMPLETE_STATUS),
-        Verdict::Warnings | Verdict::Incomplete | Verdict::Healthy => ExitCode::SUCCESS,
+    status.or_else(|error| match error.is_for_no_device {
+        true => {
+            out.warn(&error.to_string());
+            Ok(ExitCode::from(INCOMPLETE_STATUS))
+        }
+        false => Err(error),
     })
 }
 
-fn present(args: &Args, source: &Source, out: &mut Output) -> Result<Verdict> {
+fn status(diagnosis: &Diagnosis, is_strict: bool) -> ExitCode {
+    ExitCode::from(match diagnosis.verdict {
+        Verdict::Findings => FINDINGS_STATUS,
+        Verdict::Warnings if is_strict => FINDINGS_STATUS,
+        Verdict::Incomplete if is_strict || diagnosis.is_curably_blind() => INCOMPLETE_STATUS,
+        Verdict::Warnings | Verdict::Incomplete | Verdict::Healthy => 0,
+    })
+}
+
+fn present(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let ((snapshots, unread), filter) = (load(args, source)?, args.owner.filter());
     let mut window = drivers::window(&snapshots, Basis::Records);
     window.is_set |= source.has_directory();
@@ -105,13 +115,13 @@ fn present(args: &Args, source: &Source, out: &mut Output) -> Result<Verdict> {
     diagnosis.count_unread(&unread);
     if source.is_live() {
         let recent = past::recent_failures(&snapshots[0].host, &diagnosis, &filter, source);
-        diagnosis.notes.splice(..0, recent);
+        diagnosis.notes.splice(..0, recent.map(Into::into));
     }
     match out.json {
         true => out.print_json(&diagnosis)?,
-        false => report::print(&diagnosis, None, args.all, out)?,
+        false => report::print(&diagnosis, Subject::Present, args.all, out)?,
     }
-    Ok(diagnosis.verdict)
+    Ok(status(&diagnosis, args.strict))
 }
 
 /// The snapshots, and why any in a directory could not be read.
@@ -125,7 +135,7 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Snapshot>, Vec<Error>)> {
     if source.files.len() > 1 {
         return source.read_all(only_queues);
     }
-    let request = Request::of_queues().with_diagnosis(args.interval.unwrap_or(DEFAULT_INTERVAL));
+    let request = Request::of_queues().with_diagnosis(args.interval);
     Ok((vec![only_queues(source.load(request)?)], Vec::new()))
 }
 
@@ -133,7 +143,7 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Snapshot>, Vec<Error>)> {
 fn only_queues(mut snapshot: Snapshot) -> Snapshot {
     for sample in snapshot.earlier.iter_mut().chain([&mut snapshot.sample]) {
         for device in &mut sample.devices {
-            (device.pds, device.mrs, device.rings) = Default::default();
+            (device.mrs, device.rings) = Default::default();
         }
     }
     snapshot

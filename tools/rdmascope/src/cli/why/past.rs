@@ -3,46 +3,38 @@
 //! `rdmascope why --since`, and what plain `why` notes of the past.
 
 use std::path::Path;
+use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::{load, report, Args};
+use super::report::{self, Subject};
+use super::{load, status, Args};
 use crate::cli::print::Output;
 use crate::cli::source::Source;
-use crate::diagnosis::{diagnose, Diagnosis, Outcome, Replay, Span, Verdict, NOBODY_CHOSEN};
+use crate::diagnosis::{diagnose, Diagnosis, Outcome, Replay, Span, NOBODY_CHOSEN};
 use crate::drivers::{self, Basis};
 use crate::model::{Host, Incident};
 use crate::recorder::history::{History, DEFAULT_DIRECTORY};
 use crate::recorder::remains;
 use crate::text::plural;
-use crate::world::select::OwnerFilter;
+use crate::world::select::{Chosen, OwnerFilter};
 use crate::{sources, Error, Result};
 
 /// How far back plain `why` looks, and how it says so.
 const RECENT: (u64, &str) = (600_000_000_000, "10m");
 
-pub fn print(
-    diagnosis: &Diagnosis,
-    since_ns: u64,
-    events: u64,
-    all: bool,
-    out: &mut Output,
-) -> Result<()> {
-    #[derive(Serialize)]
-    struct Keys<D> {
-        #[serde(flatten)]
-        diagnosis: D,
-        since_ns: u64,
-        examined_events: u64,
-    }
-    match out.json {
-        true => out.print_json(&Keys {
-            diagnosis,
-            since_ns,
-            examined_events: events,
-        }),
-        false => Ok(report::print(diagnosis, Some(events), all, out)?),
-    }
+/// The JSON of a diagnosis of the past.
+#[derive(Serialize)]
+pub struct Keys<D> {
+    #[serde(flatten)]
+    pub diagnosis: D,
+    pub since_ns: u64,
+    pub examined_events: u64,
+}
+
+fn chosen(filter: &OwnerFilter) -> Chosen {
+    let filter = filter.clone();
+    Chosen::those_that(move |it| filter.accepts(&it.owner(), Some(it)))
 }
 
 fn replay(mut history: History, since_ns: u64, into: &mut Replay) -> Span {
@@ -92,10 +84,10 @@ fn keep_chosen(outcome: &mut Outcome, filter: &OwnerFilter, source: &Source) {
     outcome.retain(is_chosen);
 }
 
-pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Result<Verdict> {
+pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let (here, filter) = (sources::this_host(), args.owner.filter());
     let several_hosts = args.history.len() > 1 || source.files.len() > 1;
-    let mut past = Replay::new(since_ns, several_hosts);
+    let mut past = Replay::new(since_ns, several_hosts, chosen(&filter));
     let (mut spans, mut is_local) = (Vec::<Span>::new(), args.history.is_empty());
     for directory in &args.history {
         let history = History::open(directory, &here, since_ns)?;
@@ -149,29 +141,47 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
             .for_each(|it| past.see_present(it.incident(), are_warnings, now));
     }
 
+    let has_seen_chosen = past.has_seen_chosen();
     let mut outcome = past.finish();
     keep_chosen(&mut outcome, &filter, source);
-    if !outcome.findings.is_empty() || !outcome.warnings.is_empty() {
-        // The chosen owners may have gone since.
-        present.notes.retain(|note| note != NOBODY_CHOSEN);
-    }
-    outcome.notes.append(&mut notes);
-    outcome
-        .notes
-        .extend(present.notes.into_iter().filter(|_| !snapshots.is_empty()));
+
+    // The chosen owners may have gone since.
+    present.notes.retain(|note| note.text != NOBODY_CHOSEN);
+    let lacks_owner = !filter.is_empty() && !has_seen_chosen && present.had_nothing_to_look_at;
+    notes.extend(
+        lacks_owner
+            .then(|| "no process that was recorded or has a queue passes the filters".into()),
+    );
+    let notes = outcome
+        .notes()
+        .into_iter()
+        .chain(notes.into_iter().map(Into::into));
+    let notes = notes
+        .chain(present.notes.into_iter().filter(|_| !snapshots.is_empty()))
+        .collect();
     let coverage = spans.iter().map(Span::coverage).chain(present.coverage);
-    let diagnosis = Diagnosis {
+    let mut diagnosis = Diagnosis {
         examined_qps: present.examined_qps,
         ..Diagnosis::new(
             outcome.findings,
             outcome.warnings,
-            outcome.notes,
+            notes,
             coverage.collect(),
         )
     };
-    let events = spans.iter().map(|span| span.events).sum();
-    print(&diagnosis, since_ns, events, args.all, out)?;
-    Ok(diagnosis.verdict)
+    if lacks_owner || (is_local && snapshots.is_empty()) {
+        diagnosis.lack_a_subject();
+    }
+    let examined_events = spans.iter().map(|span| span.events).sum();
+    match out.json {
+        true => out.print_json(&Keys {
+            diagnosis: &diagnosis,
+            since_ns,
+            examined_events,
+        })?,
+        false => report::print(&diagnosis, Subject::Past(examined_events), args.all, out)?,
+    }
+    Ok(status(&diagnosis, args.strict))
 }
 
 /// A note, if this host's history has failures in the last minutes that are not those of `present`.
@@ -182,7 +192,7 @@ pub fn recent_failures(
     source: &Source,
 ) -> Option<String> {
     let since_ns = sources::now().time_ns.saturating_sub(RECENT.0);
-    let mut past = Replay::new(since_ns, false);
+    let mut past = Replay::new(since_ns, false, chosen(filter));
     if let Ok(mut history) = History::open(Path::new(DEFAULT_DIRECTORY), here, since_ns) {
         history.reader.skip_to(since_ns);
         replay(history, since_ns, &mut past);

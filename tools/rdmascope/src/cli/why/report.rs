@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use textwrap::{Options, WordSplitter};
 
 use crate::cli::print::{Output, Style};
-use crate::diagnosis::{Coverage, Diagnosis, Finding, Group, Verdict};
+use crate::diagnosis::{name_few, Coverage, Diagnosis, Finding, Group, Verdict};
 use crate::model::{Certainty, Incident, Statement};
 use crate::text::{self, plural, thousands};
 
@@ -33,21 +33,39 @@ pub fn print_one(incident: &Incident, out: &mut Output) -> io::Result<()> {
     Report { all: false, out }.finding(incident, FINDING)
 }
 
-/// `events` is the number that were examined, if it is a diagnosis of the past.
+/// Prints `findings` as a diagnosis would.
+pub fn print_list(diagnosis: &Diagnosis, all: bool, out: &mut Output) -> io::Result<()> {
+    Report { all, out }.list(&diagnosis.findings, &diagnosis.groups, FINDING)
+}
+
+/// What a diagnosis is of.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    Present,
+    /// So many events.
+    Past(u64),
+    /// So many events of a command, and what to say in place of a verdict if nothing was found.
+    Command(u64, Option<&'a str>),
+}
+
 pub fn print(
     diagnosis: &Diagnosis,
-    events: Option<u64>,
+    subject: Subject,
     all: bool,
     out: &mut Output,
 ) -> io::Result<()> {
     let mut report = Report { all, out };
     report.list(&diagnosis.findings, &diagnosis.groups, FINDING)?;
     report.list(&diagnosis.warnings, &diagnosis.warning_groups, WARNING)?;
-    report.verdict(diagnosis, events)?;
-    report.coverage(&diagnosis.coverage)?;
+    report.verdict(diagnosis, subject)?;
+    match all {
+        true => report.coverage(&diagnosis.coverage)?,
+        false => report.blindness(&diagnosis.coverage)?,
+    }
 
-    let (shown, hidden) = report.split(&diagnosis.notes, MAX_NOTES);
-    shown.iter().for_each(|note| out.note(note));
+    let notes = Vec::from_iter(diagnosis.notes.iter().filter(|it| all || !it.is_detail));
+    let (shown, hidden) = report.split(&notes, MAX_NOTES);
+    shown.iter().for_each(|note| out.note(&note.text));
     if hidden > 0 {
         out.note(and_more(hidden));
     }
@@ -168,38 +186,64 @@ impl Report<'_> {
         Ok(())
     }
 
-    fn verdict(&mut self, diagnosis: &Diagnosis, events: Option<u64>) -> io::Result<()> {
-        let qps = plural(diagnosis.examined_qps, "QP");
-        let (all_well, examined) = match events.map(|count| plural(count, "event")) {
-            None => ("Nothing is stuck", format!("{qps} examined")),
-            Some(events) => ("No failure was seen", format!("{events} examined")),
+    fn verdict(&mut self, diagnosis: &Diagnosis, subject: Subject) -> io::Result<()> {
+        let (all_well, count, noun) = match subject {
+            Subject::Present => ("Nothing is stuck", diagnosis.examined_qps, "QP"),
+            Subject::Past(events) | Subject::Command(events, _) => {
+                ("No failure was seen", events, "event")
+            }
+        };
+        let end = |separator| match count {
+            0 => ".".into(),
+            _ => format!("{separator} {} examined.", plural(count, noun)),
         };
         let findings = plural(diagnosis.findings.len() as u64, "finding");
         let warnings = plural(diagnosis.warnings.len() as u64, "warning");
-        let (style, sentence) = match diagnosis.verdict {
-            Verdict::Healthy => (Style::Good, format!("{all_well}: {examined}.")),
-            Verdict::Findings if diagnosis.warnings.is_empty() => {
-                (Style::Bad, format!("{findings}; {examined}."))
+        let is_blind = diagnosis.coverage.iter().any(|it| !it.blind.is_empty());
+
+        let (style, sentence) = match (diagnosis.verdict, subject) {
+            (Verdict::Findings, _) if diagnosis.warnings.is_empty() => {
+                (Style::Bad, findings + &end(';'))
             }
-            Verdict::Findings => (
-                Style::Bad,
-                format!("{findings} and {warnings}; {examined}."),
-            ),
-            Verdict::Warnings => (Style::Warning, format!("{warnings}; {examined}.")),
-            Verdict::Incomplete if diagnosis.coverage.iter().any(|it| !it.blind.is_empty()) => (
+            (Verdict::Findings, _) => {
+                (Style::Bad, format!("{findings} and {warnings}{}", end(';')))
+            }
+            (_, Subject::Command(_, Some(sentence))) => (Style::Warning, sentence.into()),
+            (Verdict::Healthy, _) => (Style::Good, format!("{all_well}{}", end(':'))),
+            (Verdict::Warnings, _) => (Style::Warning, warnings + &end(';')),
+            (Verdict::Incomplete, _) if is_blind => (
                 Style::Warning,
                 "Cannot tell: nothing was found, but some checks were blind.".into(),
             ),
-            Verdict::Incomplete if diagnosis.coverage.is_empty() => (
-                Style::Warning,
-                "Cannot tell: there was nothing to check.".into(),
-            ),
-            Verdict::Incomplete => (
+            (Verdict::Incomplete, Subject::Present) if !diagnosis.coverage.is_empty() => (
                 Style::Warning,
                 "Cannot tell: nothing was found, but a host had nothing to check.".into(),
             ),
+            (Verdict::Incomplete, _) => (
+                Style::Warning,
+                "Cannot tell: there was nothing to check.".into(),
+            ),
         };
         writeln!(self.out, "{}", self.out.paint(style, sentence))
+    }
+
+    /// Why some checks were blind, the curable reasons first, and the first step that would help.
+    fn blindness(&mut self, devices: &[Coverage]) -> io::Result<()> {
+        let mut spots = Vec::from_iter(devices.iter().flat_map(|it| &it.blind));
+        spots.sort_by_key(|it| !it.curable);
+        let mut said = HashSet::new();
+        spots.retain(|it| said.insert(&it.reason));
+        if spots.is_empty() {
+            return Ok(());
+        }
+        let (shown, hidden) = self.split(&spots, MAX_EXAMPLES);
+        let reasons = shown
+            .iter()
+            .map(|it| it.reason.clone())
+            .chain((hidden > 0).then(|| and_more(hidden)));
+        self.paragraph(2, "blind", &Vec::from_iter(reasons).join("; "))?;
+        let step = devices.iter().find_map(|it| it.step.as_ref());
+        step.map_or(Ok(()), |step| self.paragraph(2, "try", step))
     }
 
     /// Devices that were seen alike share one entry.
@@ -234,9 +278,13 @@ fn paragraphs(device: &Coverage) -> Vec<(&'static str, String)> {
             } else {
                 "; nothing here can change that"
             };
+            let many = Some(&spots[0].unwatched).filter(|it| name_few(it) != it.join(", "));
+            let many = many
+                .map(|it| format!(" ({})", it.join(", ")))
+                .unwrap_or_default();
             (
                 "blind",
-                format!("{}: {}{outlook}", checks.join(", "), spots[0].reason),
+                format!("{}: {}{many}{outlook}", checks.join(", "), spots[0].reason),
             )
         });
     let step = device.step.clone().map(|step| ("try", step));

@@ -85,6 +85,7 @@ const QUIRKS: Quirks = Quirks {
         (Event::NoReceive, "out_of_buffer"),
         (Event::RnrNak, "rnr_nak_retry_err"),
         (Event::Timeout, "local_ack_timeout_err"),
+        (Event::Timeout, "roce_adp_retrans"),
         (Event::GaveUp, "req_transport_retries_exceeded"),
         (Event::GaveUpOnRnr, "req_rnr_retries_exceeded"),
         (Event::Refused, "req_remote_access_errors"),
@@ -95,6 +96,8 @@ const QUIRKS: Quirks = Quirks {
         (Event::Congestion, "np_ecn_marked_roce_packets"),
         (Event::Paused, "rx_prio*_pause"),
         (Event::Paused, "rx_pause_ctrl_phy"),
+        (Event::TimePaused, "rx_prio*_pause_duration"),
+        (Event::TimePaused, "rx_global_pause_duration"),
         (Event::Discard, "rx_discards_phy"),
     ],
     ..Quirks::NONE

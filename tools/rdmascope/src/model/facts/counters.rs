@@ -28,6 +28,10 @@ pub enum PortEvent {
     Starved,
     /// The far end sent a pause frame.
     Paused,
+    /// A microsecond passed in a pause that the far end had asked for.
+    TimePaused,
+    /// A remote host stopped answering, where the card keeps the connections itself.
+    PeerUnresponsive,
     /// A good frame came, and was discarded.
     Discard,
     LinkDown,
@@ -52,6 +56,16 @@ pub const STANDARD_COUNTERS: &[(PortEvent, &str)] = &[
     (PortEvent::PacketSent, "port_xmit_packets"),
     (PortEvent::PacketReceived, "port_rcv_packets"),
     (PortEvent::WordSent, "port_xmit_data"),
+];
+
+/// InfiniBand's counters of trouble stop at these values.
+pub const COUNTER_MAXIMA: &[(&str, u64)] = &[
+    ("link_downed", 0xff),
+    ("link_error_recovery", 0xff),
+    ("local_link_integrity_errors", 0xf),
+    ("port_rcv_errors", 0xffff),
+    ("port_xmit_wait", 0xffff_ffff),
+    ("symbol_error", 0xffff),
 ];
 
 /// Whether a counter's `name` is one that `pattern` stands for.

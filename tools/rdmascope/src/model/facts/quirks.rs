@@ -30,6 +30,8 @@ pub struct Quirks {
     pub answers_only_state: bool,
     /// The PSNs in a QP's entry are those that it was given, or are not known to be newer.
     pub stale_psns: bool,
+    /// A query of a QP gives one path MTU, whatever the QP has.
+    pub misreports_mtu: bool,
     /// The most packets that a requester has unacknowledged, but for the replies to a read.
     pub send_window: Option<u32>,
     /// The format of its raw records, if they are a card's own, whose indexes may lag.
@@ -55,6 +57,7 @@ impl Quirks {
         lacks_query: false,
         answers_only_state: false,
         stale_psns: false,
+        misreports_mtu: false,
         send_window: None,
         card_records: None,
         header_room: None,
@@ -90,6 +93,8 @@ pub enum Obstacle {
     OldKernel,
     /// The driver's record is from a version that did not keep them.
     OldRecord,
+    /// A counter has reached its maximum.
+    Saturated,
     /// The driver gives them in no form that is understood.
     Driver,
 }
@@ -103,6 +108,7 @@ impl Obstacle {
                 | Self::OldKernel
                 | Self::OldRecord
                 | Self::Driver
+                | Self::Saturated
                 | Self::Disbelieved
                 | Self::Untracked(_)
                 | Self::NoQuery

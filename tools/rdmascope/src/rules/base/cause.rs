@@ -34,6 +34,8 @@ pub enum Tag {
     Overrun,
     /// It already says what the owner is doing.
     OfOwner,
+    /// It is also how a program looks that is only slow, until it has lasted.
+    MayPass,
     /// In a history, it adds nothing once its owner has failed.
     Precursor,
 }

@@ -72,6 +72,7 @@ pub enum Fact {
     UnlistedQueues,
     PortCounters,
     CqErrors,
+    Growth,
 }
 
 impl fmt::Display for Fact {
@@ -92,6 +93,7 @@ impl fmt::Display for Fact {
             Self::UnlistedQueues => "the queues of a context that lists none",
             Self::PortCounters => "the port's counts of timeouts and RNR NAKs",
             Self::CqErrors => "whether a CQ has failed",
+            Self::Growth => "the growth of a counter",
         })
     }
 }

@@ -40,6 +40,8 @@ pub trait Log<'a> {
     /// Takes an observation and its causes. One that says the same of the same subject stays,
     /// unless this one `replaces` it.
     fn observe(&mut self, seen: Observation<'a>, replaces: bool);
+    /// Takes what went wrong in the past and did no harm.
+    fn excuse(&mut self, seen: Observation<'a>);
     /// The earliest finding that names a recorded subject, or else anything of its owner's.
     fn known(&self, subject: &Subject, of_owner: bool) -> Option<KnownFinding<'a>>;
 }
@@ -101,6 +103,11 @@ impl<'a> Inquiry<'a> {
     /// Reports `seen` in place of what was said of its cause and its subject before.
     pub fn revise(&self, seen: Observation<'a>) {
         self.log.borrow_mut().observe(seen, true);
+    }
+
+    /// Reports what went wrong and did no harm.
+    pub fn excuse(&self, seen: Observation<'a>) {
+        self.log.borrow_mut().excuse(seen);
     }
 
     pub fn finding_about(&self, it: Named) -> Option<KnownFinding<'a>> {

@@ -2,6 +2,7 @@
 
 //! What every rule is written with. A family imports all of it, and no other family.
 
+mod attempts;
 mod cause;
 mod check;
 mod inquiry;

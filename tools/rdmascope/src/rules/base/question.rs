@@ -67,6 +67,8 @@ pub enum Question<'t, 'a> {
     Sign(&'t Connection, &'t FailureSign<'t, 'a>),
     /// What did this recorded connection meet, if its port counted RNR retries that ran out?
     CountedRnr(&'t Connection, &'t CountedRetries),
+    /// Had this recorded device just been removed at this time?
+    Removal(&'t Site, u64),
     /// What did a recorded port lose in this outage?
     Lost(&'t Site, &'t Outage),
 }
@@ -84,7 +86,7 @@ pub enum SignKind<'t, 'a> {
     GaveUp(&'t CountedRetries),
     /// A sample found it in ERR.
     InError,
-    /// Its owner exited with an error.
+    /// Its owner exited with an error, or crashed.
     Exited(Ending),
 }
 

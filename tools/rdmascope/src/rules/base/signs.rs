@@ -6,7 +6,7 @@ use super::cause::Tag;
 use super::inquiry::Inquiry;
 use super::observation::Observation;
 use super::question::{FailureSign, Question, SignKind};
-use crate::model::{Certainty, Ending, PortEvent};
+use crate::model::{Certainty, PortEvent};
 use crate::world::timeline::Connection;
 
 /// A program that tears down because it has failed is gone within this time.
@@ -27,11 +27,7 @@ impl<'a> Inquiry<'a> {
             return sign(SignKind::Diagnosed(known.into()), at);
         }
         let in_error = it.in_error.filter(|&at| at > after);
-        // A signal is how a scheduler ends the rest of a job, and tells nothing of this process.
-        let exit = it
-            .life
-            .bad_end()
-            .filter(|(at, ending)| *at > after && matches!(ending, Ending::Status(_)));
+        let exit = it.life.own_failure().filter(|exit| exit.0 > after);
         let first = in_error.or(exit.map(|exit| exit.0))?.min(it.until());
         let could_give_up = after.saturating_add(it.patience_ns);
         let counted =

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Calls that failed, and that their owner did not get past.
+//! Calls that failed.
 
 mod reasons;
 #[cfg(test)]
@@ -18,7 +18,8 @@ family! {
     "refused": examine;
 
     /// A registration failed, and its pages with those that the process had pinned are more than
-    /// its `RLIMIT_MEMLOCK`.
+    /// its `RLIMIT_MEMLOCK`. Cards also pin the rings of CQs, QPs and SRQs, and where one of those
+    /// was refused near the limit it is likely.
     MEMLOCK_EXCEEDED = Recorded("memlock-exceeded",
         "could not pin memory within their memlock limits");
 
@@ -55,33 +56,23 @@ family! {
     CALL_FAILED = Recorded("call-failed", "had a call fail");
 }
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
-    let Part::Call(FailedCall {
-        occurrence: on,
-        failure,
-        tries,
-    }) = part
-    else {
+    let Part::Call(FailedCall { attempt, failure }) = part else {
         return;
     };
+    let (on, tries) = (&attempt.occurrence, attempt.tries);
     let said = reason(failure, &on.site.label());
     let subject = match failure.object {
         Some((kind, id)) => on.object(kind, id),
         None => on.site.owner(&on.life),
     };
     let mut call = call(failure);
-    call.extend((*tries > 1).then(|| format!(", the last of {tries} tries")));
-    let is_in_doubt = cx.timeline.attempts.may_have_missed(on);
+    call.extend((tries > 1).then(|| format!(", the last of {tries} tries")));
     let seen = Observation::new(said.cause, subject, said.predicate)
-        .at(on.at)
-        .only_likely_if(is_in_doubt)
+        // What a card pins for a queue is only estimated.
+        .only_likely_if(*said.cause == MEMLOCK_EXCEEDED && failure.call != Call::RegMr)
         .with(say!("{call}"))
-        .with(said.evidence.map(|it| say!("{it}")))
-        .with(exit_after(&on.life, on.at))
-        .with_if(
-            is_in_doubt,
-            say!("events were lost after it, so a later try may have succeeded"),
-        );
-    cx.revise(seen.remedy(said.remedy));
+        .with(said.evidence.map(|it| say!("{it}")));
+    cx.judge_attempt(attempt, seen.remedy(said.remedy));
 }
 
 /// The call, its errno and its arguments.
@@ -123,13 +114,21 @@ pub fn reason(it: &Failure, device: &str) -> Explanation {
             limit,
         } => say(
             &MEMLOCK_EXCEEDED,
-            format!(
-                "could not register {}: its memlock limit is {}",
-                size(asked),
-                size(limit)
-            ),
+            match it.call {
+                Call::RegMr => format!(
+                    "could not register {}: its memlock limit is {}",
+                    size(asked),
+                    size(limit)
+                ),
+                _ => format!("{refused}: its memlock limit is {}", size(limit)),
+            },
             Some(format!(
-                "it asked for {asked} bytes, with {pinned} pinned already and a limit of {limit}"
+                "{} {asked} bytes, with {pinned} pinned already and a limit of {limit}",
+                if it.call == Call::RegMr {
+                    "it asked for"
+                } else {
+                    "a card pins up to"
+                }
             )),
             "raise the limit where the job starts: `ulimit -l`, LimitMEMLOCK= in a systemd unit, \
              or --ulimit memlock=-1 for a container",

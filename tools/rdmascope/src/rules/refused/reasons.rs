@@ -98,7 +98,29 @@ fn reason(failure: &Failure, facts: &CallFacts) -> Option<Reason> {
             )
         })
         .or_else(|| DEVICE_LIMITS.into_iter().find_map(beyond))
+        .or_else(|| of_memory(facts.memory.as_ref()?, ring_bytes(failure)?, 0, errno))
         .or_else(|| RANGES.into_iter().find_map(outside))
+}
+
+/// The most that a card's rings take for the queue that `failure` asked for, if memory was why.
+fn ring_bytes(failure: &Failure) -> Option<u64> {
+    const HEADER: u64 = 128;
+    const SGE: u64 = 16;
+    const DOORBELL: u64 = 4096;
+
+    let asked = |name: &str| failure.asked.get(name).map_or(0, |&it| it.min(1 << 24));
+    let rings = [
+        (asked("cqe"), 0),
+        (asked("max_wr"), asked("max_sge") * SGE),
+        (asked("max_recv_wr"), asked("max_recv_sge") * SGE),
+        (
+            asked("max_send_wr"),
+            asked("max_inline_data").max(asked("max_send_sge") * SGE),
+        ),
+    ];
+    let size = |(entries, room): (u64, u64)| ((entries + 1) * (HEADER + room)).next_power_of_two();
+    (matches!(failure.errno, libc::ENOMEM | libc::EPERM) && failure.call != Call::RegMr)
+        .then(|| rings.map(size).iter().sum::<u64>() + DOORBELL)
 }
 
 fn bad_value(attribute: &str, rule: impl Into<String>) -> Reason {

@@ -2,7 +2,7 @@
 
 use super::reasons::{judge, DEVICE_LIMITS, RANGES};
 use super::transitions;
-use crate::diagnosis::story::Story;
+use crate::diagnosis::story::*;
 use crate::model::*;
 
 fn judged(call: Call, errno: i32, asked: &[(&str, u64)], facts: CallFacts) -> Failure {
@@ -153,31 +153,87 @@ fn any_facts_give_a_failure_that_can_be_put_in_words() {
 }
 
 #[test]
-fn only_the_same_call_in_the_same_process_gets_past_a_failure() {
-    let chains = |pid, what| {
-        Story::default()
-            .fails(1, 10, Call::RegMr, libc::EIO)
-            .add(pid, 20, what)
+fn a_failed_call_is_judged_by_what_became_of_its_process() {
+    let chains = |success: Option<(u32, Call)>, end: Option<(u64, Ending)>| {
+        let mut story = Story::default();
+        story.fails(1, 10, Call::RegMr, libc::EIO);
+        success.map(|(pid, call)| story.add(pid, 20, EventKind::CallRecovered { call }));
+        end.map(|(ms, ending)| story.ends(1, ms, ending));
+        story.chains()
+    };
+    let (smaller, soon, late) = (
+        Some((1, Call::RegMr)),
+        Some((30, FAILED)),
+        Some((90_000, FAILED)),
+    );
+    assert_eq!(chains(None, soon), "call-failed");
+    assert_eq!(chains(None, late), "call-failed");
+    assert_eq!(chains(None, Some((30, CRASHED))), "call-failed");
+    assert_eq!(chains(None, Some((30, Ending::SUCCESS))), "");
+    assert_eq!(chains(None, Some((30, KILLED))), "(call-failed)");
+    assert_eq!(chains(None, None), "(call-failed)");
+    assert_eq!(chains(smaller, soon), "call-failed?");
+    assert_eq!(chains(smaller, late), "");
+    assert_eq!(chains(smaller, None), "");
+    assert_eq!(chains(Some((3, Call::RegMr)), soon), "call-failed");
+    assert_eq!(chains(Some((1, Call::CreateCq)), soon), "call-failed");
+}
+
+#[test]
+fn a_test_for_a_feature_and_a_fallback_are_no_failures() {
+    let chains = |call, errno, then| {
+        let mut story = Story::default();
+        story
+            .fails(1, 10, call, errno)
+            .add(1, 20, then)
+            .ends(1, 30, FAILED)
             .chains()
     };
-    let success = |call| EventKind::CallRecovered { call };
-    assert_eq!(chains(1, success(Call::RegMr)), "");
-    assert_eq!(chains(3, success(Call::RegMr)), "call-failed");
-    assert_eq!(chains(1, success(Call::CreateCq)), "call-failed");
+    let registered = || EventKind::CallRecovered { call: Call::RegMr };
+    assert_eq!(chains(Call::CreateSrq, libc::EOPNOTSUPP, registered()), "");
+    assert_eq!(chains(Call::RegDmabufMr, 524, registered()), "");
     assert_eq!(
-        chains(
-            1,
-            EventKind::Exited {
-                ending: Ending::Status(0)
-            }
-        ),
-        "call-failed"
+        chains(Call::RegDmabufMr, 524, EventKind::Lost { count: 1 }),
+        "call-failed?"
     );
-    assert_eq!(chains(1, EventKind::Lost { count: 1 }), "call-failed?");
+}
+
+#[test]
+fn a_process_that_tries_and_tries_is_stuck_on_that_call_and_so_are_its_queues() {
+    let story = |tries: u64| {
+        let mut story = Story::connected();
+        (0..tries).for_each(|it| _ = story.fails(2, 100 + 1000 * it, Call::RegMr, libc::EIO));
+        story
+    };
+    let so_far = |tries| story(tries).replay(0, Default::default()).spinning().len();
+    assert_eq!((story(5).chains().as_str(), so_far(5)), ("call-failed", 1));
     assert_eq!(
-        Story::default()
-            .fails(1, 10, Call::CreateSrq, libc::EOPNOTSUPP)
-            .chains(),
-        ""
+        (story(4).chains().as_str(), so_far(4)),
+        ("(call-failed)", 0)
     );
+    assert_eq!(
+        story(1).is_diagnosed(9000, "no-receive").chains(),
+        "call-failed > no-receive?"
+    );
+}
+
+#[test]
+fn a_queue_that_is_refused_near_the_memlock_limit_is_put_down_to_that() {
+    let reason = |errno, cqe, memlock_bytes| {
+        let memory = Some(Pinning {
+            page_bytes: 4096,
+            memlock_bytes,
+            ..Pinning::default()
+        });
+        let facts = CallFacts {
+            memory,
+            ..CallFacts::default()
+        };
+        matches!(
+            judged(Call::CreateCq, errno, &[("cqe", cqe)], facts).reason,
+            Reason::Memlock { .. }
+        )
+    };
+    assert!(reason(libc::ENOMEM, 4096, 65536) && reason(libc::EPERM, 1, 0));
+    assert!(!reason(libc::ENOMEM, 16, 65536) && !reason(libc::EINVAL, 4096, 65536));
 }

@@ -18,6 +18,11 @@
 #define PF_EXITING	4
 #define RLIMIT_MEMLOCK	8
 #define IB_QP_STATE	1
+/* A bit for each of HUP, INT, QUIT, KILL and TERM. */
+#define ENDING_SIGNALS	(1 << 1 | 1 << 2 | 1 << 3 | 1 << 9 | 1 << 15)
+#define SEND_SIG_PRIV	1
+/* A signal that comes later than this after another takes its place. */
+#define SHUTDOWN_NS	120000000000
 
 struct process_key {
 	__u64 tgid, start_ns;
@@ -28,6 +33,7 @@ struct process {
 	__u32 failed;
 	__u32 burst;
 	bool is_descendant, has_exited;
+	struct signalled signalled;
 };
 
 struct {
@@ -219,15 +225,18 @@ static __noinline void succeeded(enum call call, struct ib_device *device)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process_key key = { task->tgid, task->group_leader->start_boottime };
 	struct process *process = bpf_map_lookup_elem(&processes, &key);
+	__u32 alike = 1 << REG_MR | 1 << REG_DMABUF_MR;
 	struct record *to;
 
-	if (!process || !(process->failed & 1 << call))
+	if (!(alike & 1 << call))
+		alike = 1 << call;
+	if (!process || !(process->failed & alike))
 		return;
 	to = begin(RECOVERED, current(), device);
 	if (!to)
 		return;
 	to->header.call = call;
-	process->failed &= ~(1 << call);
+	process->failed &= ~alike;
 	send(to);
 }
 
@@ -255,6 +264,15 @@ static __always_inline struct record *outcome(enum call call, struct ib_device *
 		to->header.error = -error;
 	}
 	return to;
+}
+
+/* The verifier lets no arithmetic be done on a pointer whose type it knows. */
+static long returned(__u64 *slot)
+{
+	long value;
+
+	bpf_probe_read_kernel(&value, sizeof(value), slot);
+	return value;
 }
 
 static struct ib_device *device_of(struct uverbs_attr_bundle *attrs)
@@ -306,9 +324,40 @@ int exited(void *context)
 		return 0;
 	process->has_exited = true;
 	to = begin(EXITED, task, NULL);
-	if (to)
-		to->lifetime.exit_code = exit_code(task);
+	if (!to)
+		return 0;
+	to->departure.exit_code = exit_code(task);
+	to->departure.parent_pid = visible_pid(BPF_CORE_READ(task, real_parent, group_leader));
+	to->departure.signalled = process->signalled;
 	return send(to);
+}
+
+/* The arguments are the signal, its information, the task, a flag, and 0 if it was delivered. */
+SEC("tp_btf/signal_generate")
+int signalled(__u64 *context)
+{
+	struct task_struct *sender;
+	struct process *process;
+	__u32 signal = context[0];
+	struct signalled *it;
+	__u64 now;
+
+	if (signal > 15 || !(ENDING_SIGNALS & 1 << signal) || (int)context[4])
+		return 0;
+	process = known((void *)returned(&context[2]));
+	if (!process)
+		return 0;
+	it = &process->signalled;
+	now = bpf_ktime_get_boot_ns();
+	if (it->signal && now - it->boot_ns < SHUTDOWN_NS)
+		return 0;
+	*it = (struct signalled){ now, signal };
+	if (returned(&context[1]) == SEND_SIG_PRIV)
+		return 0;
+	sender = BPF_CORE_READ(current(), group_leader);
+	it->sender_pid = visible_pid(sender);
+	bpf_core_read_str(it->sender_name, sizeof(it->sender_name), &sender->comm);
+	return 0;
 }
 
 /* Calls that make an object */
@@ -335,13 +384,12 @@ int BPF_PROG(alloc_mw, struct uverbs_attr_bundle *attrs, int error)
 	return send(outcome(ALLOC_MW, device_of(attrs), error));
 }
 
-static void put_memory(struct registration *to, struct ib_device *device)
+static void put_pinning(struct pinning *to)
 {
 	struct task_struct *task = current();
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	const struct cred *cred = BPF_CORE_READ(task, cred);
 
-	to->max_mr_size = BPF_CORE_READ(device, attrs.max_mr_size);
 	to->pinned_pages = READ_AS(__u64, mm, pinned_vm);
 	to->memlock_bytes = BPF_CORE_READ(task, signal, rlim[RLIMIT_MEMLOCK].rlim_cur);
 	to->capabilities = READ_AS(__u32, cred, cap_effective);
@@ -361,7 +409,8 @@ int BPF_PROG(reg_mr, struct uverbs_attr_bundle *attrs, int error)
 	to->registration.address = command.start;
 	to->registration.length = command.length;
 	to->registration.access = command.access_flags;
-	put_memory(&to->registration, device);
+	to->registration.max_mr_size = BPF_CORE_READ(device, attrs.max_mr_size);
+	put_pinning(&to->registration.pinning);
 	return send(to);
 }
 
@@ -378,7 +427,8 @@ int BPF_PROG(reg_mr_method, struct uverbs_attr_bundle *attrs, int error)
 	to->registration.address = attribute(attrs, ADDRESS);
 	to->registration.length = attribute(attrs, LENGTH);
 	to->registration.access = attribute(attrs, ACCESS);
-	put_memory(&to->registration, device);
+	to->registration.max_mr_size = BPF_CORE_READ(device, attrs.max_mr_size);
+	put_pinning(&to->registration.pinning);
 	return send(to);
 }
 
@@ -395,8 +445,10 @@ static int create_cq(struct uverbs_attr_bundle *attrs, int error, __u32 entries)
 	struct ib_device *device = device_of(attrs);
 	struct record *to = outcome(CREATE_CQ, device, error);
 
-	if (to)
-		to->creation.entries = SIZE(entries, device, max_cqe);
+	if (!to)
+		return 0;
+	to->creation.entries = SIZE(entries, device, max_cqe);
+	put_pinning(&to->creation.pinning);
 	return send(to);
 }
 
@@ -424,15 +476,6 @@ int BPF_PROG(create_cq_method, struct uverbs_attr_bundle *attrs, int error)
 	return create_cq(attrs, error, attribute(attrs, UVERBS_ATTR_CREATE_CQ_CQE));
 }
 
-/* The verifier lets no arithmetic be done on a pointer whose type it knows. */
-static long returned(__u64 *slot)
-{
-	long value;
-
-	bpf_probe_read_kernel(&value, sizeof(value), slot);
-	return value;
-}
-
 SEC("fexit/ib_create_srq_user")
 int BPF_PROG(create_srq, struct ib_pd *pd, struct ib_srq_init_attr *init)
 {
@@ -447,6 +490,7 @@ int BPF_PROG(create_srq, struct ib_pd *pd, struct ib_srq_init_attr *init)
 		return 0;
 	to->creation.entries = SIZE(BPF_CORE_READ(init, attr.max_wr), device, max_srq_wr);
 	to->creation.sges = SIZE(BPF_CORE_READ(init, attr.max_sge), device, max_srq_sge);
+	put_pinning(&to->creation.pinning);
 	return send(to);
 }
 
@@ -474,6 +518,7 @@ int BPF_PROG(create_qp, struct ib_device *device, void *pd, struct ib_qp_init_at
 	to->creation.recv_sges = SIZE(BPF_CORE_READ(init, cap.max_recv_sge), device, max_recv_sge);
 	to->creation.max_inline_data = BPF_CORE_READ(init, cap.max_inline_data);
 	to->creation.qp_type = BPF_CORE_READ(init, qp_type);
+	put_pinning(&to->creation.pinning);
 	return send(to);
 }
 
@@ -745,6 +790,19 @@ int BPF_PROG(port_event, struct ib_event *event)
 		return 0;
 	return raised(event, NULL, BPF_CORE_READ(event, device),
 		      BPF_CORE_READ(event, element.port_num));
+}
+
+SEC("fexit/ib_register_device")
+int BPF_PROG(device_added, struct ib_device *device, void *name, void *dma_device, int error)
+{
+	return error ? 0 : send(begin(ADDED, NULL, device));
+}
+
+/* Every way of unregistering comes here before it ends a context, and so does a failed start. */
+SEC("fentry/__ib_unregister_device")
+int BPF_PROG(device_removed, struct ib_device *device)
+{
+	return send(begin(REMOVED, NULL, device));
 }
 
 static int gid_changed(struct ib_device *device, __u32 port, union ib_gid *gid, bool added)

@@ -7,11 +7,13 @@ use std::collections::BTreeMap;
 use super::record::bpf::{self, kind};
 use super::record::Record;
 use crate::model::{
-    AddressVector, Birth, Call, CallFacts, CgroupCharge, CmReport, Ending, EventKind, Failure,
-    ModifiedQp, ObjectKind, Pinning, QpAttrMask, QpChange, Reason, Users,
+    AddressVector, Birth, Call, CallFacts, CgroupCharge, CmReport, Ending, EventKind, ExitFacts,
+    Failure, ModifiedQp, ObjectKind, Pinning, QpAttrMask, QpChange, Reason, Sender, Signalled,
+    Users,
 };
 use crate::sources::bpf::program::gid;
 use crate::sources::{proc::processes::CAP_IPC_LOCK, sockaddr};
+use crate::text::from_c;
 
 /// `RDMA_CORE_CAP_ETH_AH`.
 const IS_ROCE: u32 = 0x2000;
@@ -21,7 +23,9 @@ pub fn what(record: &Record) -> Option<EventKind> {
     let ending = Ending::from_wait_status(life.exit_code);
     Some(match record.header.kind {
         kind::OPENED => EventKind::DeviceOpened,
-        kind::EXITED => EventKind::Exited { ending },
+        kind::EXITED => exit(record),
+        kind::ADDED => EventKind::DeviceAdded,
+        kind::REMOVED => EventKind::DeviceRemoved,
         kind::FAILED => EventKind::CallFailed(Box::new(failure(record))),
         kind::RECOVERED => EventKind::CallRecovered {
             call: record.header.call.0.into(),
@@ -62,6 +66,38 @@ pub fn what(record: &Record) -> Option<EventKind> {
         }
         _ => return None,
     })
+}
+
+fn exit(record: &Record) -> EventKind {
+    let it: bpf::departure = record.body();
+    let (sent, name) = (it.signalled, from_c(&it.signalled.sender_name));
+    let facts = ExitFacts {
+        parent: Some(it.parent_pid).filter(|&pid| pid != 0),
+        signalled: (sent.signal != 0).then(|| Signalled {
+            signal: sent.signal as u8,
+            before_ns: record.header.boot_ns.saturating_sub(sent.boot_ns),
+            sender: (!name.is_empty()).then_some(Sender {
+                pid: sent.sender_pid,
+                name,
+            }),
+        }),
+        still_ns: None,
+    };
+    EventKind::Exited {
+        ending: Ending::from_wait_status(it.exit_code),
+        facts: facts.into(),
+    }
+}
+
+fn pinning(address: u64, it: bpf::pinning) -> Pinning {
+    Pinning {
+        address,
+        page_bytes: procfs::page_size(),
+        pinned_bytes: it.pinned_pages.saturating_mul(procfs::page_size()),
+        memlock_bytes: it.memlock_bytes,
+        has_cap_ipc_lock: u64::from(it.capabilities) & CAP_IPC_LOCK != 0,
+        in_user_namespace: it.user_namespace_level != 0,
+    }
 }
 
 fn named<T: Into<u64>>(
@@ -109,14 +145,7 @@ fn failure(record: &Record) -> Failure {
             let it: bpf::registration = record.body();
             asked = named([("length", it.length), ("access", it.access)]);
             facts.limits = named([("length", it.max_mr_size)]);
-            facts.memory = Some(Pinning {
-                address: it.address,
-                page_bytes: procfs::page_size(),
-                pinned_bytes: it.pinned_pages.saturating_mul(procfs::page_size()),
-                memlock_bytes: it.memlock_bytes,
-                has_cap_ipc_lock: u64::from(it.capabilities) & CAP_IPC_LOCK != 0,
-                in_user_namespace: it.user_namespace_level != 0,
-            });
+            facts.memory = Some(pinning(it.address, it.pinning));
         }
         Call::CreateCq => (asked, facts.limits) = sizes(&["cqe"]),
         Call::CreateSrq => (asked, facts.limits) = sizes(&["max_wr", "max_sge"]),
@@ -157,6 +186,9 @@ fn failure(record: &Record) -> Failure {
             });
         }
         _ => {}
+    }
+    if matches!(call, Call::CreateCq | Call::CreateSrq | Call::CreateQp) {
+        facts.memory = Some(pinning(0, created.pinning));
     }
     Failure {
         call,
@@ -213,6 +245,8 @@ fn change(it: &bpf::modification) -> QpChange {
         state: mask.has("STATE").then(|| u32::from(to.qp_state).into()),
         sgid: gid(it.route.sgid).filter(|_| is_global),
         dgid: gid(it.route.dgid).filter(|_| is_global),
+        port: (mask.has("AV") && !is_global).then_some(it.route.port),
+        slid: None,
         attributes: named(given.map(|(_, name, value)| (name, value)).chain(index)),
     }
 }

@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Loads `control_path.bpf.c`, with as many of its probes as this kernel takes.
+//! Loads `control_path.bpf.c`, with as many of its probes as this kernel takes, and those of a
+//! module that is loaded later when it comes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::fd::AsFd;
+use std::path::Path;
 
 use libbpf_rs::{Link, MapCore, MapFlags, MapHandle, Object, ProgramInput};
 
 use super::record::{bpf, Record};
 use crate::model::{Gap, Topic};
 use crate::sources::bpf::program::{self, Records};
+use crate::sources::files::read_text;
 use crate::Result;
 
 /// The one program that is run, and not attached.
@@ -19,18 +23,27 @@ const OPTIONAL: [&str; 3] = [
     "ib_uverbs_handler_UVERBS_METHOD_REG_MR",
     "rdma_restrack_commit_del",
 ];
+/// The maps that probes share with those that were loaded before them.
+const SHARED_MAPS: [&str; 4] = ["records", "processes", "transitions", "births"];
 const BIRTHS_AT_ONCE: u32 = 1024;
 
-pub struct Probes {
+/// Probes that were loaded together.
+struct Batch {
     _links: Vec<Link>,
+    globals: MapHandle,
+    object: Object,
+}
+
+pub struct Probes {
+    batches: Vec<Batch>,
     pub records: Records<Record>,
     births: MapHandle,
-    globals: MapHandle,
-    _object: Object,
+    /// The functions and tracepoints whose modules are not loaded yet.
+    awaited: BTreeSet<String>,
 }
 
 /// Why each probe is left out, by the function or tracepoint that it is for.
-type Refusals = BTreeMap<String, Gap>;
+type Refusals = BTreeMap<String, String>;
 
 fn target(section: &std::ffi::OsStr) -> Option<String> {
     Some(section.to_str()?.split_once('/')?.1.into())
@@ -40,23 +53,33 @@ pub fn permanent(reason: impl Into<String>) -> Gap {
     Gap::new(Topic::Probes, reason, true)
 }
 
-fn absence(target: &str) -> Gap {
-    let module = match target {
+fn module_of(target: &str) -> &'static str {
+    match target {
         "cm_event_handler" => "rdma_cm",
         _ if target.contains("uverbs") || target == "ib_init_ucontext" => "ib_uverbs",
         _ => "ib_core",
-    };
-    let has = |directory| std::path::Path::new(directory).join(module).exists();
-    match (has("/sys/module"), has("/sys/kernel/btf")) {
-        (false, _) => Gap::new(Topic::Probes, format!("{module} was not loaded"), false),
-        (true, false) => permanent(format!("{module} has no BTF")),
-        (true, true) => permanent("this kernel has no such function"),
     }
 }
 
+/// Whether `module` is built in, or has been loaded and has started.
+fn is_loaded(module: &str) -> bool {
+    let directory = Path::new("/sys/module").join(module);
+    directory.exists() && read_text(directory.join("initstate")).is_none_or(|it| it == "live")
+}
+
 /// Loads the probes that are `wanted` and whose targets exist. The others join `absent`.
-fn load(wanted: impl Fn(&str) -> bool, absent: &mut Refusals) -> Result<Object> {
+fn load(
+    wanted: &dyn Fn(&str) -> bool,
+    first: Option<&Object>,
+    absent: &mut Refusals,
+) -> Result<Object> {
     let mut open = program::open(bpf::OBJECT)?;
+    for mut map in open.maps_mut() {
+        let name = map.name().to_string_lossy().into_owned();
+        if let Some(first) = first.filter(|_| SHARED_MAPS.contains(&name.as_str())) {
+            map.reuse_fd(program::map(first, &name)?.as_fd())?;
+        }
+    }
     for mut program in open.progs_mut() {
         let Some(target) = target(program.section()) else {
             continue;
@@ -65,37 +88,47 @@ fn load(wanted: impl Fn(&str) -> bool, absent: &mut Refusals) -> Result<Object> 
             program.set_autoload(false);
         } else if program.set_attach_target(0, Some(target.clone())).is_err() {
             program.set_autoload(false);
-            absent.insert(target.clone(), absence(&target));
+            let module = module_of(&target);
+            let reason = match Path::new("/sys/kernel/btf").join(module).exists() {
+                true => "this kernel has no such function".into(),
+                false => format!("{module} has no BTF"),
+            };
+            absent.insert(target, reason);
         }
     }
     Ok(open.load()?)
 }
 
 /// One probe that the verifier refuses fails the whole load, so then each is tried alone.
-fn load_the_most(refusals: &mut Refusals) -> Result<Object> {
-    if let Ok(object) = load(|_| true, refusals) {
+fn load_the_most(
+    wanted: &dyn Fn(&str) -> bool,
+    first: Option<&Object>,
+    refusals: &mut Refusals,
+) -> Result<Object> {
+    if let Ok(object) = load(wanted, first, refusals) {
         return Ok(object);
     }
-    let bare = load(|_| false, refusals)?;
-    for suspect in bare.progs().filter_map(|it| target(it.section())) {
-        if let Err(error) = load(|target| target == suspect, refusals) {
-            refusals.insert(
-                suspect,
-                permanent(format!("the kernel refused it: {error}")),
-            );
+    let bare = load(&|_| false, first, refusals)?;
+    let suspects = bare.progs().filter_map(|it| target(it.section()));
+    for suspect in suspects.filter(|it| wanted(it)) {
+        if let Err(error) = load(&|target| target == suspect, first, refusals) {
+            refusals.insert(suspect, format!("the kernel refused it: {error}"));
         }
     }
     load(
-        |target| !refusals.contains_key(target),
+        &|it| wanted(it) && !refusals.contains_key(it),
+        first,
         &mut Refusals::new(),
     )
 }
 
-impl Probes {
-    /// Attaches the probes, and adds a gap for each that it cannot.
-    pub fn attach(gaps: &mut Vec<Gap>) -> Result<Self> {
-        let mut refusals = Refusals::new();
-        let object = load_the_most(&mut refusals)?;
+impl Batch {
+    fn attach(
+        wanted: &dyn Fn(&str) -> bool,
+        first: Option<&Object>,
+        refusals: &mut Refusals,
+    ) -> Result<Self> {
+        let object = load_the_most(wanted, first, refusals)?;
         for program in object.progs_mut().filter(|it| it.name() == IDENTIFY) {
             program.test_run(ProgramInput::default())?;
         }
@@ -108,31 +141,77 @@ impl Probes {
             };
             match program.attach_trace() {
                 Ok(link) => links.push(link),
-                Err(error) => {
-                    let reason = format!("the kernel would not attach it: {error}");
-                    refusals.insert(target, permanent(reason));
-                }
+                Err(error) => drop(
+                    refusals.insert(target, format!("the kernel would not attach it: {error}")),
+                ),
             }
         }
-        let probes = Self {
-            _links: links,
-            records: Records::new(&object, Record::parse)?,
-            births: program::map(&object, "births")?,
-            globals: program::map(&object, ".bss")?,
-            _object: object,
-        };
         refusals.retain(|target, _| !OPTIONAL.contains(&target.as_str()));
+        Ok(Self {
+            _links: links,
+            globals: program::map(&object, ".bss")?,
+            object,
+        })
+    }
+}
+
+impl Probes {
+    /// Attaches the probes, and adds a gap for each that it never can.
+    pub fn attach(gaps: &mut Vec<Gap>) -> Result<Self> {
+        let open = program::open(bpf::OBJECT)?;
+        let targets = open.progs().filter_map(|it| target(it.section()));
+        let mut awaited = BTreeSet::from_iter(targets.filter(|it| !is_loaded(module_of(it))));
+
+        let mut refusals = Refusals::new();
+        let batch = Batch::attach(&|_| true, None, &mut refusals)?;
+        // A module that is built in need not have a directory.
+        let is_attached = |name: &String| {
+            let mut programs = batch.object.progs_mut().filter(|it| it.autoload());
+            programs.any(|it| target(it.section()).as_ref() == Some(name))
+        };
+        awaited.retain(|it| !is_attached(it));
+        refusals.retain(|target, _| !awaited.contains(target));
         gaps.extend(
             refusals
                 .into_iter()
-                .map(|(target, gap)| gap.in_watching(target)),
+                .map(|(target, why)| permanent(why).in_watching(target)),
         );
-        Ok(probes)
+        Ok(Self {
+            records: Records::new(&batch.object, Record::parse)?,
+            births: program::map(&batch.object, "births")?,
+            batches: vec![batch],
+            awaited,
+        })
+    }
+
+    pub fn awaits_modules(&self) -> bool {
+        !self.awaited.is_empty()
+    }
+
+    /// Attaches the probes of modules that have come. Nothing, if none has; else whether all went well.
+    pub fn attach_late(&mut self) -> Option<bool> {
+        let mut modules = BTreeSet::from_iter(self.awaited.iter().map(|it| module_of(it)));
+        modules.retain(|it| is_loaded(it));
+        modules.first()?;
+        let is_due = |it: &str| self.awaited.contains(it) && modules.contains(module_of(it));
+        let mut refusals = Refusals::new();
+        let batch = Batch::attach(&is_due, Some(&self.batches[0].object), &mut refusals);
+        self.awaited.retain(|it| !modules.contains(module_of(it)));
+        Some(batch.map(|it| self.batches.push(it)).is_ok() && refusals.is_empty())
     }
 
     /// How many records have found no room, and whether any birth has.
     pub fn losses(&self) -> Option<bpf::losses> {
-        program::read(&self.globals.lookup(&[0; 4], MapFlags::ANY).ok()??)
+        self.batches
+            .iter()
+            .try_fold(bpf::losses::default(), |sum, batch| {
+                let own: bpf::losses =
+                    program::read(&batch.globals.lookup(&[0; 4], MapFlags::ANY).ok()??)?;
+                Some(bpf::losses {
+                    records: sum.records + own.records,
+                    births: sum.births + own.births,
+                })
+            })
     }
 
     pub fn births(&self) -> Option<impl Iterator<Item = bpf::birth> + '_> {

@@ -6,7 +6,8 @@
 #include <rdma/ib_user_verbs.h>
 
 enum kind {
-	OPENED, EXITED, FAILED, RECOVERED, CREATED, MODIFIED, DESTROYED, ASYNC, CM, GID
+	OPENED, EXITED, FAILED, RECOVERED, CREATED, MODIFIED, DESTROYED, ASYNC, CM, GID, ADDED,
+	REMOVED
 };
 
 /* These are model/failure.rs's. */
@@ -27,7 +28,19 @@ struct header {
 	int error;
 };
 
-/* For EXITED, CREATED and DESTROYED. */
+/* A signal that tells a process to end. The kernel has no name. */
+struct signalled {
+	__u64 boot_ns;
+	__u32 signal, sender_pid;
+	__u8 sender_name[16];
+};
+
+struct departure {
+	__u32 exit_code, parent_pid;
+	struct signalled signalled;
+};
+
+/* For CREATED and DESTROYED. */
 struct lifetime {
 	__u32 qpn, qp_type, is_exiting, exit_code;
 	__u8 sgid[16];
@@ -49,9 +62,14 @@ struct charge {
 	__u32 resource, device_index;
 };
 
-struct registration {
-	__u64 address, length, access, max_mr_size, pinned_pages, memlock_bytes;
+struct pinning {
+	__u64 pinned_pages, memlock_bytes;
 	__u32 capabilities, user_namespace_level;
+};
+
+struct registration {
+	__u64 address, length, access, max_mr_size;
+	struct pinning pinning;
 };
 
 /* A size that was asked for, and the most that the device takes. */
@@ -63,6 +81,7 @@ struct size {
 struct creation {
 	struct size entries, sges, recv_entries, recv_sges;
 	__u32 max_inline_data, qp_type;
+	struct pinning pinning;
 };
 
 struct route {
@@ -93,6 +112,7 @@ struct destruction {
 struct record {
 	struct header header;
 	union {
+		struct departure departure;
 		struct lifetime lifetime;
 		struct event event;
 		struct gid_change gid_change;

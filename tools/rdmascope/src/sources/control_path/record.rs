@@ -9,6 +9,7 @@ use crate::sources::bpf::program::{include_bpf, read};
 include_bpf!(
     "control_path",
     header,
+    departure,
     lifetime,
     event,
     gid_change,

@@ -27,6 +27,8 @@ type Limit = Option<(String, u64)>;
 pub struct Events {
     probes: Probes,
     began_ns: u64,
+    /// When it last looked for the modules that it awaits.
+    looked_ns: u64,
     lost: u64,
     proc_is_ours: bool,
     processes: HashMap<(u32, u64), Arc<Process>>,
@@ -52,6 +54,27 @@ impl Watch for Events {
         events
     }
 
+    fn is_waiting(&self) -> bool {
+        self.probes.awaits_modules()
+    }
+
+    fn look_again(&mut self) -> Vec<Event> {
+        let before = std::mem::replace(&mut self.looked_ns, now().boot_ns);
+        let Some(went_well) = self.probes.attach_late() else {
+            return Vec::new();
+        };
+        let at = now();
+        let attached = EventKind::ProbesAttached {
+            span_ns: at.boot_ns - before,
+        };
+        let lost = (!went_well).then_some(EventKind::Lost { count: 1 });
+        [attached]
+            .into_iter()
+            .chain(lost)
+            .map(|it| Event::new(at, it))
+            .collect()
+    }
+
     fn births(&self) -> Option<Births> {
         Some(Births {
             objects: self.probes.births()?.filter_map(decode::birth).collect(),
@@ -67,6 +90,7 @@ impl Events {
         Ok(Self {
             probes: Probes::attach(gaps).map_err(refused)?,
             began_ns: now().boot_ns,
+            looked_ns: now().boot_ns,
             lost: 0,
             proc_is_ours: processes::proc_is_ours(),
             processes: HashMap::new(),

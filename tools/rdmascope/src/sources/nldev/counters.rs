@@ -8,17 +8,17 @@ use super::collector::Collector;
 use super::netlink::{Fields, Query};
 use super::uapi::{attr, cmd};
 use crate::drivers::{rxe::Rxe, Driver};
-use crate::model::{Device, Topic};
+use crate::model::{Device, Port, Topic};
 use crate::sources::sysfs;
 
 impl Collector<'_> {
-    pub(super) fn port_counters(&mut self, device: &Device, port: u32) -> BTreeMap<String, u64> {
-        let dir = sysfs::port(device, port);
-        let mut counters = sysfs::counters(&dir.join("counters"));
+    pub(super) fn port_counters(&mut self, device: &Device, port: &Port) -> BTreeMap<String, u64> {
+        let dir = sysfs::port(device, port.number);
+        let mut counters = sysfs::counters::standard(device, port);
         // A container's sysfs has neither directory, and this is one command for all the driver's.
         let query = Query::new(cmd::STAT_GET)
             .u32(attr::DEV_INDEX, device.index)
-            .u32(attr::PORT_INDEX, port);
+            .u32(attr::PORT_INDEX, port.number);
         let asked = self.nldev.get(&query, |reply| {
             for entry in Fields::parse(reply)?.table(attr::STAT_HWCOUNTERS) {
                 let entry = Fields::parse(entry?)?;
@@ -34,6 +34,11 @@ impl Collector<'_> {
         let message = match asked {
             // The driver has none.
             Err(error) if error.errno() == Some(libc::EINVAL) => return counters,
+            // The reply is one page, which hfi1's counters do not fit.
+            Err(error) if error.errno() == Some(libc::EMSGSIZE) && dir.exists() => {
+                counters.extend(sysfs::counters::of_driver(&dir));
+                return counters;
+            }
             Err(error) => format!("the driver's counters of {name} are left out: {error}"),
             Ok(()) if dir.join("hw_counters").exists() || Rxe.drives(device) => return counters,
             Ok(()) => format!(

@@ -117,10 +117,12 @@ impl Collector<'_> {
         }
         if counters {
             for position in 0..device.ports.len() {
-                device.ports[position].counters =
-                    self.port_counters(device, device.ports[position].number);
+                let port = &device.ports[position];
+                if request.wants_counters_of(device.index, port) {
+                    device.ports[position].counters = self.port_counters(device, port);
+                }
             }
-            device.counters = sysfs::counters(&sysfs::device(device).join("hw_counters"));
+            device.counters = sysfs::counters::of_driver(&sysfs::device(device));
         }
         Ok(())
     }

@@ -75,7 +75,7 @@ impl Query {
 impl Netlink {
     pub fn open() -> Result<Self> {
         let unloaded = || {
-            Error::new("this kernel has no RDMA support loaded").remedy(
+            Error::no_device("this kernel has no RDMA support loaded").remedy(
                 "load the device's driver (or `modprobe ib_core`), or read a snapshot with --from FILE",
             )
         };

@@ -1,38 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The processes above and below this one: the user who called `sudo`, and our descendants.
+//! The user who called `sudo`, and what a command of theirs would have had without it.
 
-use std::ffi::OsStr;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
-use std::{cmp, env, iter};
+use std::{cmp, env, fs};
 
-use procfs::process::{Limit, Limits, Process, Status};
-use rustix::process::{geteuid, setrlimit, Gid, Resource, Rlimit, Uid};
+use procfs::process::{Limit, Limits, Process};
+use rustix::fs::Mode;
+use rustix::process::{geteuid, setrlimit, umask, Gid, Resource, Rlimit, Uid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
+use super::family::{ancestors, status};
 use super::processes::finite;
 use crate::sources::files::read_proc;
 use crate::{Error, Result};
 
-fn status(pid: u32) -> Option<Status> {
-    read_proc(pid, "status")
-}
-
-fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
-    let parent = |&pid: &u32| Some(status(pid)?.ppid as u32);
-    iter::successors(parent(&pid), parent).take_while(|&pid| pid != 0)
-}
-
-pub fn is_descendant(pid: u32) -> bool {
-    ancestors(pid).any(|it| it == std::process::id())
-}
-
-/// Whether this process was started with `signal` ignored, as `nohup` does it.
-pub fn ignores(signal: i32) -> bool {
-    let status = read_proc::<Status>("self", "status");
-    status.is_some_and(|it| (it.sigign >> (signal - 1)) & 1 != 0)
-}
+/// What `sudo` runs for a root shell. One of those may replace itself by its last command.
+const SHELLS: [&str; 11] = [
+    "ash", "bash", "csh", "dash", "fish", "ksh", "runuser", "sh", "su", "tcsh", "zsh",
+];
 
 fn limits(pid: u32) -> Vec<(Resource, Rlimit)> {
     use Resource::*;
@@ -96,40 +87,87 @@ fn sudo_id(variable: &str) -> Result<Option<u32>> {
     env::var_os(variable).map(parse).transpose()
 }
 
-/// Under `sudo`, makes `command` run as the user who called that, with the groups and limits of
-/// that user's shell. Where there is no such shell, the limits are those that `sudo` left.
-#[allow(unsafe_code)]
-pub fn run_as_caller(command: &mut Command) -> Result<()> {
-    let Some(uid) = sudo_id("SUDO_UID")?.filter(|&uid| uid != 0 && geteuid().is_root()) else {
-        return Ok(());
-    };
-    let gid =
-        sudo_id("SUDO_GID")?.ok_or_else(|| Error::new("SUDO_UID is set, and SUDO_GID is not"))?;
-    let is_callers = |&pid: &u32| status(pid).is_some_and(|it| (it.ruid, it.euid) == (uid, uid));
-    let shell = ancestors(std::process::id()).find(is_callers);
+/// The user who started this program with `sudo`.
+pub struct Caller {
+    pub uid: u32,
+    pub gid: u32,
+    /// The pid of that `sudo`. With a terminal it is the parent of another, which is our parent.
+    sudo: u32,
+}
 
-    if let Some(name) = env::var_os("SUDO_USER") {
-        command.env("USER", &name).env("LOGNAME", &name);
+impl Caller {
+    /// Nothing, unless `sudo` started this program itself, and not a root shell that then did.
+    pub fn find() -> Result<Option<Self>> {
+        let is_sudo =
+            |&pid: &u32| status(pid).is_some_and(|it| matches!(&*it.name, "sudo" | "sudo-rs"));
+        let sudo = ancestors(std::process::id()).take_while(is_sudo).last();
+        let command = env::var("SUDO_COMMAND").unwrap_or_default();
+        let program = command
+            .split(' ')
+            .next()
+            .and_then(|it| Path::new(it).file_name()?.to_str());
+        let is_direct = geteuid().is_root() && !program.is_some_and(|it| SHELLS.contains(&it));
+        let Some(sudo) = sudo.filter(|_| is_direct) else {
+            return Ok(None);
+        };
+        let Some(uid) = sudo_id("SUDO_UID")?.filter(|&uid| uid != 0) else {
+            return Ok(None);
+        };
+        let gid = sudo_id("SUDO_GID")?
+            .ok_or_else(|| Error::new("SUDO_UID is set, and SUDO_GID is not"))?;
+        Ok(Some(Self { uid, gid, sudo }))
     }
-    let environment = shell.and_then(|pid| Process::new(pid as i32).ok()?.environ().ok());
-    let home = environment.and_then(|mut it| it.remove(OsStr::new("HOME")));
-    command.envs(env::var_os("SUDO_HOME").or(home).map(|home| ("HOME", home)));
 
-    let limits = shell.map(limits_before_sudo).unwrap_or_default();
-    let groups = shell.and_then(status).map(|it| it.groups);
-    let groups = Vec::from_iter(groups.unwrap_or(vec![gid]).into_iter().map(Gid::from_raw));
-    let (uid, gid) = (Uid::from_raw(uid), Gid::from_raw(gid));
-    let become_caller = move || {
-        for &(resource, limit) in &limits {
-            setrlimit(resource, limit)?;
-        }
-        set_thread_groups(&groups)?;
-        set_thread_res_gid(gid, gid, gid)?;
-        Ok(set_thread_res_uid(uid, uid, uid)?)
-    };
-    // SAFETY: After the fork it only makes system calls: it neither allocates nor takes a lock.
-    unsafe { command.pre_exec(become_caller) };
-    Ok(())
+    /// What `sudo` was started with, and what its arguments set.
+    fn environment(&self) -> Option<HashMap<OsString, OsString>> {
+        let mut environment = Process::new(self.sudo as i32).ok()?.environ().ok()?;
+        let arguments = fs::read(format!("/proc/{}/cmdline", self.sudo)).ok()?;
+        let is_argument = |(name, value): &(OsString, OsString)| {
+            let setting = [name, OsStr::new("="), value].map(OsStr::as_bytes).concat();
+            arguments.split(|&it| it == 0).any(|it| it == setting)
+        };
+        environment.extend(env::vars_os().filter(is_argument));
+        Some(environment)
+    }
+
+    /// Makes `command` run as this user, with their environment, groups, limits and umask.
+    #[allow(unsafe_code)]
+    pub fn adopt(&self, command: &mut Command) -> Result<()> {
+        // The new process takes it on only as it execs, when it is no longer root.
+        let environment = self.environment();
+        let environment = environment
+            .ok_or_else(|| Error::new("cannot read the environment of sudo in /proc"))?;
+        command.env_clear().envs(environment);
+
+        let is_callers =
+            |&pid: &u32| status(pid).is_some_and(|it| (it.ruid, it.euid) == (self.uid, self.uid));
+        let shell = ancestors(self.sudo).find(is_callers);
+        // Where there is no such shell, the limits are those that `sudo` left.
+        let limits = shell.map(limits_before_sudo).unwrap_or_default();
+        let groups = shell.and_then(status).map(|it| it.groups);
+        let groups = Vec::from_iter(
+            groups
+                .unwrap_or(vec![self.gid])
+                .into_iter()
+                .map(Gid::from_raw),
+        );
+        let mask = shell
+            .and_then(|it| status(it)?.umask)
+            .map(Mode::from_raw_mode);
+        let (uid, gid) = (Uid::from_raw(self.uid), Gid::from_raw(self.gid));
+        let become_caller = move || {
+            for &(resource, limit) in &limits {
+                setrlimit(resource, limit)?;
+            }
+            mask.map(umask);
+            set_thread_groups(&groups)?;
+            set_thread_res_gid(gid, gid, gid)?;
+            Ok(set_thread_res_uid(uid, uid, uid)?)
+        };
+        // SAFETY: After the fork it only makes system calls: it neither allocates nor takes a lock.
+        unsafe { command.pre_exec(become_caller) };
+        Ok(())
+    }
 }
 
 #[cfg(test)]

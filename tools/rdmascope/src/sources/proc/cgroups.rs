@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use procfs::{process::MountInfo, ProcessCGroup, ProcessCGroups};
 
-use crate::model::{Cgroup, CgroupDevice, Charge, Device, Process};
+use crate::model::{is_slurm_job, Cgroup, CgroupDevice, Charge, Device, Process};
 use crate::sources::files::{read_proc, read_text};
 
 pub const RDMA: &str = "rdma";
@@ -106,7 +106,10 @@ pub fn name(memberships: &[ProcessCGroup]) -> Option<String> {
     let of = |controllers: &[&str]| {
         membership(memberships, |list| list == controllers).filter(|path| path != "/")
     };
-    of(&[])
+    // Under version 1, Slurm has its jobs in the freezer's hierarchy and not in systemd's.
+    of(&[FREEZER])
+        .filter(|path| is_slurm_job(path))
+        .or_else(|| of(&[]))
         .or_else(|| of(&["name=systemd"]))
         .or_else(|| path(RDMA, memberships))
 }
@@ -186,6 +189,11 @@ mod tests {
             ("2:rdma:/\n1:name=systemd:/a.service\n0::/", "/a.service"),
             ("2:rdma:/job\n1:name=systemd:/", "/job"),
             ("0::/", "/"),
+            (
+                "2:freezer:/slurm/uid_1/job_4\n1:name=systemd:/slurmd.service",
+                "/slurm/uid_1/job_4",
+            ),
+            ("2:freezer:/held\n1:name=systemd:/a.service", "/a.service"),
         ] {
             assert_eq!(name(&parse(memberships)).as_deref(), Some(expected));
         }

@@ -4,15 +4,26 @@
 
 pub mod caller;
 pub(super) mod cgroups;
+pub mod family;
 pub(super) mod processes;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
+
+use procfs::process::Schedstat;
 
 use crate::model::{Owner, Sample, Topic};
+use crate::sources::files::read_proc;
 use crate::sources::source::{Scan, Source};
 use crate::Result;
 use cgroups::{Hierarchy, FREEZER, RDMA};
 use processes::{describe, proc_is_ours};
+
+/// How long this thread has waited for a CPU, where the kernel keeps count.
+pub fn time_without_a_cpu() -> Duration {
+    let times = read_proc::<Schedstat>("thread-self", "schedstat");
+    Duration::from_nanos(times.map_or(0, |it| it.run_delay))
+}
 
 #[derive(Default)]
 pub(super) struct Proc;

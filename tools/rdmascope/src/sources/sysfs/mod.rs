@@ -2,15 +2,17 @@
 
 //! What sysfs tells of a device: its PCIe link, and its ports' GIDs and counters.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+pub(super) mod counters;
+mod pcie;
+
+use std::collections::BTreeSet;
 use std::net::Ipv6Addr;
 use std::path::{Path, PathBuf};
 
 use crate::drivers::{self, Basis};
-use crate::model::{Device, Gid, Pcie, Sample};
-use crate::sources::files::{read_number, read_text};
+use crate::model::{Device, Gid, Sample};
 use crate::sources::source::{Scan, Source};
+use crate::sources::{files::read_text, netdev};
 use crate::Result;
 
 /// The kernel gives a new GID the lowest free index, so only many removals leave a gap as long.
@@ -33,7 +35,7 @@ impl Source for Sysfs {
         let request = scan.request;
         for it in &mut sample.devices {
             if request.links {
-                it.pcie = pcie(&device(it));
+                it.pcie = pcie::of(&device(it));
             }
             if request.port_tables || request.gids_in_use {
                 let need = (!request.port_tables).then(|| indexes_in_use(it, request.basis));
@@ -86,73 +88,26 @@ fn gids(port: &Path, need: Option<&BTreeSet<u32>>) -> Vec<Gid> {
             .filter(|it: &Ipv6Addr| it.to_bits() as u64 != 0)
         {
             last = index;
+            let netdev = read_text(port.join(format!("gid_attrs/ndevs/{index}")));
             gids.push(Gid {
                 index,
                 address,
                 gid_type: read_text(port.join(format!("gid_attrs/types/{index}"))),
-                netdev: read_text(port.join(format!("gid_attrs/ndevs/{index}"))),
+                netdev_mtu: netdev.clone().and_then(|it| netdev::describe(it).mtu),
+                netdev,
             });
         }
     }
     gids
 }
 
-/// The counters in `dir`. One that the card lacks reads `N/A (no PMA)`, and is left out.
-pub(super) fn counters(dir: &Path) -> BTreeMap<String, u64> {
-    files(dir)
-        // `lifespan` is a setting that lives among the counters.
-        .filter(|(name, _)| name != "lifespan")
-        .filter_map(|(name, text)| Some((name, text.parse().ok()?)))
-        .collect()
-}
-
-/// The link of the PCIe function under `device`. A virtual function has none of its own.
-fn pcie(device: &Path) -> Option<Pcie> {
-    let function = fs::canonicalize(device.join("device/physfn"))
-        .or_else(|_| fs::canonicalize(device.join("device")))
-        .ok()?;
-    // 0 and 255 are what a function that has no link, or does not answer, reads as.
-    let width = |file| read_number(function.join(file)).filter(|lanes| (1..=32).contains(lanes));
-    let speed = |file| {
-        let text = read_text(function.join(file))?;
-        Some((text.split_once(" GT/s")?.0.parse::<f64>().ok()? * 1000.0) as u32)
-    };
-    let errors = ["correctable", "nonfatal", "fatal"].map(|class| {
-        let text = read_text(function.join(format!("aer_dev_{class}")))?;
-        let total = text.lines().find(|line| line.starts_with("TOTAL_"))?;
-        Some((class.into(), total.rsplit(' ').next()?.parse().ok()?))
-    });
-    function.join("max_link_width").exists().then(|| Pcie {
-        address: function
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into(),
-        width: width("current_link_width"),
-        max_width: width("max_link_width"),
-        speed: speed("current_link_speed"),
-        max_speed: speed("max_link_speed"),
-        errors: errors.into_iter().flatten().collect(),
-    })
-}
-
-fn files(dir: &Path) -> impl Iterator<Item = (String, String)> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    entries.filter_map(|entry| {
-        Some((
-            entry.file_name().into_string().ok()?,
-            read_text(entry.path())?,
-        ))
-    })
-}
-
 #[cfg(test)]
-mod tests {
-    use std::os::unix::fs::symlink;
+pub(super) mod tests {
+    use std::fs;
 
     use super::*;
 
-    fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
+    pub fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
         let root = tempfile::tempdir().unwrap();
         for (name, text) in files {
             let path = root.path().join(name);
@@ -160,18 +115,6 @@ mod tests {
             fs::write(path, text).unwrap();
         }
         root
-    }
-
-    #[test]
-    fn only_numbers_are_counters_with_a_newline_or_without() {
-        let root = tree(&[
-            ("link_downed", "3"),
-            ("symbol_error", "7\n"),
-            ("port_xmit_wait", "N/A (no PMA)\n"),
-            ("lifespan", "10\n"),
-        ]);
-        let expected = [("link_downed".into(), 3), ("symbol_error".into(), 7)];
-        assert_eq!(counters(root.path()), expected.into());
     }
 
     #[test]
@@ -187,32 +130,5 @@ mod tests {
         assert_eq!(read(None), [1, 17, 60, 90]);
         assert_eq!(read(Some(&none)), [1, 17]);
         assert_eq!(read(Some(&some)), [1, 17, 90]);
-    }
-
-    #[test]
-    fn a_virtual_function_has_the_link_of_its_physical_one() {
-        let root = tree(&[
-            ("device/max_link_width", "16\n"),
-            ("device/current_link_width", "0\n"),
-            ("device/current_link_speed", "Unknown\n"),
-            ("0000:3b:00.0/max_link_width", "16\n"),
-            ("0000:3b:00.0/current_link_width", "8\n"),
-            ("0000:3b:00.0/max_link_speed", "32.0 GT/s PCIe\n"),
-            ("0000:3b:00.0/current_link_speed", "2.5 GT/s\n"),
-            ("0000:3b:00.0/aer_dev_fatal", "DLP 1\nTOTAL_ERR_FATAL 2\n"),
-        ]);
-        let alone = pcie(root.path()).unwrap();
-        assert_eq!((alone.width, alone.speed), (None, None));
-
-        symlink("../0000:3b:00.0", root.path().join("device/physfn")).unwrap();
-        let expected = Pcie {
-            address: "0000:3b:00.0".into(),
-            width: Some(8),
-            max_width: Some(16),
-            speed: Some(2500),
-            max_speed: Some(32000),
-            errors: [("fatal".into(), 2)].into(),
-        };
-        assert_eq!(pcie(root.path()), Some(expected));
     }
 }

@@ -50,35 +50,66 @@ struct Line<E> {
     event: E,
 }
 
+/// How a segment is kept. A recorder writes only the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Form {
+    Plain,
+    Gzipped,
+    /// It was named in place of a directory, and is the whole history.
+    Alone,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Segment {
     serial: u64,
     lane: usize,
+    form: Form,
 }
 
 impl Segment {
     fn parse(name: &str) -> Option<Self> {
-        let (lane, serial) = name.strip_suffix(".jsonl")?.split_once('-')?;
+        let (lane, serial) = name.split_once(".jsonl")?.0.split_once('-')?;
         let segment = Self {
             serial: serial.parse().ok().filter(|&it| it < u64::MAX / 2)?,
             lane: LANES.iter().position(|&it| it == lane)?,
+            form: if name.ends_with(".gz") {
+                Form::Gzipped
+            } else {
+                Form::Plain
+            },
         };
         (segment.name() == name).then_some(segment)
     }
 
     fn name(self) -> String {
-        format!("{}-{:08}.jsonl", LANES[self.lane], self.serial)
+        let suffix = if self.form == Form::Gzipped {
+            ".gz"
+        } else {
+            ""
+        };
+        format!("{}-{:08}.jsonl{suffix}", LANES[self.lane], self.serial)
     }
 
-    fn path(self, directory: &Path) -> PathBuf {
-        directory.join(self.name())
+    fn path(self, history: &Path) -> PathBuf {
+        match self.form {
+            Form::Alone => history.into(),
+            _ => history.join(self.name()),
+        }
     }
 }
 
-/// The segments in `directory`, oldest first, and the names of files that only look like one.
-fn list(directory: &Path) -> Result<(Vec<Segment>, Vec<String>)> {
+/// The segments of `history`, oldest first, and the files that only look like one.
+fn list(history: &Path) -> Result<(Vec<Segment>, Vec<PathBuf>)> {
+    if history.is_file() {
+        let alone = Segment {
+            serial: 1,
+            lane: MAIN,
+            form: Form::Alone,
+        };
+        return Ok((vec![alone], Vec::new()));
+    }
     let unreadable = |error: std::io::Error| {
-        let named = Error::io(format_args!("cannot read {}", directory.display()), &error);
+        let named = Error::io(format_args!("cannot read {}", history.display()), &error);
         match error.raw_os_error() {
             Some(libc::EACCES) => named.remedy("a history is private; run as root"),
             Some(libc::ENOTDIR) => named.remedy("name the directory that has the history's files"),
@@ -86,15 +117,20 @@ fn list(directory: &Path) -> Result<(Vec<Segment>, Vec<String>)> {
         }
     };
     let (mut segments, mut strays) = (Vec::new(), Vec::new());
-    for entry in fs::read_dir(directory).map_err(unreadable)? {
-        let name = entry.map_err(unreadable)?.file_name();
+    for entry in fs::read_dir(history).map_err(unreadable)? {
+        let entry = entry.map_err(unreadable)?;
+        let (path, name) = (entry.path(), entry.file_name());
         let name = name.to_string_lossy();
-        match Segment::parse(&name) {
+        // Opening a pipe would wait for ever.
+        let is_special = || fs::metadata(&path).is_ok_and(|it| !it.is_file());
+        match Segment::parse(&name).filter(|_| !is_special()) {
             Some(segment) => segments.push(segment),
-            None if name.contains(".jsonl") && !name.starts_with('.') => strays.push(name.into()),
+            None if name.contains(".jsonl") && !name.starts_with('.') => strays.push(path),
             None => {}
         }
     }
     segments.sort();
+    // `gzip --keep` leaves both.
+    segments.dedup_by_key(|it| (it.serial, it.lane));
     Ok((segments, strays))
 }

@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use super::{list, Header, Segment, FORMAT, MOST_LINE_BYTES, VERSION};
 use crate::model::{Event, EventKind, Recording, Timestamp};
+use crate::store::{mistakes, stream};
 use crate::{Error, Result};
 
 /// Damage beyond this is only counted.
@@ -29,10 +30,12 @@ pub struct Entry {
 /// An event, after its run and its number.
 type Numbered = ((u64, u64), Event);
 
+type Text = BufReader<Box<dyn Read>>;
+
 struct OpenSegment {
     segment: Segment,
     run: u64,
-    file: BufReader<File>,
+    file: Text,
     line: Vec<u8>,
     line_number: u64,
 }
@@ -60,13 +63,12 @@ pub struct Reader {
     more_damage: u64,
 }
 
+/// Reads on into `line`, and gives whether that is whole. Of one that is too long, it keeps enough
+/// to show that.
 fn read_line(file: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     let room = MOST_LINE_BYTES.saturating_sub(line.len());
     file.take(room as u64).read_until(b'\n', line)?;
-    if line.len() >= MOST_LINE_BYTES && !line.ends_with(b"\n") {
-        return Err(io::Error::other("a line is longer than 1 MiB"));
-    }
-    Ok(line.ends_with(b"\n"))
+    Ok(line.ends_with(b"\n") || line.len() >= MOST_LINE_BYTES)
 }
 
 fn header(line: &[u8]) -> Result<Header> {
@@ -75,7 +77,10 @@ fn header(line: &[u8]) -> Result<Header> {
         format: String,
         version: u32,
     }
-    let unknown = |error| Error::new(format!("its first line is not a history's: {error}"));
+    let unknown = |error| {
+        let other = || Error::new(format!("its first line is not a history's: {error}"));
+        mistakes::recognize(line).unwrap_or_else(other)
+    };
     match serde_json::from_slice(line).map_err(unknown)? {
         Kind { format, .. } if format != FORMAT => Err(Error::new("it is not of a history")),
         Kind { version, .. } if version > VERSION => Err(Error::new(format!(
@@ -122,8 +127,8 @@ impl Reader {
             more_damage: 0,
         };
         let (segments, strays) = list(directory)?;
-        for name in strays {
-            reader.name_damage(&name, "it was not read, since that is not a segment's name");
+        for path in strays {
+            reader.note(&path, "it was not read, since that is not a segment's name");
         }
         reader.add(&segments);
         if reader.runs.is_empty() {
@@ -172,8 +177,11 @@ impl Reader {
         damage
     }
 
-    fn name_damage(&mut self, file: &str, what: impl std::fmt::Display) {
-        let path = self.directory.join(file);
+    fn name_damage(&mut self, segment: Segment, what: impl std::fmt::Display) {
+        self.note(&segment.path(&self.directory), what);
+    }
+
+    fn note(&mut self, path: &Path, what: impl std::fmt::Display) {
         match self.damage.len() < MOST_DAMAGE {
             true => self.damage.push(format!("{}: {what}", path.display())),
             false => self.more_damage += 1,
@@ -192,10 +200,10 @@ impl Reader {
     }
 
     /// Opens a segment, and reads its first line. It may have been dropped since it was listed.
-    fn start(&self, segment: Segment) -> Result<Option<(BufReader<File>, Header)>> {
-        let mut file = match File::open(segment.path(&self.directory)) {
+    fn start(&self, segment: Segment) -> Result<Option<(Text, Header)>> {
+        let mut file: Text = match File::open(segment.path(&self.directory)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            result => BufReader::new(result?),
+            result => BufReader::new(Box::new(stream::text(result?, u64::MAX)?)),
         };
         let mut line = Vec::new();
         read_line(&mut file, &mut line)?;
@@ -228,7 +236,7 @@ impl Reader {
                     unread.push_back((segment, opened, run));
                 }
                 Ok(None) => {}
-                Err(error) => self.name_damage(&segment.name(), error),
+                Err(error) => self.name_damage(segment, error),
             }
         }
     }
@@ -237,7 +245,7 @@ impl Reader {
         let open = self.lanes[lane].open.take();
         if let Some(open) = open.filter(|it| it.line.last().is_some_and(|&it| it != b'\n')) {
             let what = format!("it is cut off in line {}", open.line_number + 1);
-            self.name_damage(&open.segment.name(), what);
+            self.name_damage(open.segment, what);
         }
     }
 
@@ -254,15 +262,17 @@ impl Reader {
                 match read_line(&mut open.file, &mut open.line) {
                     Ok(true) => {
                         let is_blank = open.line.trim_ascii().is_empty();
+                        if !open.line.ends_with(b"\n") {
+                            // The next read meets any error again.
+                            let _ = open.file.skip_until(b'\n');
+                        }
                         let parsed = parse(&open.line);
                         open.line.clear();
                         open.line_number = number;
                         match parsed {
                             Ok((seq, event)) => *next = Some(((open.run, seq), event)),
                             Err(_) if is_blank => {}
-                            Err(_) => {
-                                self.name_damage(&name.name(), format!("line {number} is damaged"))
-                            }
+                            Err(_) => self.name_damage(name, format!("line {number} is damaged")),
                         }
                         continue;
                     }
@@ -270,7 +280,7 @@ impl Reader {
                     Err(error) => {
                         *reading = None;
                         let what = format!("it cannot be read from line {number}: {error}");
-                        self.name_damage(&name.name(), what);
+                        self.name_damage(name, what);
                     }
                 }
             }
@@ -288,7 +298,7 @@ impl Reader {
                         line_number: 1,
                     });
                 }
-                Err(error) => self.name_damage(&segment.name(), error),
+                Err(error) => self.name_damage(segment, error),
             }
         }
     }

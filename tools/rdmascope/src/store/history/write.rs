@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{flock, FlockOperation};
 
-use super::{list, Header, Line, Segment, FORMAT, MAIN, MOST_LINE_BYTES, SPILL, VERSION};
+use super::{list, Form, Header, Line, Segment, FORMAT, MAIN, MOST_LINE_BYTES, SPILL, VERSION};
 use crate::model::{Event, Recording, Timestamp};
 use crate::store::json;
 use crate::{Error, Result};
@@ -23,6 +23,8 @@ const SEGMENTS: u64 = 32;
 const SHARES: u64 = 8;
 const BUFFER_BYTES: usize = 1 << 16;
 const SECOND: u64 = 1_000_000_000;
+/// What this run wrote so lately is worth more than the next events, which may be a flood.
+const RECENT_NS: u64 = 3600 * SECOND;
 
 struct Open {
     file: File,
@@ -40,6 +42,8 @@ pub struct Writer {
     next_seq: u64,
     sizes: BTreeMap<Segment, u64>,
     lanes: [Option<Open>; 2],
+    /// The segments of the main lane that a full disk spares, each with when it was last written.
+    recent: BTreeMap<Segment, u64>,
     /// What each process has put in the main lane's segment.
     shares: HashMap<(u32, u64), u64>,
     /// Lines of one lane. Since the other has none waiting, the files never lack an earlier event.
@@ -48,6 +52,10 @@ pub struct Writer {
     latest: Timestamp,
     /// The latest failure, and its time, unless something was written since.
     failure: Option<(io::Error, u64)>,
+}
+
+fn is_for_want_of_room(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::ENOSPC | libc::EDQUOT))
 }
 
 impl Writer {
@@ -79,6 +87,7 @@ impl Writer {
             next_seq: 0,
             sizes: segments.into_iter().filter_map(size).collect(),
             lanes: [None, None],
+            recent: BTreeMap::new(),
             shares: HashMap::new(),
             waiting: Vec::new(),
             waiting_lane: MAIN,
@@ -131,7 +140,19 @@ impl Writer {
         let now = self.latest.boot_ns;
         let has_just_failed = matches!(self.failure, Some((_, at)) if now.abs_diff(at) < SECOND);
         if !self.waiting.is_empty() && !has_just_failed {
-            self.failure = self.write().err().map(|error| (error, now));
+            let mut written = self.write();
+            while written.as_ref().is_err_and(is_for_want_of_room) {
+                let recent = self.recent.clone();
+                if !self.drop_oldest(|it| {
+                    recent
+                        .get(&it)
+                        .is_none_or(|&at| now.abs_diff(at) > RECENT_NS)
+                }) {
+                    break;
+                }
+                written = self.write();
+            }
+            self.failure = written.err().map(|error| (error, now));
         }
         self.waiting.clear();
     }
@@ -155,20 +176,34 @@ impl Writer {
                 && self.sizes[&open.segment] + length <= self.limit / SEGMENTS
         };
         // After a failure the lane stays closed: nothing is appended to half a line.
-        let mut open = match self.lanes[lane].take().filter(goes_on) {
+        let open = match self.lanes[lane].take().filter(goes_on) {
             Some(open) => open,
             None => self.create(lane)?,
         };
-        self.make_room(length, open.segment);
-        *self.sizes.entry(open.segment).or_default() += length;
-        open.file.write_all(&self.waiting)?;
+        while self.sizes.values().sum::<u64>() + length > self.limit
+            && self.drop_oldest(|it| it != open.segment)
+        {}
+        let size = self.sizes.entry(open.segment).or_default();
+        // What is written again must not be there twice.
+        let undo = |_: &_| drop(open.file.set_len(*size));
+        (&open.file).write_all(&self.waiting).inspect_err(undo)?;
+        *size += length;
+        self.recent
+            .extend((lane == MAIN).then_some((open.segment, self.latest.boot_ns)));
         self.lanes[lane] = Some(open);
         Ok(())
     }
 
     fn create(&mut self, lane: usize) -> io::Result<Open> {
         let (serial, opened) = (self.next_serial, self.latest);
-        let (segment, mut line) = (Segment { serial, lane }, Vec::new());
+        let (segment, mut line) = (
+            Segment {
+                serial,
+                lane,
+                form: Form::Plain,
+            },
+            Vec::new(),
+        );
         let header = Header {
             format: FORMAT.into(),
             version: VERSION,
@@ -198,20 +233,21 @@ impl Writer {
         })
     }
 
-    /// Drops the oldest segments, and those of the spill lane first while it has over half.
-    fn make_room(&mut self, length: u64, writing: Segment) {
-        while self.sizes.values().sum::<u64>() + length > self.limit {
-            let spill = self.sizes.iter().filter(|it| it.0.lane == SPILL);
-            let is_flooded = spill.map(|it| it.1).sum::<u64>() > self.limit / 2;
-            let is_open = |it| self.lanes.iter().flatten().any(|open| open.segment == it);
-            let closed = self.sizes.keys().copied();
-            let closed = closed.filter(|&it| it != writing && !is_open(it));
-            let Some(oldest) = closed.min_by_key(|it| is_flooded && it.lane != SPILL) else {
-                return;
-            };
-            // One that cannot be removed is not tried again.
-            let _ = fs::remove_file(oldest.path(&self.directory));
-            self.sizes.remove(&oldest);
-        }
+    /// Drops the oldest closed segment, or the oldest of the spill lane while that has over half.
+    /// Gives whether there was one.
+    fn drop_oldest(&mut self, may_go: impl Fn(Segment) -> bool) -> bool {
+        let spill = self.sizes.iter().filter(|it| it.0.lane == SPILL);
+        let is_flooded = spill.map(|it| it.1).sum::<u64>() > self.limit / 2;
+        let is_open = |it| self.lanes.iter().flatten().any(|open| open.segment == it);
+        let closed = self.sizes.keys().copied();
+        let closed = closed.filter(|&it| may_go(it) && !is_open(it));
+        let Some(oldest) = closed.min_by_key(|it| is_flooded && it.lane != SPILL) else {
+            return false;
+        };
+        // One that cannot be removed is not tried again.
+        let _ = fs::remove_file(oldest.path(&self.directory));
+        self.sizes.remove(&oldest);
+        self.recent.remove(&oldest);
+        true
     }
 }

@@ -34,21 +34,31 @@ pub struct Inference<'a> {
     ports: HashMap<(usize, u32), Option<PortRetries<'a>>>,
     /// How many RC QPs are in ERR, by the position of a device and the number of a port.
     failed: HashMap<(usize, u32), u64>,
+    /// Whether each port that counts timeouts has counted any.
+    retried: HashMap<(usize, u32), bool>,
     /// Whether a port has counted retries that are put down to none of its QPs.
     pub has_unexplained_retries: bool,
 }
 
-/// The owners that have a context on `device` and no connection, where they can make some unlisted.
+/// The owners that have a PD on `device` and no connection, where they can make some unlisted. A
+/// context alone says nothing: NCCL opens every card, and uses few.
 pub fn owners_of_unlisted_queues<'a>(device: &DeviceView<'a>) -> Vec<&'a Owner> {
     if device.quirks.unlisted_queues.is_none() {
         return Vec::new();
     }
     let listed = device.now.device;
     // UCX makes its datagram QP with the verbs.
-    let others = listed.qps.iter().filter(|qp| qp.qp_type != QpType::Ud);
-    let mut seen: HashSet<_> = others.map(|qp| &qp.owner).collect();
-    let owners = listed.contexts.iter().map(|context| &context.owner);
-    owners.filter(|&owner| seen.insert(owner)).collect()
+    let (datagram, others): (Vec<_>, Vec<_>) =
+        listed.qps.iter().partition(|qp| qp.qp_type == QpType::Ud);
+    let mut seen: HashSet<_> = others.iter().map(|qp| &qp.owner).collect();
+    let used = HashSet::<_>::from_iter(others.iter().filter_map(|qp| qp.pd));
+    let pds = listed.pds.iter().filter(|pd| !used.contains(&pd.id));
+    let owners = pds
+        .map(|pd| &pd.owner)
+        .chain(datagram.iter().map(|qp| &qp.owner));
+    owners
+        .filter(|&owner| !owner.is_kernel() && seen.insert(owner))
+        .collect()
 }
 
 /// Whether some QP of `device` does not show its queues, or there may be QPs that are not listed.
@@ -71,13 +81,13 @@ fn has_strangers<'a>(device: &'a DeviceView<'a>) -> bool {
         || !owners_of_unlisted_queues(device).is_empty()
 }
 
-/// Whether far more packets pass than its retries would send again, where a program that has
-/// listed QPs can have others too.
+/// Whether far more packets pass than its retries would send again. They may be of QPs that are
+/// not listed, or of one whose PSNs have gone right round.
 fn carries_hidden_traffic(device: &DeviceView, port: u32, counts: &Counts) -> bool {
     let all = [counts.rnr_naks, counts.timeouts, counts.no_receives];
     let retries = all.iter().flatten().map(|count| count.growth).max();
     let explained = retries.unwrap_or(0).saturating_mul(PACKETS_PER_RETRY);
-    device.quirks.unlisted_queues.is_some() && counters::packets(device, port) > Some(explained)
+    !device.quirks.loops_back && counters::packets(device, port) > Some(explained)
 }
 
 impl<'a> Inference<'a> {
@@ -99,6 +109,8 @@ impl<'a> Inference<'a> {
                 this.judge_senders(peers, &survey);
                 let failed = survey.reliable().filter(|qp| qp.state() == QpState::Err);
                 this.failed.insert(survey.key(), failed.count() as u64);
+                this.retried
+                    .extend(counts.timeouts.map(|it| (survey.key(), it.growth > 0)));
                 ports.push(survey);
             }
         }
@@ -124,6 +136,11 @@ impl<'a> Inference<'a> {
         self.qps.get(&qp.place())
     }
 
+    /// Nothing, if the port counts no timeouts.
+    pub fn has_retried(&self, device: &DeviceView, port: u32) -> Option<bool> {
+        self.retried.get(&(device.position, port)).copied()
+    }
+
     pub fn failed_on(&self, device: &DeviceView, port: u32) -> u64 {
         self.failed
             .get(&(device.position, port))
@@ -139,8 +156,9 @@ impl<'a> Inference<'a> {
         let counts = &survey.counts;
         let can_send = |qp: &QpView| matches!(qp.state(), QpState::Rts | QpState::Sqd);
         let senders = survey.reliable().filter(can_send);
+        let is_alone = !survey.strangers && !survey.reliable().any(sender::has_advanced);
         let senders_progress =
-            Vec::from_iter(senders.map(|qp| (qp, sender::of(peers, qp, counts))));
+            Vec::from_iter(senders.map(|qp| (qp, sender::of(peers, qp, counts, is_alone))));
         let is_busy = survey.strangers
             || senders_progress
                 .iter()

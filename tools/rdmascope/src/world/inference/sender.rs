@@ -6,7 +6,7 @@ use super::retries::Counts;
 use crate::model::{QpFacts, QpState, QpView, RetryBudget};
 use crate::world::counters;
 use crate::world::peers::{Peers, Target};
-use crate::world::progress::{in_flight, lead, lead_over};
+use crate::world::progress::{distance, in_flight, lead, lead_over};
 
 /// Where no window is declared, a greater lead than this is more likely a wrong starting PSN.
 const PLAUSIBLE_LEAD: u32 = 1 << 16;
@@ -52,18 +52,29 @@ pub fn is_misdirected<'a>(peers: &Peers<'a>, qp: QpView<'a>) -> bool {
     }
 }
 
-pub fn of<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> SendProgress {
-    known(peers, qp, counts).unwrap_or(SendProgress::Moving)
+/// Whether its next PSN has grown. A retry moves that back, and no more than that.
+pub fn has_advanced(qp: QpView) -> bool {
+    let before = qp.steady().and_then(|it| it.requester.next_psn);
+    distance(before, qp.now.requester.next_psn) > Some(0)
 }
 
-fn known<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> Option<SendProgress> {
+/// `is_alone` tells that nothing else on its port sends, so that the port's retries can be its own.
+pub fn of<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts, is_alone: bool) -> SendProgress {
+    known(peers, qp, counts, is_alone).unwrap_or(SendProgress::Moving)
+}
+
+fn known<'a>(
+    peers: &Peers<'a>,
+    qp: QpView<'a>,
+    counts: &Counts,
+    is_alone: bool,
+) -> Option<SendProgress> {
     let (before, now) = (&qp.steady()?.requester, &qp.now.requester);
     let first = before.next_psn?;
     if before.unacked_psn != now.unacked_psn {
         return None;
     }
-    // A retry moves it back, and no more than that.
-    let has_advanced = lead(now.next_psn?, first) > 0;
+    let has_advanced = now.next_psn.map(|_| has_advanced(qp))?;
     let is_anchor = |peer: &QpView| {
         let is_sure = qp.device.quirks.loops_back || peers.peer_of(qp).is_some();
         !has_advanced || (is_sure && peer.device.was_read_with(qp.device))
@@ -92,7 +103,7 @@ fn known<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> Option<SendP
         return None;
     }
     Some(match gap {
-        _ if shows_it_itself(qp, counts) => SendProgress::Stuck,
+        _ if shows_it_itself(qp, is_alone && counts.retrying()) => SendProgress::Stuck,
         _ if is_misdirected(peers, qp) => SendProgress::Misdirected,
         Some(0) => SendProgress::Settled,
         _ => SendProgress::Quiet,
@@ -135,13 +146,13 @@ fn is_believed<'a>(
 }
 
 /// A card's indexes may lag and its fields may be misread, so it takes two signs.
-fn shows_it_itself(qp: QpView, counts: &Counts) -> bool {
+fn shows_it_itself(qp: QpView, port_retries: bool) -> bool {
     let throughout =
         |test: &dyn Fn(&QpFacts) -> bool| qp.steady().is_some_and(test) && test(qp.now);
     let unacknowledged = throughout(&|it| in_flight(qp.object.qp_type, it) == Some(true));
     let holds_work =
         qp.state() == QpState::Rts && throughout(&|it| it.send_queue.depth() > Some(0));
-    let retrying = counts.retrying()
+    let retrying = port_retries
         || is_spending(qp, |it| it.requester.retries)
         || is_spending(qp, |it| it.requester.rnr_retries);
     [unacknowledged, holds_work, retrying]

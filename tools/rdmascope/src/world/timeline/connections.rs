@@ -3,10 +3,12 @@
 //! The life of each connected QP.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::Ipv6Addr;
 use std::rc::Rc;
 
-use super::names::{Occurrence, OwnerLife, Site};
+use super::lives::OwnerLife;
+use super::names::{Occurrence, Site};
 use crate::model::{Ending, Named, ObjectKind, QpChange, QpState};
 use crate::world::routes::{End, Route};
 
@@ -21,6 +23,8 @@ pub struct Connection {
     pub peer_qpn: u32,
     pub sgid: Option<Ipv6Addr>,
     pub dgid: Option<Ipv6Addr>,
+    /// Its port's LID and its peer's, where it has no GIDs.
+    pub lids: Option<(u32, u32)>,
     pub made: u64,
     /// How long it goes on trying, at the least, when nothing answers.
     pub patience_ns: u64,
@@ -35,6 +39,12 @@ impl Connection {
         self.site.object(ObjectKind::Qp, self.qpn, Some(&self.life))
     }
 
+    /// Whether it is its own peer, as the QP is with which NCCL flushes a GPU's memory.
+    pub fn is_loop(&self) -> bool {
+        let route = self.route();
+        route.from == route.to
+    }
+
     /// When it ended, or the end of time.
     pub fn until(&self) -> u64 {
         self.end.map_or(u64::MAX, |end| end.0)
@@ -43,9 +53,17 @@ impl Connection {
 
 impl End for &Connection {
     fn route(self) -> Route {
+        // Each card numbers its own QPs, so with no address a peer can only be on the same one.
+        let own = || BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.site);
+        let stand_in = |number: u64| Some(Ipv6Addr::from(u128::from(number) << 64));
+        let (from, to) = match (self.dgid, self.lids) {
+            (Some(_), _) => (self.sgid, self.dgid),
+            (None, Some((own, peer))) => (stand_in(own.into()), stand_in(peer.into())),
+            (None, None) => (stand_in(own()), stand_in(own())),
+        };
         Route {
-            from: (self.sgid, self.qpn),
-            to: (self.dgid, self.peer_qpn),
+            from: (from, self.qpn),
+            to: (to, self.peer_qpn),
         }
     }
 
@@ -78,6 +96,7 @@ impl Connections {
                     peer_qpn: peer_qpn as u32,
                     sgid: change.sgid,
                     dgid: change.dgid,
+                    lids: change.slid.zip(given("dlid").map(|it| it as u32)),
                     made: at,
                     patience_ns: 0,
                     in_error: None,

@@ -5,18 +5,22 @@
 mod attempts;
 mod bounded;
 mod connections;
+mod lives;
 mod names;
 mod ports;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
+use std::sync::Arc;
 
-pub use attempts::{FailedCall, FailedConnect};
+pub use attempts::{Attempt, FailedCall, FailedConnect};
 pub use connections::Connection;
-pub use names::{Occurrence, OwnerLife, Site};
+pub use lives::{OwnerLife, Termination};
+pub use names::{Occurrence, Site};
 pub use ports::{CountedRetries, Outage};
 
-use crate::model::{Event, EventKind, Host};
+use super::select::Chosen;
+use crate::model::{CmEvent, Event, EventKind, Host, Process, QpState};
 
 /// It is shown the events of each host in order.
 #[derive(Default)]
@@ -24,23 +28,25 @@ pub struct Timeline {
     /// Only what goes wrong from this time on counts, though its cause may be older.
     pub since_ns: u64,
     pub has_several_hosts: bool,
+    pub chosen: Chosen,
     pub attempts: attempts::Attempts,
     pub connections: connections::Connections,
     pub ports: ports::Ports,
+    /// The latest bad ends of processes that had had QPs, each host's in order.
+    pub bad_exits: VecDeque<Occurrence>,
     host: Rc<str>,
     boot: Option<String>,
     /// The names of the devices, so that each is kept once.
     devices: HashMap<String, Rc<str>>,
-    lives: HashMap<names::LifeKey, Rc<OwnerLife>>,
-    /// The number of lives at which those that nothing refers to are forgotten.
-    lives_limit: usize,
+    lives: lives::Lives,
 }
 
 impl Timeline {
-    pub fn new(since_ns: u64, has_several_hosts: bool) -> Self {
+    pub fn new(since_ns: u64, has_several_hosts: bool, chosen: Chosen) -> Self {
         Self {
             since_ns,
             has_several_hosts,
+            chosen,
             ..Self::default()
         }
     }
@@ -53,13 +59,14 @@ impl Timeline {
         (self.host, self.boot) = (host.name.as_str().into(), host.boot_id.clone());
     }
 
+    /// The life of a process of the present host.
+    pub fn life_of(&mut self, process: &Process) -> Rc<OwnerLife> {
+        self.lives.of(&self.host, Some(&Arc::new(process.clone())))
+    }
+
     fn occurrence(&mut self, event: &Event) -> Occurrence {
         if self.devices.len() > bounded::MOST {
             self.devices.clear();
-        }
-        if self.lives.len() >= self.lives_limit {
-            self.lives.retain(|_, life| Rc::strong_count(life) > 1);
-            self.lives_limit = 1024 + self.lives.len() * 5 / 4;
         }
         let device = self.devices.entry(event.device.clone().unwrap_or_default());
         let site = Site {
@@ -69,14 +76,9 @@ impl Timeline {
                 .clone(),
             is_among_several: self.has_several_hosts,
         };
-        let key = (self.host.clone(), event.process.as_ref().map(|it| it.key()));
-        let life = self.lives.entry(key).or_insert_with(|| {
-            let (process, end) = (event.process.clone(), None.into());
-            Rc::new(OwnerLife { process, end })
-        });
         Occurrence {
             site,
-            life: life.clone(),
+            life: self.lives.of(&self.host, event.process.as_ref()),
             at: event.at.time_ns,
         }
     }
@@ -84,21 +86,46 @@ impl Timeline {
     /// Takes the next event, and gives where and to whom it happened.
     pub fn see(&mut self, event: &Event) -> Occurrence {
         let occurrence = self.occurrence(event);
-        let (site, at) = (occurrence.site.clone(), occurrence.at);
+        let (site, life, at) = (occurrence.site.clone(), &occurrence.life, occurrence.at);
         let counts = at >= self.since_ns;
         match &event.what {
-            &EventKind::Exited { ending } if event.process.is_some() => {
-                occurrence.life.end.set(Some((at, ending)))
+            EventKind::Exited { ending, facts } if event.process.is_some() => {
+                life.end.set(Some((at, *ending)));
+                if life.bad_end().is_some() {
+                    life.exit_facts.get_or_init(|| facts.clone());
+                    self.bad_exits.extend(life.qp_device.get().map(|device| {
+                        let mut exit = occurrence.clone();
+                        exit.site.device = device.clone();
+                        exit
+                    }));
+                    self.bad_exits
+                        .drain(..self.bad_exits.len().saturating_sub(bounded::MOST));
+                }
             }
             EventKind::CallFailed(failure) if counts => {
-                self.attempts.call_failed(occurrence.clone(), failure)
+                self.attempts
+                    .call_failed(occurrence.clone(), failure, &self.chosen)
             }
             &EventKind::CallRecovered { call } => {
-                drop(self.attempts.calls.remove(&(occurrence.life_key(), call)))
+                self.attempts.call_succeeded(occurrence.life_key(), call)
             }
             EventKind::Lost { .. } => drop(self.attempts.losses.insert(site.host, at)),
-            EventKind::Cm(event) if counts => self.attempts.cm_event(occurrence.clone(), event),
+            EventKind::Cm(event) => {
+                let is_made = matches!(event.name, CmEvent::Established | CmEvent::ConnectResponse);
+                if let Some(peer) = event.destination.filter(|_| is_made) {
+                    life.reach(peer.ip());
+                    life.connected_at.set(at);
+                }
+                if counts {
+                    self.attempts
+                        .cm_event(occurrence.clone(), event, &self.chosen);
+                }
+            }
+            EventKind::QpCreated { .. } => drop(life.qp_device.set(site.device)),
             EventKind::QpModified { qpn, change } => {
+                if change.state == Some(QpState::Rts) && change.attributes.contains_key("timeout") {
+                    life.connected_at.set(at);
+                }
                 self.connections.modified(occurrence.clone(), *qpn, change)
             }
             &EventKind::QpDestroyed { qpn, ending, .. } => {
@@ -112,6 +139,8 @@ impl Timeline {
             } => self
                 .ports
                 .counted(site, *port, (at.saturating_sub(*span_ns), at), grown),
+            EventKind::DeviceAdded => self.ports.device_added(site, at),
+            EventKind::DeviceRemoved => self.ports.device_removed(site, at),
             &EventKind::GidRemoved { port, gid } => self.ports.gid_removed(site, port, gid, at),
             &EventKind::Async { name, id } => self.ports.event(&site, name, id, at),
             _ => {}

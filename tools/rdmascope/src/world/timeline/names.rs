@@ -2,35 +2,10 @@
 
 //! Where a recorded event happened, and to whom.
 
-use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use crate::model::{Ending, Named, ObjectKind, Process};
-use crate::world::subject::ProcessKey;
-
-#[derive(Default)]
-pub struct OwnerLife {
-    /// With none, it stands for all the users of RDMA in one host's kernel.
-    pub process: Option<Arc<Process>>,
-    pub end: Cell<Option<(u64, Ending)>>,
-}
-
-impl OwnerLife {
-    /// When and how it ended, unless it has not or it succeeded.
-    pub fn bad_end(&self) -> Option<(u64, Ending)> {
-        self.end.get().filter(|it| it.1 != Ending::Status(0))
-    }
-
-    pub fn describe(&self) -> String {
-        self.process
-            .as_ref()
-            .map_or("the kernel".into(), |it| it.describe())
-    }
-}
-
-/// A host's name, and a process on it or else its kernel.
-pub type LifeKey = (Rc<str>, Option<ProcessKey>);
+use super::lives::{LifeKey, OwnerLife};
+use crate::model::{Named, ObjectKind, Process};
 
 /// Where and when something happened, and to whose object.
 #[derive(Clone)]

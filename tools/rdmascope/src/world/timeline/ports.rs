@@ -14,6 +14,9 @@ const MOST: usize = 4096;
 /// A port's event waits for a worker, so its driver may have failed a QP this much earlier.
 const LAG_NS: u64 = 100_000_000;
 
+/// A link that is down within this time of its device's coming or going is part of that.
+const SETTLING_NS: u64 = 2_000_000_000;
+
 /// A counter of retries that grew between two times.
 pub struct CountedRetries {
     pub from: u64,
@@ -35,6 +38,9 @@ pub struct Outage {
 struct DeviceHistory {
     retries: VecDeque<CountedRetries>,
     outages: VecDeque<Outage>,
+    /// When a device of this name was last added, and the times at which one began to go.
+    added: Option<u64>,
+    removals: VecDeque<u64>,
 }
 
 #[derive(Default)]
@@ -75,15 +81,57 @@ impl Ports {
         if !matches!(name, AsyncEvent::PortErr | AsyncEvent::PortActive) {
             return;
         }
-        let outages = &mut self.of(site.clone()).outages;
+        let history = self.of(site.clone());
+        let is_recent = |&then: &u64| at.saturating_sub(then) < SETTLING_NS;
+        let is_settling = history
+            .added
+            .iter()
+            .chain(history.removals.back())
+            .any(is_recent);
+        let outages = &mut history.outages;
         let mut of_link = outages
             .iter_mut()
             .filter(|it| it.port == port && it.gid.is_none());
         match (name, of_link.next_back().filter(|it| it.to.is_none())) {
-            (AsyncEvent::PortErr, None) => push(outages, Outage::new(port, at)),
+            (AsyncEvent::PortErr, None) if !is_settling => push(outages, Outage::new(port, at)),
             (AsyncEvent::PortActive, Some(open)) => open.to = Some(at),
             _ => {}
         }
+    }
+
+    /// Forgets the outages of `site` that began just before `at` and last. Gives the first's start.
+    fn take_back(&mut self, site: &Site, at: u64) -> u64 {
+        let outages = &mut self.of(site.clone()).outages;
+        let is_part = |it: &Outage| it.to.is_none() && at.saturating_sub(it.from) < SETTLING_NS;
+        let first = outages
+            .iter()
+            .find(|it| is_part(it))
+            .map_or(at, |it| it.from);
+        outages.retain(|it| !is_part(it));
+        first
+    }
+
+    pub fn device_added(&mut self, site: Site, at: u64) {
+        self.take_back(&site, at);
+        self.of(site).added = Some(at);
+    }
+
+    pub fn device_removed(&mut self, site: Site, at: u64) {
+        let began = self.take_back(&site, at);
+        push(&mut self.of(site).removals, began);
+    }
+
+    pub fn removals(&self) -> impl Iterator<Item = (&Site, u64)> {
+        self.0
+            .iter()
+            .flat_map(|(site, it)| it.removals.iter().map(move |&at| (site, at)))
+    }
+
+    /// The first time between two others at which the device of `site` was removed.
+    pub fn removal(&self, site: &Site, from: u64, to: u64) -> Option<u64> {
+        let all = &self.0.get(site)?.removals;
+        let first = *all.get(all.partition_point(|&at| at < from))?;
+        (first.saturating_sub(LAG_NS) <= to).then_some(first)
     }
 
     pub fn gid_removed(&mut self, site: Site, port: u32, gid: Ipv6Addr, at: u64) {
@@ -95,7 +143,9 @@ impl Ports {
     }
 
     pub fn counted(&mut self, site: Site, port: u32, (from, to): (u64, u64), grown: &[Growth]) {
-        let DeviceHistory { retries, outages } = self.of(site);
+        let DeviceHistory {
+            retries, outages, ..
+        } = self.of(site);
         for growth in grown.iter().cloned() {
             let is_this = |it: &Outage| {
                 it.port == port && it.gid.is_none() && it.to.is_none_or(|back| back > from)
