@@ -142,6 +142,7 @@ static void timeout_zero(struct end *sender, struct end *receiver)
 static void idle_peer_gone(struct end *sender, struct end *receiver)
 {
 	healthy(sender, receiver);
+	end_post_receives(sender, 1);
 	end_destroy_qp(receiver);
 }
 

@@ -31,17 +31,19 @@ workloads := $(wildcard $(tests)/*.c tools/testing/bench/*.c)
 agents := $(tests)/pd_agent
 else
 samples := samples/mpi_sum.c
-workloads := $(addprefix $(tests)/,hold_objects.c reader_workload.c refused_calls.c)
+workloads := $(addprefix $(tests)/,awkward_job.c hold_objects.c reader_workload.c refused_calls.c)
 endif
 files := $(samples) $(workloads)
+# Jobs on libraries that nothing else here uses.
+jobs := $(O)/ompi_sum $(O)/gloo_sum
 directories := $(patsubst %/main.c,%,$(wildcard samples/*/main.c))
 objects = $(patsubst %.c,$(O)/objects/%.o,$(wildcard $1/*.c))
 install_directories = $(foreach d,$1,install $(O)/$d.program $(DESTDIR)$(BINDIR)/$(notdir $d) &&) true
 
 .PHONY: install install-library install-samples
 install: $(workloads:%.c=$(O)/%) $(agents:%=$(O)/%.program) $(if $(library),install-library) \
-		install-samples
-	install -Dt $(DESTDIR)$(BINDIR) $(workloads:%.c=$(O)/%)
+		install-samples $(jobs)
+	install -Dt $(DESTDIR)$(BINDIR) $(workloads:%.c=$(O)/%) $(jobs)
 	$(call install_directories,$(agents))
 
 install-samples: $(samples:%.c=$(O)/%) $(directories:%=$(O)/%.program)
@@ -59,6 +61,14 @@ install-library: $(library)
 $(O)/objects/$(tests)/card_context.o: CFLAGS += -isystem $(CARDS) -Wno-sign-compare
 $(O)/objects/samples/mpi_sum.o: CFLAGS += $(shell $(PKG_CONFIG) --cflags mpich)
 $(O)/samples/mpi_sum: LDLIBS += $(shell $(PKG_CONFIG) --libs mpich)
+
+$(O)/ompi_sum: samples/mpi_sum.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -o $@ $< $(shell $(PKG_CONFIG) --cflags --libs ompi-c)
+
+$(O)/gloo_sum: $(tests)/gloo_sum.cc
+	@mkdir -p $(@D)
+	$(CC) -Wall -Werror -o $@ $< -lgloo -libverbs -lstdc++ -lm
 
 $(O)/objects/%.o: %.c $(firstword $(MAKEFILE_LIST))
 	@mkdir -p $(@D)

@@ -60,7 +60,7 @@ def flood() -> None:
         results = []
         for done in range(BURST, EVENTS + 1, BURST):
             # A burst fits the ring, and a reader waits until it is written, so none is lost.
-            guest.run("refused_calls", "flood", BURST)
+            recorder.refused("flood", BURST)
             guest.run("rdmascope", "pd", "--history", running.directory)
             if done in (EVENTS // 10, EVENTS):
                 figure(f"memory after {done:,} events", resident(running.process.pid), "MB", 64)

@@ -9,13 +9,23 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lib import reader
+from lib import reader, why
 from lib.why import Json
 
 
 def now() -> str:
     """This moment, for --since."""
     return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def refused(*arguments: object) -> tuple[int, str]:
+    """The pid of a run of refused_calls, and the first line that it printed."""
+    command = ["refused_calls", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        output = process.communicate()[0]
+    if process.returncode not in (0, 1):
+        raise AssertionError(f"{command} exited with {process.returncode}")
+    return process.pid, output.partition("\n")[0]
 
 
 @dataclass
@@ -35,7 +45,7 @@ class Recorder:
         options = "--history", self.directory, "--since", since, "--interval", "100ms"
         done = reader.attempt("why", "--json", *options, *arguments)
         diagnosis: Json = json.loads(done.stdout or "{}")
-        if not diagnosis or done.returncode != bool(diagnosis["findings"]):
+        if not diagnosis or not why.has_status(diagnosis, done.returncode):
             raise AssertionError(f"why exited with {done.returncode}: {done.stdout}{done.stderr}")
         return diagnosis
 

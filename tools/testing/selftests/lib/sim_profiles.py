@@ -93,7 +93,7 @@ def _mlx5_objects(card: Card) -> None:
 
 @contextlib.contextmanager
 def mlx5(name: str) -> Iterator[Card]:
-    """RoCE, with private QPs, raw dumps but for SRQs, and a context whose objects are unlisted."""
+    """RoCE, with private QPs, raw dumps but for SRQs, and an idle context."""
     with on_ethernet(name, "roce", **_mlx5_device(1)) as card, card.context():
         _mlx5_objects(card)
         card.set("qp", 1, type="gsi", state="rts", raw=sim_raw.mlx5_qp(Connection(1, RTS, 0, 0, 0)))

@@ -3,6 +3,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -44,14 +45,25 @@ def staged(scenario: str, *, veth: bool = False) -> Iterator[Stall]:
         raise AssertionError(f"{scenario} exited with {process.returncode}")
 
 
+def has_status(diagnosis: Json, status: int) -> bool:
+    """Whether `why` may exit with `status` after this diagnosis."""
+    if diagnosis["verdict"] != "incomplete":
+        return status == bool(diagnosis["findings"])
+    spots = [spot for device in diagnosis["coverage"] for spot in device["blind"]]
+    # With no blind check, it had nothing to look at. With some, that is only in the notes.
+    if not spots or any(spot["curable"] for spot in spots):
+        return status == 3
+    return status == 3 * bool(re.search("passes the filters|had no RDMA", str(diagnosis["notes"])))
+
+
 def why(*arguments: str, under: Sequence[str] = ()) -> Json:
     """Returns a diagnosis, having checked that the exit status agrees with it."""
     interval = [] if {"--from", "--interval"} & set(arguments) else ["--interval", INTERVAL]
     done = attempt("why", "--json", *interval, *arguments, under=under)
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1, 3):
         raise AssertionError(f"why exited with {done.returncode}: {done.stderr}")
     diagnosis: Json = json.loads(done.stdout)
-    if done.returncode != bool(diagnosis["findings"]):
+    if not has_status(diagnosis, done.returncode):
         raise AssertionError(f"why exited with {done.returncode} for {diagnosis}")
     if (diagnosis["verdict"] == "findings") != bool(diagnosis["findings"]):
         raise AssertionError(f"the verdict does not fit {diagnosis}")

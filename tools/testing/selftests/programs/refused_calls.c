@@ -2,9 +2,9 @@
 /*
  * refused_calls ORDER [COUNT]
  *
- * Makes a call on rxe0 that the kernel must refuse, and exits with 0 if it
- * was. Most orders are a mistake and its name; `orders` lists them. With a
- * COUNT of 1, the program then gets past the mistake. Besides:
+ * Makes a call on rxe0 that the kernel must refuse, and gives up with 1. Most
+ * orders are a mistake and its name; `orders` lists them. With a COUNT of 1,
+ * the program gets past the mistake and exits with 0. Besides:
  *
  *   flood COUNT  is refused that many CQs
  *   cycle COUNT  registers and deregisters a page that often, and prints the
@@ -193,8 +193,8 @@ int main(int argc, char **argv)
 	ibv_query_device(context, &limits);
 
 	if (orders[at].call(true))
-		errx(1, "%s was not refused", argv[1]);
+		errx(2, "%s was not refused", argv[1]);
 	if (count && !orders[at].call(false))
-		err(1, "%s was refused again", argv[1]);
-	return 0;
+		err(2, "%s was refused again", argv[1]);
+	return orders[at].call == flood || argc == 2;
 }

@@ -45,6 +45,9 @@ def diagnose(under=()):
 
 @contextlib.contextmanager
 def staged(driver, ends, counters):
+    if driver == "mlx5" and "rnr_nak_retry_err" in counters:
+        # An RNR NAK winds its next PSN back, so only its queue tells that it has work.
+        ends = [replace(it, next_psn=it.unacked_psn) for it in ends]
     with cards.on_roce(NAME, driver, *ends) as card, contextlib.ExitStack() as stack:
         if counters and driver == "mlx5":
             stack.enter_context(cards.counting(card, **counters))
@@ -133,7 +136,8 @@ class Causes(unittest.TestCase):
                 card.write("port", 1, state="down", phys_state="polling")
                 unplugged = diagnose()
             self.assertEqual(why.chain(finding), ["no-subnet-manager", "port-down"])
-            self.assertEqual((unplugged["findings"], unplugged["verdict"]), ([], "healthy"))
+            self.assertEqual(unplugged["findings"], [])
+            self.assertEqual([it["cause"] for it in unplugged["warnings"]], ["no-port-up"])
 
 
 if __name__ == "__main__":

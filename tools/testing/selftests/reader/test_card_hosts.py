@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import re
+import tempfile
 import unittest
 
 from lib import cards, guest, ktap, programs, reader, sim, sim_profiles, why
@@ -111,13 +112,20 @@ class Hidden(unittest.TestCase):
             types = [row["TYPE"] for row in table(text("-d", NAME, "qp"))]
         self.assertEqual(types, ["GSI", "REG_UMR", "DCI", "RC", "RC", "RC"])
 
-    def test_a_context_with_no_qp_on_mlx5_makes_the_verdict_incomplete(self):
+    def test_a_pd_with_no_qp_on_mlx5_makes_the_verdict_incomplete_and_a_context_does_not(self):
         for driver, verdict in ("mlx5", "incomplete"), ("hns", "healthy"):
             with sim.Card(NAME) as card:
                 card.write("device", driver=driver)
                 card.power()
                 with card.context():
-                    diagnosis = why.why("-d", NAME, *QUICKLY)
+                    snapshot = reader.data("snapshot", "-d", NAME, *QUICKLY)
+                    self.assertEqual(why.why("-d", NAME, *QUICKLY)["verdict"], "healthy")
+            # A process can make no PD on the simulator.
+            (device,) = snapshot["sample"]["devices"]
+            device["pds"] = [{"id": 99, "owner": device["contexts"][0]["owner"], "users": 0}]
+            with tempfile.NamedTemporaryFile("w") as file:
+                print(json.dumps(snapshot), file=file, flush=True)
+                diagnosis = why.why("--from", file.name)
             self.assertEqual(diagnosis["verdict"], verdict)
             named = re.search(rf"pid {os.getpid()}.*DEVX", " ".join(diagnosis["notes"]))
             self.assertEqual(bool(named), driver == "mlx5")

@@ -71,11 +71,12 @@ class Snapshots(Case):
         self.addCleanup(guest.run, "umount", self.directory)
         self.enterContext(guest.holding(mr=100))
         path = self.directory / "host.json"
-        path.write_text("old")
+        old = '{"format":"rdmascope-snapshot"}'
+        path.write_text(old)
         done = reader.attempt("snapshot", path, *QUICKLY)
         self.assertEqual(done.returncode, 2)
         self.assertEqual(done.stderr, f"rdmascope: cannot write {path}: No space left on device\n")
-        self.assertEqual([file.read_text() for file in self.directory.iterdir()], ["old"])
+        self.assertEqual([file.read_text() for file in self.directory.iterdir()], [old])
 
     def test_a_snapshot_does_not_differ_from_a_machine_where_nothing_has_happened(self):
         self.work.order("pair")

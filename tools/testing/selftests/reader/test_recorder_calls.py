@@ -6,6 +6,7 @@ import subprocess
 import unittest
 
 from lib import guest, ktap, reader, recorder
+from lib.recorder import refused
 
 MISTAKES = {
     "deep_qp": ("beyond-device-limit", r"max_send_wr is \d+, and rxe0 has a max_qp_wr of"),
@@ -21,15 +22,6 @@ MISTAKES = {
 }
 
 
-def refused(*arguments, under=()):
-    """The pid of a run of refused_calls, and the first word that it printed."""
-    with subprocess.Popen([*under, "refused_calls", *arguments], stdout=subprocess.PIPE) as process:
-        output = process.communicate()[0].decode()
-    if process.returncode:
-        raise AssertionError(f"refused_calls {arguments} exited with {process.returncode}")
-    return process.pid, output.partition("\n")[0]
-
-
 class Calls(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -39,7 +31,7 @@ class Calls(unittest.TestCase):
     def setUp(self):
         self.since = recorder.now()
 
-    def test_each_mistake_is_named_after_its_process_has_exited_with_0(self):
+    def test_each_mistake_is_named_after_its_process_has_given_up(self):
         runs = {name: refused(name) for name in MISTAKES}
         findings = self.recorder.why(self.since)["findings"]
         self.assertEqual(
@@ -48,7 +40,7 @@ class Calls(unittest.TestCase):
         for (name, (cause, words)), finding in zip(MISTAKES.items(), findings, strict=True):
             self.assertEqual((finding["cause"], finding["certainty"]), (cause, "certain"), finding)
             self.assertRegex(finding["summary"], words.format(runs[name][1]))
-            self.assertIn("exited with status 0", finding["evidence"][-1])
+            self.assertIn("exited with status 1", finding["evidence"][-1])
 
     def test_a_mistake_that_is_put_right_and_a_test_for_a_feature_are_only_events(self):
         pids = [refused(name, "1")[0] for name in MISTAKES] + [refused("dmabuf_test")[0]]

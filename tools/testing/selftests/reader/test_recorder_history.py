@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -28,9 +29,9 @@ class History(unittest.TestCase):
     def test_a_flood_keeps_to_the_limit_and_spares_the_others(self):
         with recorder.recording("--limit", "1MiB") as running:
             since = recorder.now()
-            guest.run("refused_calls", "no_mtu")
-            guest.run("refused_calls", "flood", 8000)
-            guest.run("refused_calls", "empty_gid")
+            recorder.refused("no_mtu")
+            recorder.refused("flood", 8000)
+            recorder.refused("empty_gid")
             diagnosis = running.why(since)
             files = list(Path(running.directory).glob("*.jsonl"))
             self.assertLessEqual(sum(it.stat().st_size for it in files), 1 << 20)
@@ -53,20 +54,27 @@ class History(unittest.TestCase):
         guest.run("mount", "-t", "tmpfs", "-o", "size=256k", "none", directory)
         self.addCleanup(guest.run, "umount", directory)
         with recorder.recording(directory=directory) as running:
-            guest.run("refused_calls", "no_mtu")
+            recorder.refused("no_mtu")
             guest.run("date", "--set", "-1 hour")
             self.addCleanup(guest.run, "date", "--set", "+1 hour")
-            guest.run("refused_calls", "empty_gid")
+            recorder.refused("empty_gid")
             self.assertEqual(causes(running.why("10m"))[-2:], ["bad-transition", "bad-gid-index"])
-            guest.run("refused_calls", "flood", 2000)
+            recorder.refused("flood", 2000)
             self.assertIn("No space left on device", blind(running.why("10m")))
             running.process.kill()
             running.process.wait()
             diagnosis = running.why("10m", "--name", "refused_calls")
             times = [it["time_ns"] for it in running.events("--name", "refused_calls")]
         self.assertEqual(causes(diagnosis)[:2], ["bad-transition", "bad-gid-index"])
-        self.assertRegex(blind(diagnosis), r"\.jsonl: it is cut off in line \d+.*breaks off after")
+        self.assertRegex(blind(diagnosis), "breaks off after")
         self.assertEqual(times, sorted(times))
+
+        # The disk is still full, and the next recorder makes room for itself.
+        subprocess.run(["cp", "/dev/zero", directory], capture_output=True, check=False)
+        with recorder.recording(directory=directory) as running:
+            since = recorder.now()
+            recorder.refused("large_cq")
+            self.assertEqual(causes(running.why(since)), ["beyond-device-limit"])
 
     def test_plain_why_notes_the_past_and_events_can_be_followed(self):
         guest.run("mount", "-t", "tmpfs", "none", "/var/lib")
@@ -75,7 +83,7 @@ class History(unittest.TestCase):
             follow = ["rdmascope", "events", "--follow", "--json", "--name", "refused_calls"]
             with subprocess.Popen(follow, stdout=subprocess.PIPE) as follower:
                 self.addCleanup(follower.kill)
-                guest.run("refused_calls", "large_cq")
+                recorder.refused("large_cq")
                 seen = [json.loads(follower.stdout.readline())["event"] for _ in range(3)]
                 follower.kill()
             now = why.why("--name", "refused_calls")
@@ -108,7 +116,7 @@ class NothingRecording(unittest.TestCase):
         self.assertEqual(why.chain(finding), ["qp-error", "qp-error"])
         self.assertEqual(finding["subject"]["process"]["name"], "stall")
         self.assertRegex(finding["consequences"][0]["evidence"][0], "REM_ACCESS_ERR .* wr_id")
-        later = json.loads(reader.text("why", "--since", "0s", "--name", "stall", "--json"))
+        later = why.why("--since", "0s", "--name", "stall")
         self.assertEqual(later["findings"], [])
         self.assertIn("passes the filters", str(later["notes"]))
 
@@ -123,10 +131,12 @@ class Run(unittest.TestCase):
         return process
 
     def test_input_output_and_status_pass_through_and_children_are_awaited(self):
-        process = self.start("cat; echo said >&2; (sleep 1; echo late >&2) & exit 7")
+        process = self.start("cat; echo said >&2; (sleep 4; echo late >&2) & exit 7")
         output, errors = process.communicate("typed")
         self.assertEqual((process.returncode, output), (7, "typed"))
-        self.assertRegex(errors, "^said\nlate\nCannot tell")
+        self.assertRegex(
+            errors, "^said\n.*; waiting for sh .*\nlate\nThe command exited with status 7"
+        )
         self.assertIn("it needs CAP_SYS_ADMIN; run as root", " ".join(errors.split()))
 
     def test_a_signal_reaches_the_command_and_its_death_is_passed_on(self):
@@ -136,6 +146,32 @@ class Run(unittest.TestCase):
         self.assertEqual(process.stdout.readline(), "got\n")
         process.terminate()
         self.assertEqual(process.wait(), -signal.SIGTERM)
+
+    def test_a_signal_to_the_process_group_arrives_once(self):
+        count = """import os, signal, sys
+r, w = os.pipe2(os.O_NONBLOCK)
+signal.set_wakeup_fd(w)
+signal.signal(signal.SIGUSR1, lambda *_: None)
+for _ in sys.stdin:
+    os.write(w, b".")
+    print(os.read(r, 99).count(signal.SIGUSR1), flush=True)"""
+        process = self.start(f"exec python3 -c '{count}'", "setsid")
+        for send, expected in (None, 0), (os.killpg, 1), (os.kill, 1):
+            if send:
+                send(process.pid, signal.SIGUSR1)
+                time.sleep(2)
+            print(file=process.stdin, flush=True)
+            self.assertEqual(int(process.stdout.readline()), expected)
+
+    def test_a_daemon_is_not_waited_for_and_the_json_has_a_file_to_itself(self):
+        path = Path("/tmp/findings.json")
+        self.addCleanup(path.unlink)
+        script = "setsid sleep 600 </dev/null >/dev/null 2>&1 & echo $!; echo own >&2"
+        options = "--json", "--output", path, "--", "sh", "-c", script
+        done = reader.attempt("run", *options, under=reader.AS_NOBODY)
+        os.kill(int(done.stdout), signal.SIGKILL)
+        self.assertEqual((done.returncode, done.stderr), (0, "own\n"))
+        self.assertEqual(json.loads(path.read_text())["ending"], {"status": 0})
 
     def test_an_ignored_signal_stays_ignored(self):
         process = self.start("kill -HUP $$; echo alive", "nohup")

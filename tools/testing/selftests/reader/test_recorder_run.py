@@ -29,7 +29,8 @@ AS_USER_WITH_SUDO = (
     echo 'nobody ALL=NOPASSWD: ALL
     Defaults !fqdn, !pam_acct_mgmt' >/etc/sudoers.d/nobody
     exec setpriv --reuid=nobody --regid=nogroup --groups=4242 \
-        bash -c 'ulimit -l 64; /mnt/sudo "$@"; exit' bash "$@" """,
+        bash -c 'ulimit -l 64; umask 2; PATH+=:/own LD_LIBRARY_PATH=/own /mnt/sudo "$@"; exit' \
+        bash "$@" """,
     "bash",
 )
 
@@ -53,6 +54,13 @@ class RealPrograms(unittest.TestCase):
             (status, process["name"], process["uid"]), (1, "ib_write_bw", guest.NOBODY)
         )
         self.assertEqual(diagnosis["output"].split("\n")[0], f"{guest.NOBODY} 4242")
+
+    def test_a_command_has_its_callers_environment_and_under_a_root_shell_roots(self):
+        script = 'echo $(id -u) $(umask) "${PATH##*:}" $LD_LIBRARY_PATH'
+        direct = recorder.run(script, under=AS_USER_WITH_SUDO)[1]["output"]
+        self.assertEqual(direct, f"{guest.NOBODY} 0002 /own /own\n")
+        shell = *AS_USER_WITH_SUDO, "bash", "-c", 'exec "$@"', "bash"
+        self.assertEqual(recorder.run("id -u", under=shell)[1]["output"], "0\n")
 
     def test_a_gid_index_with_no_gid(self):
         program = f"{WRITE_BW} -d rxe0 -x 9"
