@@ -71,7 +71,7 @@ class Snapshots(Case):
         self.addCleanup(guest.run, "umount", self.directory)
         self.enterContext(guest.holding(mr=100))
         path = self.directory / "host.json"
-        old = '{"format":"rdmascope-snapshot"}'
+        old = '{"format":"rdmascope-snapshot","version":1,"host":{}}'
         path.write_text(old)
         done = reader.attempt("snapshot", path, *QUICKLY)
         self.assertEqual(done.returncode, 2)
