@@ -8,8 +8,8 @@ use rustix::time::{clock_gettime, ClockId};
 
 use crate::sources;
 
-/// So much may be spent before it is earned, so that a few slow samples do not delay the next.
-const ADVANCE: Duration = Duration::from_millis(500);
+/// The share of this much time may be spent early, so that a few slow samples do not delay the next.
+const ADVANCE: Duration = Duration::from_secs(100);
 
 pub struct Budget {
     share: f64,
@@ -28,7 +28,7 @@ impl Budget {
     /// The pause after a sample that took `cost`. It is `period` or more.
     pub fn pause_after(&mut self, cost: Duration, period: Duration) -> Duration {
         let debt = self.debt + cost;
-        let pause = period.max(debt.saturating_sub(ADVANCE).div_f64(self.share));
+        let pause = period.max(debt.div_f64(self.share).saturating_sub(ADVANCE));
         self.debt = debt.saturating_sub(pause.mul_f64(self.share));
         pause
     }
@@ -47,10 +47,10 @@ pub fn cpu_time() -> Duration {
 
 #[test]
 fn samples_are_prompt_at_first_and_then_keep_to_their_share() {
-    let (mut budget, ms) = (Budget::new(0.01), Duration::from_millis);
+    let (mut budget, ms) = (Budget::new(0.005), Duration::from_millis);
     let pauses = [(); 100].map(|()| budget.pause_after(ms(100), ms(1000)).as_secs_f64().round());
     assert_eq!(
         (&pauses[..5], &pauses[6..]),
-        (&[1.0; 5][..], &[10.0; 94][..])
+        (&[1.0; 5][..], &[20.0; 94][..])
     );
 }

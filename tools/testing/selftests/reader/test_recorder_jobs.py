@@ -21,11 +21,21 @@ QPERF = """qperf >/dev/null & qperf 192.0.2.1 -cm1 -t 1 rc_bw rc_lat; status=$?
     qperf 192.0.2.1 quit; wait; exit $status"""
 
 
+# It ends the other ranks when one fails. A shell's `wait -n` misses those that have ended already.
+LAUNCHER = """import os, signal, sys
+commands = (["gloo_sum", ".", rank, "3", *sys.argv[1:]] for rank in "012")
+ranks = {os.posix_spawnp(it[0], it, os.environ) for it in commands}
+while ranks:
+    pid, status = os.wait()
+    ranks.remove(pid)
+    if status:
+        for pid in ranks:
+            os.kill(pid, signal.SIGTERM)
+        sys.exit(1)"""
+
+
 def gloo(steps=programs.ENDLESS, timeout=200):
-    """A launcher that ends the other ranks when one fails."""
-    return f"""(cd $(mktemp -d); ulimit -c 0
-        for rank in 0 1 2; do gloo_sum . $rank 3 {steps} {timeout} & done
-        for rank in 0 1 2; do wait -n || {{ kill $(jobs -p); wait; exit 1; }}; done)"""
+    return f"(cd $(mktemp -d); ulimit -c 0; python3 -S -c '{LAUNCHER}' {steps} {timeout})"
 
 
 def disturbed(job, act):
