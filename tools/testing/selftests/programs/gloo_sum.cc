@@ -21,12 +21,13 @@
 static const int PORT = 1, IPV4_GID_INDEX = 1, WORK_US = 10000;
 static volatile sig_atomic_t is_blocked;
 
-// Gloo aborts if a buffer goes while it sends, and its own barrier does not wait for that.
+// Gloo's own does not wait until its messages have arrived.
 struct Barrier : gloo::BarrierAllToAll {
 	using BarrierAllToAll::BarrierAllToAll;
 
-	~Barrier()
+	void run_to_the_end()
 	{
+		run();
 		for (auto &buffer : sendBuffers_)
 			buffer->waitSend();
 	}
@@ -65,6 +66,7 @@ int main(int argc, char **argv)
 			usleep(WORK_US);
 		while (is_blocked);
 	}
-	finish.run();
-	return 0;
+	finish.run_to_the_end();
+	// Gloo's destructors race with its thread, and sometimes crash.
+	_exit(0);
 }
