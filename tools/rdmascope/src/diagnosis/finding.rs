@@ -53,7 +53,7 @@ impl<'a> Finding<'a> {
 fn may_pass<'c>(causes: impl Iterator<Item = &'c Cause>) -> bool {
     let mut causes = causes.peekable();
     causes.peek().is_some_and(|root| root.is(Tag::MayPass))
-        && causes.all(|it| !it.is(Tag::InError) && !it.is(Tag::GaveUp))
+        && !causes.flat_map(|it| it.tags).any(Tag::is_final)
 }
 
 /// The same of one that was stored.

@@ -205,8 +205,7 @@ impl<'a> Graph<'a> {
     /// Makes a warning of the recorded finding with this root, for a reason that it then gives.
     pub fn soften(&mut self, cause: &'static str, subject: SubjectKey, reason: Sentence<'a>) {
         if let Some(&node) = self.by_key.get(&(cause, subject)) {
-            let has_failed =
-                |tags: &Vec<Tag>| tags.contains(&Tag::InError) || tags.contains(&Tag::GaveUp);
+            let has_failed = |tags: &Vec<Tag>| tags.iter().any(Tag::is_final);
             let seen = &mut self.nodes[node].seen;
             if !seen.is_warning && !self.tags.get(&node).is_some_and(has_failed) {
                 seen.is_warning = true;

@@ -133,7 +133,7 @@ fn on_link<'a>(port: Entity<'a>, event: PortEvent, count: Count<'a>) -> Observat
         _ => (&CONGESTION, "is congested", HOTSPOT),
     };
     Observation::new(cause, port, predicate)
-        .only_likely_if(remedy != CABLE)
+        .only_likely_if(!matches!(event, PortEvent::LinkDown | PortEvent::LinkError))
         .with(grew(port.device, port.id, count))
         .remedy(remedy)
 }

@@ -89,29 +89,28 @@ fn after_peer<'a>(
     // A program that fails often tears down first.
     let soon = |&(at, _): &(u64, Ending)| at.abs_diff(went) < PROMPT_NS && at < survivor.until();
     let ending = ending.or(peer.life.bad_end().filter(soon).map(|it| it.1));
-    let (own, other, whose) = (
-        peer.named().text,
-        survivor.named().text,
-        survivor.life.describe(),
-    );
-    let link = say!("its {own} was connected to {other} of {whose}");
-    let first = First {
-        site: &peer.site,
-        life: &peer.life,
-        at: went,
-        link,
+    // Most connections end well, and then nothing is put in words.
+    let first = || {
+        let (own, other) = (peer.named().text, survivor.named().text);
+        let whose = survivor.life.describe();
+        First {
+            site: &peer.site,
+            life: &peer.life,
+            at: went,
+            link: say!("its {own} was connected to {other} of {whose}"),
+        }
     };
 
     let told = survivor.life.termination();
     let sign = cx.failure_sign(survivor, went);
     if let Some(sign) = sign.filter(|sign| told.is_none_or(|it| sign.at < it.at)) {
-        return failed_after(cx, survivor, &sign, first, ending, peer.qpn);
+        return failed_after(cx, survivor, &sign, first(), ending, peer.qpn);
     }
     let (told, (died, _)) = (told?, peer.life.bad_end()?);
     let is_one_host = survivor.site.host == peer.site.host;
     let is_in_turn = (died..=survivor.until()).contains(&told.at) && told.at - died < AFTERMATH_NS;
     (is_in_turn && soon(&(died, ending?)) && !is_one_cancellation(&peer.life, told, is_one_host))
-        .then(|| ended_after(cx, &survivor.site, &survivor.life, first))?
+        .then(|| ended_after(cx, &survivor.site, &survivor.life, first()))?
 }
 
 /// The end of `survivor`, if the launcher that ordered it had just `lost` a child.

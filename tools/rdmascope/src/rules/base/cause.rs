@@ -40,6 +40,13 @@ pub enum Tag {
     Precursor,
 }
 
+impl Tag {
+    /// Whether it tells of a QP that has failed, which no waiting mends.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::InError | Self::GaveUp)
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Cause {
     /// Its identifier. Scripts match on it, so it never changes.
