@@ -11,6 +11,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 import unittest
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -87,6 +88,16 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
         yield from cases(test) if isinstance(test, unittest.TestSuite) else [test]
 
 
+def wait_after_each_send() -> None:
+    """For a test that shrinks a CQ to one entry, which must fail if its sends have completed.
+
+    It does not wait for them. Where rxe's have not, the CQ shrinks and then overruns.
+    """
+    utils = importlib.import_module("tests.utils")
+    send = utils.send
+    vars(utils)["send"] = lambda *args, **named: (send(*args, **named), time.sleep(0.5))[0]
+
+
 def pyverbs(_stack: str) -> Results:
     sys.path[:0] = [str(HERE), str(HERE / "tests")]
     sys.argv[1:] = ["--dev", guest.DEVICE, "--gid", GID_INDEX]
@@ -99,6 +110,8 @@ def pyverbs(_stack: str) -> Results:
             os.setpgid(0, 0)
             os.dup2(2, 1)
             signal.alarm(PATIENCE)
+            if test.id().endswith(".test_resize_cq"):
+                wait_after_each_send()
             result = unittest.TestResult()
             unittest.TestSuite([test]).run(result)
             for _, text in result.errors + result.failures + result.skipped:

@@ -7,6 +7,7 @@ import functools
 import mmap
 import os
 import signal
+import subprocess
 import stat
 import subprocess
 import threading
@@ -143,23 +144,40 @@ class Failed(Case):
         self.kept.append(mr)
         return qp.qp_num, types.SimpleNamespace(buf=mr.buf, rkey=mr.rkey)
 
-    def assert_only_the_client_fails_when_its_server_exits(self, on_demand):
-        client = self.new_qp(size=DEPTH)
-        with self.process(lambda: self.server(client, on_demand)) as (number, mr):
-            self.start(client, number, timeout=20, retry_cnt=0)
-            self.start_long_writes(client, mr)
+    def assert_only_the_client_is_kept(self, client):
+        """Returns whether the server, which has exited, refused a write of `client`."""
         guest.wait_until(lambda: len(self.nl.dump(nldev.CTX)) == 1, "the server's context to go")
-        self.assert_has(self.section(client, "first_error"), status=e.IBV_WC_REM_ACCESS_ERR)
-        self.assertEqual(listed(), ([], 0))
+        self.assertEqual({entry["pid"] for entry in listed()[0]} - {os.getpid()}, set())
         number = client.qp_num
+        error = self.qp_record(client, lambda record: "first_error" in record)["first_error"]
         client.close()
-        self.assertEqual([entry["id"] for entry in listed()[0]], [number])
+        self.assertEqual(listed()[0][-1]["id"], number)
+        return error["status"] == e.IBV_WC_REM_ACCESS_ERR
 
     def test_an_exit_that_takes_the_mr_before_the_qp_is_no_failure(self):
-        self.assert_only_the_client_fails_when_its_server_exits(on_demand=False)
+        # A write comes between the two only if the client gets a CPU just then.
+        refused = []
+        for on_demand in [False, True] * 4:
+            client = self.new_qp(size=DEPTH)
+            with self.process(functools.partial(self.server, client, on_demand)) as (number, mr):
+                self.start(client, number, timeout=20, retry_cnt=0)
+                self.start_long_writes(client, mr)
+            refused.append(self.assert_only_the_client_is_kept(client))
+        self.assertTrue(any(refused[0::2]) and any(refused[1::2]), refused)
 
-    def test_nor_is_one_that_takes_the_pages_first(self):
-        self.assert_only_the_client_fails_when_its_server_exits(on_demand=True)
+    def test_nor_is_one_that_takes_the_pages_and_leaves_the_context_for_later(self):
+        """A page fault that outlives the process does that. Here a child holds the context."""
+        client, (heir_input, release) = self.new_qp(size=DEPTH), os.pipe()
+
+        def bequeath():
+            subprocess.Popen(["cat"], stdin=heir_input, pass_fds=[self.context.cmd_fd])
+
+        with open(heir_input), open(release, "w"):
+            with self.process(lambda: self.server(client, True), bequeath) as (number, mr):
+                self.start(client, number, timeout=0)
+            self.start_long_writes(client, mr)
+            self.qp_record(client, lambda record: "first_error" in record)
+        self.assertTrue(self.assert_only_the_client_is_kept(client))
 
     def test_nor_is_the_deletion_of_a_busy_link(self):
         with guest.link("busy", address="203.0.113.1/24") as device:

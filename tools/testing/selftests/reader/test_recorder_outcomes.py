@@ -80,7 +80,7 @@ class Devices(unittest.TestCase):
         guest.run("ip", "link", "set", "spare", "up")
         guest.run("rdma", "link", "add", "spare0", "type", "rxe", "netdev", "spare")
         _, diagnosis = recorder.run("""rping -s -a 198.51.100.1 &
-            until rdma res show cm_id | grep -q LISTEN; do sleep 0.1; done
+            until rdma res show cm_id src-port 7174 | grep -q LISTEN; do sleep 0.1; done
             rping -c -a 198.51.100.1 &
             until [ $(rdma res show qp type RC state RTS | wc -l) = 2 ]; do sleep 0.1; done
             rdma link delete spare0 & sleep 3; pkill -9 -x rping; wait""")
