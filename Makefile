@@ -39,7 +39,7 @@ In a Debian root and a QEMU guest, both set up on first use:
   FLAVOR=debug   the kernel with sanitizers and lockdep
   MEM= CPUS=     the guest's size (2G, 2)
   SHARE=dir      show dir at /mnt/share
-  TIMEOUT=       seconds that a guest may run (3600)
+  TIMEOUT=       seconds that a guest may run (3600; on the debug kernel 14400)
   TESTS='...'    the selftest files to run
   GUESTS=        how many guests share them (one for each CPU, up to 4)
   PARTS='...'    rebuild only some of: modules programs reader

@@ -14,7 +14,7 @@ use crate::rules::base::{say, Inquiry, Part, Subject};
 use crate::text::thousands;
 use crate::world::select::Chosen;
 use crate::world::subject::SubjectKey;
-use crate::world::timeline::{OwnerLife, Timeline};
+use crate::world::timeline::{Attempt, OwnerLife, Timeline};
 use crate::world::World;
 
 /// With this many stalls in mind, those whose owners live on stay as they are.
@@ -166,19 +166,17 @@ impl Replay {
         }
     }
 
+    fn attempts(&self) -> impl Iterator<Item = (&Attempt, Part<'_, 'static>)> {
+        let all = &self.inquiry.timeline.attempts;
+        let calls = all.calls.values().map(|it| (&it.attempt, Part::Call(it)));
+        let connects = all.connects.values();
+        calls.chain(connects.map(|it| (&it.attempt, Part::Connect(it))))
+    }
+
     /// What the processes that live keep trying in vain, so far.
     pub fn spinning(&self) -> Vec<Incident> {
-        let attempts = &self.inquiry.timeline.attempts;
-        let calls = attempts
-            .calls
-            .values()
-            .map(|it| (&it.attempt, Part::Call(it)));
-        let connects = attempts
-            .connects
-            .values()
-            .map(|it| (&it.attempt, Part::Connect(it)));
         let scratch = Self::new(0, false, Chosen::default());
-        for (attempt, part) in calls.chain(connects) {
+        for (attempt, part) in self.attempts() {
             if attempt.is_spinning() && attempt.occurrence.life.end.get().is_none() {
                 scratch.inquiry.examine(part);
             }
@@ -216,16 +214,8 @@ impl Replay {
 
     pub fn finish(mut self) -> Outcome {
         self.judge_stalls();
-        let (inquiry, attempts) = (&self.inquiry, &self.inquiry.timeline.attempts);
-        attempts
-            .calls
-            .values()
-            .for_each(|it| inquiry.examine(Part::Call(it)));
-        attempts
-            .connects
-            .values()
-            .for_each(|it| inquiry.examine(Part::Connect(it)));
-        inquiry.examine(Part::Timeline);
+        self.attempts().for_each(|it| self.inquiry.examine(it.1));
+        self.inquiry.examine(Part::Timeline);
         self.judge_connections(true);
 
         let Ledger { graph, excused, .. } = self.ledger.take();

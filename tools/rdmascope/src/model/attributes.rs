@@ -20,9 +20,11 @@ pub enum AttributeValue<'a> {
     Text(&'a Arc<str>),
 }
 
+/// A number is given by the position of its first word. Most need only one.
 #[derive(Debug)]
 enum Slot {
-    Number(usize),
+    Narrow(usize),
+    Wide(usize),
     Negative(usize),
     Text(Arc<str>),
 }
@@ -34,7 +36,7 @@ type Shape = Arc<[(Arc<str>, Slot)]>;
 #[derive(Clone, Debug, Default)]
 pub struct Attributes {
     shape: Option<Shape>,
-    numbers: Box<[u64]>,
+    words: Box<[u32]>,
 }
 
 impl Attributes {
@@ -44,9 +46,11 @@ impl Attributes {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Arc<str>, AttributeValue<'_>)> {
         let slots = self.shape.as_deref().unwrap_or_default().iter();
-        slots.map(|(name, slot)| match *slot {
-            Slot::Number(at) => (name, AttributeValue::Number(self.numbers[at])),
-            Slot::Negative(at) => (name, AttributeValue::Negative(self.numbers[at] as i64)),
+        let wide = |at: usize| u64::from(self.words[at]) | u64::from(self.words[at + 1]) << 32;
+        slots.map(move |(name, slot)| match *slot {
+            Slot::Narrow(at) => (name, AttributeValue::Number(self.words[at].into())),
+            Slot::Wide(at) => (name, AttributeValue::Number(wide(at))),
+            Slot::Negative(at) => (name, AttributeValue::Negative(wide(at) as i64)),
             Slot::Text(ref text) => (name, AttributeValue::Text(text)),
         })
     }
@@ -76,7 +80,7 @@ impl Attributes {
         thread_local!(static BUILDER: RefCell<Builder> = RefCell::default());
         BUILDER.with_borrow_mut(|builder| {
             builder.key.clear();
-            builder.numbers.clear();
+            builder.words.clear();
             fill(builder).map(|()| builder.finish())
         })
     }
@@ -95,15 +99,16 @@ impl PartialEq for Attributes {
 pub struct Builder {
     /// All but the numbers: a string is its length and its bytes, and a value starts with a tag.
     key: Vec<u8>,
-    numbers: Vec<u64>,
+    words: Vec<u32>,
     last: (Vec<u8>, Option<Shape>),
     shapes: HashMap<Vec<u8>, Option<Shape>>,
 }
 
 impl Builder {
-    const NUMBER: u8 = 0;
-    const NEGATIVE: u8 = 1;
-    const TEXT: u8 = 2;
+    const NARROW: u8 = 0;
+    const WIDE: u8 = 1;
+    const NEGATIVE: u8 = 2;
+    const TEXT: u8 = 3;
 
     pub fn name(&mut self, name: &[u8]) -> &mut Self {
         self.key.extend((name.len() as u32).to_ne_bytes());
@@ -111,17 +116,24 @@ impl Builder {
         self
     }
 
+    fn wide(&mut self, tag: u8, number: u64) {
+        self.key.push(tag);
+        self.words.extend([number as u32, (number >> 32) as u32]);
+    }
+
     pub fn number(&mut self, number: u64) {
-        self.key.push(Self::NUMBER);
-        self.numbers.push(number);
+        let Ok(narrow) = number.try_into() else {
+            return self.wide(Self::WIDE, number);
+        };
+        self.key.push(Self::NARROW);
+        self.words.push(narrow);
     }
 
     pub fn signed(&mut self, number: i64) {
-        self.key.push(match number {
-            ..0 => Self::NEGATIVE,
-            0.. => Self::NUMBER,
-        });
-        self.numbers.push(number as u64);
+        match number {
+            ..0 => self.wide(Self::NEGATIVE, number as u64),
+            0.. => self.number(number as u64),
+        }
     }
 
     pub fn text(&mut self, text: &[u8]) {
@@ -141,7 +153,7 @@ impl Builder {
         }
         Attributes {
             shape: self.last.1.clone(),
-            numbers: self.numbers.as_slice().into(),
+            words: self.words.as_slice().into(),
         }
     }
 
@@ -153,14 +165,19 @@ impl Builder {
             Some(String::from_utf8_lossy(bytes).into())
         }
 
-        let mut positions = 0..;
+        let mut used = 0;
+        let mut take = |words: usize| {
+            used += words;
+            used - words
+        };
         let slots = std::iter::from_fn(|| {
             let name = string(&mut key)?;
             let (&tag, rest) = key.split_first()?;
             key = rest;
             Some(match tag {
-                Self::NUMBER => (name, Slot::Number(positions.next()?)),
-                Self::NEGATIVE => (name, Slot::Negative(positions.next()?)),
+                Self::NARROW => (name, Slot::Narrow(take(1))),
+                Self::WIDE => (name, Slot::Wide(take(2))),
+                Self::NEGATIVE => (name, Slot::Negative(take(2))),
                 _ => (name, Slot::Text(string(&mut key)?)),
             })
         });
@@ -251,7 +268,8 @@ mod tests {
 
     #[test]
     fn every_kind_of_value_comes_back_in_order() {
-        for json in [r#"{"z":18446744073709551615,"t":"","a":-1,"":0}"#, "{}"] {
+        let edges = r#"{"a":4294967295,"b":4294967296,"c":-4294967297,"d":7}"#;
+        for json in [r#"{"z":18446744073709551615,"t":"","a":-1,"":0}"#, edges, "{}"] {
             assert_eq!(serde_json::to_string(&parse(json)).unwrap(), json);
         }
     }

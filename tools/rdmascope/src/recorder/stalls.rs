@@ -3,8 +3,9 @@
 //! What the light samples tell of stalls over time: which have passed, and who has stood still.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
+use super::counters::lock;
 use crate::model::{CmId, Cq, Event, EventKind, Incident, Named, Object, Qp, QpState, Srq, Window};
 use crate::sources;
 use crate::world::progress::completions_at_most;
@@ -100,14 +101,13 @@ impl Stillness {
                 *still = still.filter(|_| completions_at_most(qp) == Some((0, 0)));
             }
         }
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.0);
         let add =
             |(key, span): (_, Option<u64>)| Some((key, span? + known.get(&key).unwrap_or(&0)));
         *known = spans.into_iter().filter_map(add).collect();
     }
 
     pub fn of(&self, process: ProcessKey) -> Option<u64> {
-        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        known.get(&process).copied()
+        lock(&self.0).get(&process).copied()
     }
 }

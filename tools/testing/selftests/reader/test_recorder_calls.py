@@ -2,8 +2,17 @@
 # SPDX-License-Identifier: GPL-2.0
 """The reason for each kind of failed call, and silence where a program gets past it."""
 
+import contextlib
+import multiprocessing
+import os
 import subprocess
 import unittest
+
+from pyverbs.cq import CQ
+from pyverbs.device import Context
+from pyverbs.enums import IBV_QPT_RC
+from pyverbs.pd import PD
+from pyverbs.qp import QP, QPAttr, QPInitAttr
 
 from lib import guest, ktap, reader, recorder
 from lib.recorder import refused
@@ -71,6 +80,30 @@ class Calls(unittest.TestCase):
         self.assertRegex(
             words, rf"rxe0 +refused_calls \(pid {pid}\): QP {qpn} went to RTR: from 192"
         )
+
+    def test_a_process_that_is_preempted_in_a_probe_hides_no_other(self):
+        def modify_for_ever():
+            pd = PD(context := Context(name=guest.DEVICE))
+            cq = CQ(context, 1)
+            qp = QP(pd, QPInitAttr(qp_type=IBV_QPT_RC, scq=cq, rcq=cq))
+            os.sched_setaffinity(0, {0})
+            began.set()
+            while True:
+                qp.to_init(QPAttr())
+
+        forks = multiprocessing.get_context("fork")
+        began, rival = forks.Event(), forks.Process(target=modify_for_ever)
+        urgent = "chrt --fifo 1 taskset 1 refused_calls no_mtu 1 >/dev/null & echo $!; wait"
+        with recorder.recording() as own, contextlib.ExitStack() as stack:
+            rival.start()
+            stack.callback(rival.join)
+            stack.callback(rival.kill)
+            self.assertTrue(began.wait(60))
+            pids = guest.run("bash", "-c", f"for _ in {{1..20}}; do {urgent}; done").split()
+            stack.close()
+            events = own.events("--name", "refused_calls")
+        connected = [str(it["process"]["pid"]) for it in events if it.get("state") == "RTR"]
+        self.assertEqual(connected, pids)
 
     def test_a_name_stays_text(self):
         with reader.workload(reader.HOSTILE_NAME) as workload:

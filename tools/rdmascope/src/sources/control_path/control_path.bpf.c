@@ -56,6 +56,14 @@ struct {
 	__type(value, struct transition);
 } transitions SEC(".maps");
 
+/* By thread: the twin that has handled its present call. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, __u64);
+	__type(value, __u32);
+} turns SEC(".maps");
+
 /* By the address of an object's restrack entry. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -72,6 +80,35 @@ struct {
 	__u32 level;
 	int tgid;
 } recorder;
+
+static __noinline bool is_turn_of(__u32 twin)
+{
+	__u64 thread = bpf_get_current_pid_tgid();
+	__u32 *last = bpf_map_lookup_elem(&turns, &thread);
+
+	if (last && *last == (twin ^ 1)) {
+		bpf_map_delete_elem(&turns, &thread);
+		return false;
+	}
+	bpf_map_update_elem(&turns, &thread, &twin, BPF_ANY);
+	return true;
+}
+
+#define TWIN(section, name, n)					\
+SEC(section) int name##_##n(__u64 *context)			\
+{								\
+	return is_turn_of(2 * __LINE__ + n) ? name(context) : 0;	\
+}
+
+/*
+ * While a task is preempted in a program, the kernel skips that program for
+ * every other task on its CPU. So a probe that records what goes well, which
+ * the ranks of a job do all at once, is two programs. The first to run acts.
+ */
+#define TWINS(section, name)					\
+static __always_inline int name(__u64 *context);		\
+TWIN(section, name, 0)						\
+TWIN(section, name, 1)
 
 static struct task_struct *current(void)
 {
@@ -305,15 +342,15 @@ static __u64 exit_code(struct task_struct *task)
 	return BPF_CORE_READ(task, signal, group_exit_code) ?: BPF_CORE_READ(task, exit_code);
 }
 
-SEC("fexit/ib_init_ucontext")
+TWINS("fexit/ib_init_ucontext", opened)
 int BPF_PROG(opened, struct uverbs_attr_bundle *attrs, int error)
 {
 	send(outcome(OPEN_DEVICE, device_of(attrs), error));
 	return error ? 0 : send(begin(OPENED, current(), device_of(attrs)));
 }
 
-SEC("tp_btf/sched_process_exit")
-int exited(void *context)
+TWINS("tp_btf/sched_process_exit", exited)
+int exited(__u64 *context)
 {
 	struct task_struct *task = current();
 	struct signal_struct *signal = BPF_CORE_READ(task, signal);
@@ -494,7 +531,7 @@ int BPF_PROG(create_srq, struct ib_pd *pd, struct ib_srq_init_attr *init)
 	return send(to);
 }
 
-SEC("fexit/ib_create_qp_user")
+TWINS("fexit/ib_create_qp_user", create_qp)
 int BPF_PROG(create_qp, struct ib_device *device, void *pd, struct ib_qp_init_attr *init)
 {
 	struct ib_qp *qp = (void *)returned(&ctx[6]);
@@ -667,19 +704,19 @@ static int modify(struct uverbs_attr_bundle *attrs, int error)
 	return 0;
 }
 
-SEC("fexit/ib_uverbs_modify_qp")
+TWINS("fexit/ib_uverbs_modify_qp", modify_plain)
 int BPF_PROG(modify_plain, struct uverbs_attr_bundle *attrs, int error)
 {
 	return modify(attrs, error);
 }
 
-SEC("fexit/ib_uverbs_ex_modify_qp")
+TWINS("fexit/ib_uverbs_ex_modify_qp", modify_ex)
 int BPF_PROG(modify_ex, struct uverbs_attr_bundle *attrs, int error)
 {
 	return modify(attrs, error);
 }
 
-SEC("fentry/ib_destroy_qp_user")
+TWINS("fentry/ib_destroy_qp_user", destroy_qp)
 int BPF_PROG(destroy_qp, struct ib_qp *qp)
 {
 	const struct ib_gid_attr *source = BPF_CORE_READ(qp, av_sgid_attr);
@@ -829,7 +866,7 @@ int BPF_PROG(gid_removed, struct ib_device *device, __u32 port, void *gid, void 
 	return error ? 0 : gid_changed(device, port, gid, false);
 }
 
-SEC("tp_btf/cm_event_handler")
+TWINS("tp_btf/cm_event_handler", cm_event)
 int cm_event(__u64 *context)
 {
 	struct rdma_id_private *id = (void *)returned(&context[0]);
@@ -878,7 +915,7 @@ static struct ib_device *device_around(struct rdma_restrack_entry *res, __u32 ty
 	return NULL;
 }
 
-SEC("fexit/rdma_restrack_add")
+TWINS("fexit/rdma_restrack_add", born)
 int BPF_PROG(born, struct rdma_restrack_entry *res)
 {
 	__u64 key = returned(ctx);
