@@ -95,7 +95,12 @@ def wait_after_each_send() -> None:
     """
     utils = importlib.import_module("tests.utils")
     send = utils.send
-    vars(utils)["send"] = lambda *args, **named: (send(*args, **named), time.sleep(0.5))[0]
+
+    def send_and_wait(*arguments: object, **named: object) -> None:
+        send(*arguments, **named)
+        time.sleep(0.5)
+
+    vars(utils)["send"] = send_and_wait
 
 
 def pyverbs(_stack: str) -> Results:

@@ -30,7 +30,7 @@ enum Slot {
 }
 
 /// The names and strings of a list, which a hundred thousand objects have in common.
-type Shape = Arc<[(Arc<str>, Slot)]>;
+type Shape = Arc<Vec<(Arc<str>, Slot)>>;
 
 /// An object's named attributes, in the driver's order. A JSON object.
 #[derive(Clone, Debug, Default)]
@@ -45,8 +45,8 @@ impl Attributes {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Arc<str>, AttributeValue<'_>)> {
-        let slots = self.shape.as_deref().unwrap_or_default().iter();
-        let wide = |at: usize| u64::from(self.words[at]) | u64::from(self.words[at + 1]) << 32;
+        let slots = self.shape.as_deref().map_or(&[][..], |it| it).iter();
+        let wide = |at: usize| u64::from(self.words[at]) | (u64::from(self.words[at + 1]) << 32);
         slots.map(move |(name, slot)| match *slot {
             Slot::Narrow(at) => (name, AttributeValue::Number(self.words[at].into())),
             Slot::Wide(at) => (name, AttributeValue::Number(wide(at))),
@@ -181,7 +181,7 @@ impl Builder {
                 _ => (name, Slot::Text(string(&mut key)?)),
             })
         });
-        Some(Shape::from_iter(slots)).filter(|shape| !shape.is_empty())
+        Some(Shape::new(slots.collect())).filter(|shape| !shape.is_empty())
     }
 }
 
@@ -269,7 +269,11 @@ mod tests {
     #[test]
     fn every_kind_of_value_comes_back_in_order() {
         let edges = r#"{"a":4294967295,"b":4294967296,"c":-4294967297,"d":7}"#;
-        for json in [r#"{"z":18446744073709551615,"t":"","a":-1,"":0}"#, edges, "{}"] {
+        for json in [
+            r#"{"z":18446744073709551615,"t":"","a":-1,"":0}"#,
+            edges,
+            "{}",
+        ] {
             assert_eq!(serde_json::to_string(&parse(json)).unwrap(), json);
         }
     }

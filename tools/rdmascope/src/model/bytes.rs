@@ -32,7 +32,9 @@ impl Serialize for Bytes {
 
 impl<'de> Deserialize<'de> for Bytes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes = hex::decode(String::deserialize(deserializer)?)
+        let digits = String::deserialize(deserializer)?;
+        let mut bytes = vec![0; digits.len() / 2];
+        hex::decode_to_slice(digits, &mut bytes)
             .map_err(|error| de::Error::custom(format_args!("bad hexadecimal bytes ({error})")))?;
         Ok(Self(bytes.into()))
     }

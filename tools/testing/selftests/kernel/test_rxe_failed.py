@@ -7,7 +7,6 @@ import functools
 import mmap
 import os
 import signal
-import subprocess
 import stat
 import subprocess
 import threading

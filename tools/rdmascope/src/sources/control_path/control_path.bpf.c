@@ -56,12 +56,12 @@ struct {
 	__type(value, struct transition);
 } transitions SEC(".maps");
 
-/* By thread: the twin that has handled its present call. */
+/* By thread: the twin that has handled its present call, and how often the thread had slept. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
 	__type(key, __u64);
-	__type(value, __u32);
+	__type(value, __u64);
 } turns SEC(".maps");
 
 /* By the address of an object's restrack entry. */
@@ -81,16 +81,18 @@ struct {
 	int tgid;
 } recorder;
 
+/* A thread does not sleep between twins, so a turn from before a sleep is an earlier call's. */
 static __noinline bool is_turn_of(__u32 twin)
 {
-	__u64 thread = bpf_get_current_pid_tgid();
-	__u32 *last = bpf_map_lookup_elem(&turns, &thread);
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 thread = bpf_get_current_pid_tgid(), turn = task->nvcsw << 32 | twin;
+	__u64 *last = bpf_map_lookup_elem(&turns, &thread);
 
-	if (last && *last == (twin ^ 1)) {
+	if (last && *last == (turn ^ 1)) {
 		bpf_map_delete_elem(&turns, &thread);
 		return false;
 	}
-	bpf_map_update_elem(&turns, &thread, &twin, BPF_ANY);
+	bpf_map_update_elem(&turns, &thread, &turn, BPF_ANY);
 	return true;
 }
 
