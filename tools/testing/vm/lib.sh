@@ -39,6 +39,29 @@ suite_apt() {
 		-o Dir::State::Lists="$dir/lists" -o APT::Sandbox::User=root "${foreign[@]}" "${@:3}"
 }
 
+# listed DIR: the patches in DIR, in order.
+listed() {
+	local name
+
+	for name in $(words "$1/series"); do
+		echo "$1/$name"
+	done
+}
+
+# series_names DIR: the series in DIR, which is the project's patches/, in order.
+series_names() {
+	awk '/^[a-z]/ { print $1 }' "$1/order"
+}
+
+# kernel_patches DIR: the patches of all of those, in order.
+kernel_patches() {
+	local name
+
+	for name in $(series_names "$1"); do
+		listed "$1/$name"
+	done
+}
+
 # patch_name: turns the subject on standard input into the name of its file in patches/.
 patch_name() {
 	sed -E "s/'//g; s/[^[:alnum:]]+/-/g; s/.*/\L&.patch/"

@@ -22,11 +22,6 @@ if [[ $FLAVOR != debug && ! -e /host/config ]]; then
 	MAKEFLAGS+=' RUSTFLAGS_KERNEL=-Cdebuginfo=0'
 fi
 
-# listed DIR: the patches in DIR, in order.
-listed() {
-	words "$1/series" | sed "s,^,$1/,"
-}
-
 # series_patches [NAME]: those of out/series; or that part of it, after the parts that it builds on.
 series_patches() {
 	local dir=/src/out/series/${1:-} base
