@@ -8,15 +8,16 @@ import random
 import struct
 import subprocess
 import unittest
+from unittest import mock
 
 import pyverbs.enums as e
 from pyverbs.addr import AHAttr, GlobalRoute
 from pyverbs.qp import QPAttr
 
 from lib import guest, ktap, nldev
-from lib.nldev import Attr, Nldev, attr, attrs
+from lib.nldev import Attr, Attrs, Nldev, attr, attrs
 from lib.objects import Factory, orphans
-from lib.parity import answer, compare
+from lib.parity import answer, compare, differences
 
 DEVICES = {"rxe0": "192.0.2.1", "siw0": "198.51.100.1"}
 LISTEN = 8
@@ -231,7 +232,8 @@ class Parity(unittest.TestCase):
                     for item in whole.items()
                     if item[0] not in dropped and item[0] & nldev.NLA_TYPE_MASK != Attr.DRIVER
                 ]
-                self.assertEqual(list(ours.items()), identity + list(theirs.items()))
+                expected = Attrs(b"".join(attr(*item) for item in identity) + theirs.data)
+                self.assertEqual(list(differences(expected, ours)), [])
                 self.assertIn(Attr.RAW, theirs)
 
     def test_stock_rdma_prints_the_same(self):
@@ -240,6 +242,22 @@ class Parity(unittest.TestCase):
             return {kind: guest.run("rdma", "-dd", "res", "show", kind) for kind in kinds}
 
         self.assertTrue(all(compare(ask).values()))
+
+
+class Report(unittest.TestCase):
+    @mock.patch("lib.parity.INTENDED", set())
+    def test_a_difference_is_named_and_only_a_declared_addition_passes(self):
+        def found(rust, c):
+            return [what for what, _ in differences([(1, Attrs(rust))], [(1, Attrs(c))])]
+
+        plain, more = attrs(mrn=1, pdn=2), attrs(mrn=1, ctxn=3, pdn=2)
+        self.assertEqual(found(more, plain), ["only Rust gives CTXN"])
+        self.assertEqual(found(attrs(pdn=2, mrn=1), plain), ["the order or the repeats differ"])
+        self.assertEqual(found(plain + attrs(pdn=2), plain), ["the order or the repeats differ"])
+        with mock.patch("lib.parity.INTENDED", {Attr.CTXN}):
+            self.assertEqual(found(more, plain), [])
+            self.assertEqual(found(plain, more), ["only C gives CTXN"])
+            self.assertEqual(found(attrs(mrn=1, ctxn=4, pdn=2), more), ["CTXN differs"])
 
 
 if __name__ == "__main__":

@@ -78,6 +78,12 @@ class Attr(enum.IntEnum):
     SUBTYPE = 98
 
 
+def attr_name(kind: int) -> str:
+    """The name of an attribute's type, or its number. A flag is left out."""
+    number = kind & NLA_TYPE_MASK
+    return Attr(number).name if number in Attr else f"attribute {number}"
+
+
 @dataclass(frozen=True)
 class Kind:
     """A resource command, and the attributes that frame its answers."""
@@ -172,8 +178,7 @@ class Attrs:
         return [Attrs(data) for _, data in Attrs(self.payload(wanted) or b"").items()]
 
     def __repr__(self) -> str:
-        names = {int(member): member.name for member in Attr}
-        return " ".join(f"{names.get(kind, kind)}={data.hex()}" for kind, data in self.items())
+        return " ".join(f"{attr_name(kind)}={data.hex()}" for kind, data in self.items())
 
 
 class NetlinkError(OSError):

@@ -1,11 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 """Asks rdma_nldev_rs and the C code the same questions."""
 
+import collections
 import errno
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 
 from lib import guest
-from lib.nldev import Attrs, Kind, NetlinkError, Nldev
+from lib.nldev import Attr, Attrs, Kind, NetlinkError, Nldev, attr_name
+
+# The attributes that Rust gives on purpose where C does not. Where both give one, they must agree.
+INTENDED: set[Attr] = set()
+
+MOST_LINES, MOST_CHARACTERS = 6, 100
 
 
 def answer(link: Nldev, kind: Kind, payload: bytes, dump: bool) -> tuple[object, object]:
@@ -26,14 +33,50 @@ def answer(link: Nldev, kind: Kind, payload: bytes, dump: bool) -> tuple[object,
     return frames, entries
 
 
+def _attribute_differences(rust: Attrs, c: Attrs) -> Iterator[tuple[str, str]]:
+    ours = [item for item in rust.items() if item[0] in c or item[0] not in INTENDED]
+    mine, theirs = dict(ours), dict(c.items())
+    for kind, value in (theirs | mine).items():
+        if kind not in theirs:
+            yield f"only Rust gives {attr_name(kind)}", value.hex()
+        elif kind not in mine:
+            yield f"only C gives {attr_name(kind)}", value.hex()
+        elif value != theirs[kind]:
+            yield f"{attr_name(kind)} differs", f"{value.hex()}, and {theirs[kind].hex()} from C"
+    if mine == theirs and ours != list(c.items()):
+        yield "the order or the repeats differ", " ".join(attr_name(kind) for kind, _ in ours)
+
+
+def differences(rust: object, c: object) -> Iterator[tuple[str, str]]:
+    """Each way in which two answers differ but for INTENDED, with the values."""
+    match rust, c:
+        case _ if rust == c:
+            pass
+        case Attrs() as ours, Attrs() as theirs:
+            yield from _attribute_differences(ours, theirs)
+        case str() as text, str() as other if "\n" in text + other:
+            yield from differences(text.split("\n"), other.split("\n"))
+        case [*items], [*others] if len(items) == len(others):
+            yield from itertools.chain(*map(differences, items, others))
+        case [*items], [*others]:
+            yield "the lengths differ", f"{len(items)}, and {len(others)} from C"
+        case _:
+            yield "the answers differ", f"{rust!r:.45}, and {c!r:.45} from C"
+
+
 def compare[K, V](ask: Callable[[], dict[K, V]]) -> dict[K, V]:
     """The answers, which must be the same with the module and without."""
     rust = ask()
     with guest.unloaded("rdma_nldev_rs"):
         c = ask()
     if list(rust) != list(c):
-        raise AssertionError(f"asked about {list(rust)}, but C about {list(c)}")
+        raise AssertionError(f"Rust and C were asked different questions: {set(rust) ^ set(c)}")
+    found = collections.defaultdict(list)
     for key in c:
-        if rust[key] != c[key]:
-            raise AssertionError(f"{key}:\n{rust[key]}\nbut C gives\n{c[key]}")
+        for what, values in differences(rust[key], c[key]):
+            found[what].append(f"{key}: {values:.{MOST_CHARACTERS}}")
+    lines = [f"{what} ({len(cases)} times), as for {cases[0]}" for what, cases in found.items()]
+    if lines:
+        advice = "If an addition is intended, declare it in INTENDED, in lib/parity.py."
+        raise AssertionError("\n".join([*lines[:MOST_LINES], advice]))
     return c
