@@ -41,7 +41,7 @@ In a Debian root and a QEMU guest, both set up on first use:
   SHARE=dir      show dir at /mnt/share
   TIMEOUT=       seconds that a guest may run (3600; on the debug kernel 14400)
   TESTS='...'    the selftest files to run
-  GUESTS=        how many guests share them (one for each CPU, or two if debug; up to 4)
+  GUESTS=        how many guests share them (up to 4: one per CPU, or per two CPUs if debug)
   PARTS='...'    rebuild only some of: modules programs reader
   STOCK=1        also build the unpatched modules, for "rdma-stack stock"
   ICOUNT=1       one CPU, whose clock counts instructions

@@ -254,6 +254,8 @@ class Report(unittest.TestCase):
         self.assertEqual(found(more, plain), ["only Rust gives CTXN"])
         self.assertEqual(found(attrs(pdn=2, mrn=1), plain), ["the order or the repeats differ"])
         self.assertEqual(found(plain + attrs(pdn=2), plain), ["the order or the repeats differ"])
+        byte = attr(Attr.TYPE, b"\1")
+        self.assertEqual(found(byte[:-1] + b"\xff", byte), ["the padding differs"])
         with mock.patch("lib.parity.INTENDED", {Attr.CTXN}):
             self.assertEqual(found(more, plain), [])
             self.assertEqual(found(plain, more), ["only C gives CTXN"])

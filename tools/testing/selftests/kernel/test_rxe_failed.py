@@ -143,25 +143,24 @@ class Failed(Case):
         self.kept.append(mr)
         return qp.qp_num, types.SimpleNamespace(buf=mr.buf, rkey=mr.rkey)
 
-    def assert_only_the_client_is_kept(self, client):
+    def assert_only_the_client_is_kept(self, client, earlier=([], 0)):
         """Returns whether the server, which has exited, refused a write of `client`."""
         guest.wait_until(lambda: len(self.nl.dump(nldev.CTX)) == 1, "the server's context to go")
-        self.assertEqual({entry["pid"] for entry in listed()[0]} - {os.getpid()}, set())
-        number = client.qp_num
-        error = self.qp_record(client, lambda record: "first_error" in record)["first_error"]
+        number, error = client.qp_num, self.section(client, "first_error")
+        self.assertEqual(listed(), earlier)
         client.close()
-        self.assertEqual(listed()[0][-1]["id"], number)
+        self.assertEqual([entry["id"] for entry in listed()[0][len(earlier[0]) :]], [number])
         return error["status"] == e.IBV_WC_REM_ACCESS_ERR
 
     def test_an_exit_that_takes_the_mr_before_the_qp_is_no_failure(self):
         # A write comes between the two only if the client gets a CPU just then.
         refused = []
         for on_demand in [False, True] * 4:
-            client = self.new_qp(size=DEPTH)
+            client, earlier = self.new_qp(size=DEPTH), listed()
             with self.process(functools.partial(self.server, client, on_demand)) as (number, mr):
                 self.start(client, number, timeout=20, retry_cnt=0)
                 self.start_long_writes(client, mr)
-            refused.append(self.assert_only_the_client_is_kept(client))
+            refused.append(self.assert_only_the_client_is_kept(client, earlier))
         self.assertTrue(any(refused[0::2]) and any(refused[1::2]), refused)
 
     def test_nor_is_one_that_takes_the_pages_and_leaves_the_context_for_later(self):
@@ -175,7 +174,7 @@ class Failed(Case):
             with self.process(lambda: self.server(client, True), bequeath) as (number, mr):
                 self.start(client, number, timeout=0)
             self.start_long_writes(client, mr)
-            self.qp_record(client, lambda record: "first_error" in record)
+            self.section(client, "first_error")
         self.assertTrue(self.assert_only_the_client_is_kept(client))
 
     def test_nor_is_the_deletion_of_a_busy_link(self):

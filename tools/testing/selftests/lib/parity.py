@@ -45,6 +45,8 @@ def _attribute_differences(rust: Attrs, c: Attrs) -> Iterator[tuple[str, str]]:
             yield f"{attr_name(kind)} differs", f"{value.hex()}, and {theirs[kind].hex()} from C"
     if mine == theirs and ours != list(c.items()):
         yield "the order or the repeats differ", " ".join(attr_name(kind) for kind, _ in ours)
+    if list(rust.items()) == list(c.items()):
+        yield "the padding differs", rust.data.hex()
 
 
 def differences(rust: object, c: object) -> Iterator[tuple[str, str]]:

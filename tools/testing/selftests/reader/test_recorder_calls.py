@@ -8,13 +8,10 @@ import os
 import subprocess
 import unittest
 
-from pyverbs.cq import CQ
-from pyverbs.device import Context
-from pyverbs.enums import IBV_QPT_RC
-from pyverbs.pd import PD
-from pyverbs.qp import QP, QPAttr, QPInitAttr
+from pyverbs.qp import QPAttr
 
 from lib import guest, ktap, reader, recorder
+from lib.objects import Factory
 from lib.recorder import refused
 
 MISTAKES = {
@@ -83,9 +80,8 @@ class Calls(unittest.TestCase):
 
     def test_a_process_that_is_preempted_in_a_probe_hides_no_other(self):
         def modify_for_ever():
-            pd = PD(context := Context(name=guest.DEVICE))
-            cq = CQ(context, 1)
-            qp = QP(pd, QPInitAttr(qp_type=IBV_QPT_RC, scq=cq, rcq=cq))
+            factory = Factory()
+            qp = factory.qp()
             os.sched_setaffinity(0, {0})
             began.set()
             while True:
