@@ -23,6 +23,8 @@ pub struct Scene {
     pub second: u64,
     pub a: End,
     pub b: End,
+    /// QP 7 and CQ 7, which pid 5 has too.
+    third: Option<End>,
     pub device: Device,
     pub cgroups: Vec<Cgroup>,
 }
@@ -117,9 +119,21 @@ impl Scene {
             second,
             a: idle(5, 6),
             b: idle(6, 5),
+            third: None,
             device: from_value(device).unwrap(),
             cgroups: Vec::new(),
         }
+    }
+
+    /// Gives the owner of `a` another QP and CQ. Its peer is not in view.
+    pub fn add_third(&mut self, qp_type: QpType) -> &mut End {
+        let (mut qp, mut cq) = (self.device.qps[0].clone(), self.device.cqs[0].clone());
+        (qp.id, qp.qp_type, cq.id) = (7, qp_type, 7);
+        self.device.qps.push(qp);
+        self.device.cqs.push(cq);
+        let end = self.third.insert(idle(7, 8));
+        end.qp.path.destination = "::ffff:192.0.2.9".parse().ok();
+        end
     }
 
     /// Between the samples, `a` gets this many one-packet messages through to `b`.
@@ -149,7 +163,9 @@ impl Scene {
     }
 
     pub fn split(mut self) -> (Sample, DeviceFacts) {
-        for (listed, end) in self.device.qps.iter_mut().zip([&self.a, &self.b]) {
+        let processes = vec![self.a.process.clone(), self.b.process.clone()];
+        let ends = Vec::from_iter([self.a, self.b].into_iter().chain(self.third));
+        for (listed, end) in self.device.qps.iter_mut().zip(&ends) {
             listed.state = end.qp.state.unwrap_or(listed.state);
             listed.remote_qpn = end.qp.path.remote_qpn;
         }
@@ -157,13 +173,14 @@ impl Scene {
             time_ns: (100 + self.second) * SECOND,
             monotonic_ns: self.second * SECOND,
             devices: vec![self.device],
-            processes: vec![self.a.process, self.b.process],
+            processes,
             cgroups: self.cgroups,
             rds: None,
         };
+        let (qps, cqs) = ends.into_iter().map(|end| (end.qp, end.cq)).unzip();
         let facts = DeviceFacts {
-            qps: vec![self.a.qp, self.b.qp],
-            cqs: vec![self.a.cq, self.b.cq],
+            qps,
+            cqs,
             ..DeviceFacts::default()
         };
         (sample, facts)

@@ -29,7 +29,8 @@ family! {
         tags: &[Tag::OfOwner]);
 
     /// Received messages wait in a CQ, and its owner does something else: it computes, is blocked
-    /// in its own code, or polls another CQ. Completions of sends alone do not count.
+    /// in its own code, or polls another CQ. Completions of sends alone do not count, nor do
+    /// datagrams if it also takes messages from connections.
     NOT_POLLING = Warning("not-polling", "hold messages that are not being polled",
         needs: &[Check::POLLING], tags: &[Tag::OfOwner]);
 
@@ -109,8 +110,22 @@ fn is_missed<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> bool {
 fn report<'a>(cx: &Inquiry<'a>, owner: &OwnerState<'a>, root: Observation<'a>) {
     cx.observe(root.clone());
     for &peer in &owner.waiting {
-        cx.observe(peer_waits(peer, cx.owners.of_qp(peer)).because(root.clone()));
+        let theirs = cx.owners.of_qp(peer);
+        cx.observe(peer_waits(peer, theirs).because(root.clone()));
+        if let Some(left) = left_meanwhile(peer, theirs).filter(|_| owner.run_state.is_halted()) {
+            cx.observe(unattended(cx, left).because(root.clone()));
+        }
     }
+}
+
+/// A program with a CQ for each peer leaves the others' messages while it waits on that of `qp`.
+fn left_meanwhile<'a>(qp: QpView<'a>, owner: &OwnerState<'a>) -> Option<Unattended<'a>> {
+    let awaited = qp.receive_cq()?;
+    let is_polled = owner.unattended.iter().all(|it| !it.cq.is(awaited));
+    let first = owner.unattended.first().copied();
+    first.filter(|it| {
+        it.reason == UnpolledReason::Elsewhere && is_polled && owner.expects_something()
+    })
 }
 
 /// `everyone waits for X: it is stopped`, or `X is stopped` if no one is seen to wait.
@@ -336,6 +351,35 @@ mod tests {
             .is(&["!not-polling 6 > peer-waits 5"])
             .says(r#""verdict":"warnings""#);
         when(|s| s.b.hold(8, 0)).healthy();
+    }
+
+    #[test]
+    fn datagrams_that_wait_count_only_if_no_connection_brings_messages() {
+        let with_receives = |depth| {
+            when(move |s| {
+                s.spin();
+                s.a.qp.receive_queue = queue(depth);
+                s.add_third(QpType::Ud).hold(1, 1);
+            })
+        };
+        with_receives(1).healthy();
+        with_receives(0).is(&["!not-polling 7 > peer-waits 6"]);
+    }
+
+    #[test]
+    fn messages_that_are_left_during_a_wait_for_a_stopped_peer_follow_from_it() {
+        let stopped = |more: fn(&mut Scene)| {
+            when(move |s| {
+                s.spin();
+                s.b.hold(1, 1);
+                s.b.process.state = ProcessState::Stopped;
+                more(s);
+            })
+        };
+        stopped(|s| s.add_third(QpType::Rc).hold(1, 1))
+            .is(&["owner-stopped 6 > peer-waits 5 > not-polling 7"]);
+        // It does not poll for that peer either.
+        stopped(|s| s.a.hold(1, 1)).is(&["owner-stopped 6 > peer-waits 5", "!not-polling 5"]);
     }
 
     #[test]

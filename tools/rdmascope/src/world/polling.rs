@@ -2,7 +2,7 @@
 
 //! Completions that nobody takes, and what their owner is doing instead.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::progress::completions_at_most;
 use crate::model::{
@@ -86,6 +86,8 @@ struct CqUsers {
     live: bool,
     sends: bool,
     receives: bool,
+    /// Whether any that receive are of a connected type.
+    has_connections: bool,
     /// A bound on the completions that came between the samples.
     completions: u64,
 }
@@ -93,10 +95,15 @@ struct CqUsers {
 /// The unattended CQs of `device`, in order.
 ///
 /// Completions of sends alone do not count while the owner runs: many programs leave those until
-/// the send queue is short of room.
+/// the send queue is short of room. Nor do datagrams, if it takes messages from connections: UCX
+/// only sets those up by datagram, and leaves the rest to a thread that may be late.
 pub fn unattended<'a>(device: &'a DeviceView<'a>) -> Vec<Unattended<'a>> {
     let mut users = HashMap::<u32, CqUsers>::new();
+    let mut connected = HashSet::new();
     for qp in device.all::<Qp>() {
+        if qp.is_connected() && (qp.now.srq.is_some() || qp.now.receive_queue.depth() > Some(0)) {
+            connected.insert(&qp.object.owner);
+        }
         let (sent, received) = completions_at_most(qp).unwrap_or((u64::MAX, u64::MAX));
         for (cq, is_send, count) in [
             (qp.now.send_cq, true, sent),
@@ -107,12 +114,17 @@ pub fn unattended<'a>(device: &'a DeviceView<'a>) -> Vec<Unattended<'a>> {
             users.live |= matches!(qp.state(), QpState::Rtr | QpState::Rts | QpState::Sqd);
             users.sends |= is_send;
             users.receives |= !is_send;
+            users.has_connections |= !is_send && !qp.object.qp_type.is_datagram();
             users.completions = users.completions.saturating_add(count);
         }
     }
     let cqs = device.all::<Cq>().filter(|cq| !cq.object.owner.is_kernel());
-    cqs.filter_map(|cq| judge(cq, users.get(&cq.object.id).filter(|users| users.live)?))
-        .collect()
+    cqs.filter_map(|cq| {
+        let users = users.get(&cq.object.id).filter(|users| users.live)?;
+        let is_aside = !users.has_connections && connected.contains(&cq.object.owner);
+        judge(cq, users).filter(|it| !is_aside || it.reason < UnpolledReason::Elsewhere)
+    })
+    .collect()
 }
 
 fn judge<'a>(cq: View<'a, Cq>, users: &CqUsers) -> Option<Unattended<'a>> {
