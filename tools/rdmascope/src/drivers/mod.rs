@@ -61,6 +61,11 @@ pub trait Driver {
         false
     }
 
+    /// Whether, on [`Basis::Records`], the named attributes of `qp` add nothing to its raw record.
+    fn record_suffices(&self, _qp: &Qp) -> bool {
+        false
+    }
+
     /// Whether any user is told where its QPs send on `host`, so that no probe is needed.
     fn names_addresses(&self, _host: &Host) -> bool {
         false

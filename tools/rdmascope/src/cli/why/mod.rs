@@ -139,11 +139,20 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Snapshot>, Vec<Error>)> {
     Ok((vec![only_queues(source.load(request)?)], Vec::new()))
 }
 
-/// A thousand snapshots may be in memory at once, so each keeps only what a live run asks for.
+/// A thousand snapshots may be in memory at once, so each keeps only what the diagnosis reads.
 fn only_queues(mut snapshot: Snapshot) -> Snapshot {
     for sample in snapshot.earlier.iter_mut().chain([&mut snapshot.sample]) {
         for device in &mut sample.devices {
             (device.mrs, device.rings) = Default::default();
+            // A driver that is not named is known by its attributes.
+            if device.driver.is_some() {
+                let driver = drivers::of(device);
+                let qps = device
+                    .qps
+                    .iter_mut()
+                    .filter(|qp| driver.record_suffices(qp));
+                qps.for_each(|qp| qp.driver = Default::default());
+            }
         }
     }
     snapshot

@@ -72,6 +72,10 @@ impl Driver for Rxe {
         basis == Basis::Records && kind != ObjectKind::Mr
     }
 
+    fn record_suffices(&self, qp: &Qp) -> bool {
+        qp.raw.as_ref().is_some_and(|raw| record::qp(raw).is_ok())
+    }
+
     /// None is ever a key or an address of memory.
     fn reads_attribute(&self, _name: &str) -> bool {
         true

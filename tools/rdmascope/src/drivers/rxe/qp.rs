@@ -30,7 +30,7 @@ pub fn facts(fields: Fields, listed: &QpFacts) -> QpFacts {
         qkey: qp.number("qkey"),
         ring_bytes: ring_bytes(Queue::SEND).map(|bytes| bytes.saturating_add(receive_bytes)),
         path: path(fields),
-        requester: requester(fields),
+        requester: Box::new(requester(fields)),
         responder: responder(fields),
         // A module that gives the time leaves the counters out only if they are all 0.
         traffic: state_since_ns.map(|_| past::traffic(fields).unwrap_or_default()),

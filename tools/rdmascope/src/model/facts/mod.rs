@@ -100,7 +100,8 @@ pub struct QpFacts {
     pub qkey: Option<u32>,
     pub ring_bytes: Option<u64>,
     pub path: Path,
-    pub requester: Requester,
+    /// Boxed, so that it can take the memory that a dropped sample has left.
+    pub requester: Box<Requester>,
     pub responder: Responder,
     pub traffic: Option<Traffic>,
     /// What it has dropped. If `traffic` is known and this is not, nothing.
