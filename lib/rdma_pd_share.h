@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Share a protection domain between processes that each keep their own verbs
- * context. See Documentation/shared-pd.rst.
+ * context. See shared-pd.rst in rdmascope's manual.
  *
  * The functions are thread safe. One that fails sets errno and changes nothing.
  */

@@ -2,9 +2,9 @@
 #
 # The kernel crate has no bindings for RDMA or RDS, so each module generates its
 # own from bindings/<name>.c, which also holds its C wrappers. These paths start
-# at $(rust_dir).
+# at $(rust_dir). What the bindings of all modules share is beside this file.
 
-bindgen_parameters ?= $(src)/$(rust_dir)bindings/bindgen_parameters
+shared_bindings := $(abspath $(dir $(lastword $(MAKEFILE_LIST))))
 
 # The bindings need cfi_encoding, as the kernel crate's do. Kbuild sets its list of features only
 # after it has read this file, and has no way to add to it.
@@ -19,6 +19,7 @@ targets += $(rust_dir)bindings/$2_generated.rs
 CFLAGS_REMOVE_$(rust_dir)bindings/$2.o := -Wmissing-prototypes -Wmissing-declarations
 $(obj)/$(rust_dir)$2/$1.o: $(obj)/$(rust_dir)bindings/$2_generated.rs
 $(obj)/$(rust_dir)$2/$1.o: private rust_allowed_features := $(kbuild_rust_features),cfi_encoding
+$(obj)/$(rust_dir)$2/$1.o: private export RUST_MOD_BINDINGS := $(shared_bindings)/declare.rs
 $(obj)/$(rust_dir)$2/$1.o: private export RUST_BINDINGS := \
 	$(abspath $(obj)/$(rust_dir)bindings/$2_generated.rs)
 endef
@@ -27,7 +28,7 @@ endef
 # examples in those directories, for the crate root to include.
 define rust_doctests
 targets += $(rust_dir)bindings/$2_doctests_generated.rs
-$(obj)/$(rust_dir)bindings/$2_doctests_generated.rs: $(src)/$(rust_dir)bindings/doctests.awk \
+$(obj)/$(rust_dir)bindings/$2_doctests_generated.rs: $(shared_bindings)/doctests.awk \
 		$(sort $(wildcard $(3:%=$(src)/$(rust_dir)%/*.rs))) FORCE
 	$$(call if_changed,module_doctests)
 $(obj)/$(rust_dir)$2/$1.o: $(obj)/$(rust_dir)bindings/$2_doctests_generated.rs
@@ -38,8 +39,7 @@ endef
 quiet_cmd_module_doctests = DOCTEST $@
       cmd_module_doctests = $(AWK) -v suite=rdma_$(@F:_generated.rs=) -f $(real-prereqs) >$@
 
-ccflags-y += -I$(srctree)/drivers/infiniband/core -I$(srctree)/drivers/infiniband/sw/rxe
-ccflags-y += -I$(srctree)/net/rds
+ccflags-y += -I$(shared_bindings)
 
 # Flags of GCC's that libclang refuses never change a layout. Clang's name the target already.
 bindgen_c_flags = $(if $(CONFIG_CC_IS_CLANG),$(filter-out $(CC_FLAGS_LTO),$(c_flags)), \
@@ -55,5 +55,6 @@ quiet_cmd_module_bindgen = BINDGEN $@
 		-- $(bindgen_c_flags) -w -fno-builtin -D__BINDGEN__ -DMODULE; \
 	sed -Ei 's/pub fn rust_helper_(\w*)/$(pound)[link_name = "rust_helper_\1"] pub fn \1/' $@
 
-$(obj)/$(rust_dir)bindings/%_generated.rs: $(src)/$(rust_dir)bindings/%.c $(bindgen_parameters) FORCE
+$(obj)/$(rust_dir)bindings/%_generated.rs: $(src)/$(rust_dir)bindings/%.c \
+		$(shared_bindings)/bindgen_parameters FORCE
 	$(call if_changed_dep,module_bindgen)

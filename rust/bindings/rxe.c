@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The bindings and C wrappers of rdma_rxe_info. */
 
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
 #include <linux/mount.h>
 #include <linux/poll.h>
-#include <linux/uaccess.h>
 
 #include "rdma.c"
 
@@ -29,6 +30,7 @@ static const size_t __maybe_unused
 	RUST_OFFSET_ud_dgid = offsetof(struct rxe_send_wqe, wr.wr.ud.av.grh.dgid),
 	RUST_OFFSET_ud_sgid_index = offsetof(struct rxe_send_wqe, wr.wr.ud.av.grh.sgid_index);
 
+#ifdef CONFIG_RDMA_RXE_HISTORY
 struct rxe_process {
 	struct pid *pid;
 	u64 start_ns;
@@ -51,6 +53,7 @@ void rust_helper_rxe_get_process(struct task_struct *thread, struct rxe_process 
 	process->uid = from_kuid_munged(&init_user_ns, task_uid(leader));
 	get_task_comm(process->comm, leader);
 }
+#endif
 
 bool rust_helper_this_module_is_coming(void)
 {
@@ -77,19 +80,6 @@ struct file *rust_helper_debugfs_open(const char *name)
 }
 #endif
 
-unsigned long rust_helper_rxe_lock(spinlock_t *lock)
-{
-	unsigned long flags;
-
-	spin_lock_irqsave(lock, flags);
-	return flags;
-}
-
-void rust_helper_rxe_unlock(spinlock_t *lock, unsigned long flags)
-{
-	spin_unlock_irqrestore(lock, flags);
-}
-
 bool rust_helper_rxe_timer_pending(const struct timer_list *timer)
 {
 	return timer_pending(timer);
@@ -100,20 +90,31 @@ u64 rust_helper_rxe_qp_count(const struct rxe_qp *qp, enum rxe_qp_counter index)
 	return atomic64_read(&qp->counters[index]);
 }
 
-/*
- * Whether @entry, which is on @head, is that of a thread in read(), poll() or
- * select(). The last two wake through a static function, and are known by the
- * pointer back to @head. So is epoll, but it has no private data.
- */
-bool rust_helper_rxe_is_sleeper(struct wait_queue_head *head, struct wait_queue_entry *entry)
+/* How poll() and select() are woken. The function is static, so it is found by using it. */
+static wait_queue_func_t poll_wake_function;
+
+static int find_poll_wake_function(void)
 {
-	struct poll_table_entry *maybe = container_of(entry, struct poll_table_entry, wait);
-	struct wait_queue_head *back;
+	static const struct file_operations nothing = { .owner = THIS_MODULE };
+	struct file *file = anon_inode_getfile(KBUILD_MODNAME, &nothing, NULL, O_RDONLY);
+	DECLARE_WAIT_QUEUE_HEAD_ONSTACK(head);
+	struct poll_wqueues table;
 
-	if (entry->func == autoremove_wake_function)
-		return true;
+	if (IS_ERR(file))
+		return PTR_ERR(file);
 
-	return entry->private && !get_kernel_nofault(back, &maybe->wait_address) && back == head;
+	poll_initwait(&table);
+	poll_wait(file, &head, &table.pt);
+	poll_wake_function = list_first_entry(&head.head, struct wait_queue_entry, entry)->func;
+	poll_freewait(&table);
+	__fput_sync(file);
+	return 0;
+}
+
+/* Whether @entry is that of a thread in read(), poll() or select(). */
+bool rust_helper_rxe_is_sleeper(const struct wait_queue_entry *entry)
+{
+	return entry->func == autoremove_wake_function || entry->func == poll_wake_function;
 }
 
 int rust_helper_rxe_av_sgid(struct rxe_av *av, union ib_gid *gid)
@@ -148,9 +149,13 @@ void rust_helper_rxe_copy_shared(u8 *to, const u8 *from, size_t length)
  */
 int rust_helper_rxe_add_provider(const struct rxe_info_provider *provider)
 {
-	typeof(&rxe_info_register) add = symbol_request(rxe_info_register);
+	typeof(&rxe_info_register) add;
 	int err;
 
+	err = find_poll_wake_function();
+	if (err)
+		return err;
+	add = symbol_request(rxe_info_register);
 	if (!add)
 		return -ENODEV;
 	err = add(provider);

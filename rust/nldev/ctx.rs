@@ -31,14 +31,14 @@ impl Kind for Ucontext {
     const ENTRY: Attr = Attr::CtxEntry;
     const ID: Attr = Attr::Ctxn;
 
-    /// A dump filtered by PD follows that PD's sharers, and never visits the other contexts.
+    /// A dump filtered by PD follows that PD's holders, and never visits the other contexts.
     #[inline]
     fn next<'a>(cx: &mut Context<'a>, from: u32) -> Result<Option<Resource<'a, Self>>> {
         let Some(pd) = cx.query.pd else {
             return Ok(cx.find::<Self>(from));
         };
         let (device, pid) = (cx.device, cx.query.pid);
-        Ok(Index::cached(cx.index, || index_sharers(device, pd))?
+        Ok(Index::cached(cx.index, || index_holders(device, pd))?
             .members(pd as usize, from)
             .filter_map(|id| device.get::<Self>(id).ok())
             .find(|context| pid.is_none_or(|pid| Self::belongs_to(context, pid))))
@@ -53,16 +53,16 @@ impl Kind for Ucontext {
     }
 }
 
-fn index_sharers(device: &Device, id: u32) -> Result<Index> {
+fn index_holders(device: &Device, id: u32) -> Result<Index> {
     let mut index = Builder::default();
     if let Ok(pd) = device.get::<Pd>(id) {
-        let count = pd.sharers().count();
-        index.reserve(count)?;
-        // Oldest first, so only sharers that came after the dump began can be left out.
-        for sharer in pd.sharers().iter() {
-            if !index.try_add(id as usize, sharer.context()) {
-                break;
-            }
+        #[cfg(CONFIG_INFINIBAND_SHARED_PD)]
+        if let Some(sharers) = crate::sharers::index(&pd)? {
+            return Ok(sharers);
+        }
+        if let Some(context) = pd.context() {
+            index.reserve(1)?;
+            index.try_add(id as usize, context);
         }
     }
     Ok(index.finish())

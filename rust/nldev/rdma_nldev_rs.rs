@@ -3,14 +3,13 @@
 //! Answers nldev's resource requests (`rdma res show`) for any RDMA device.
 //!
 //! Each kind of object says in its own file how it is reported. [`get`] and [`dump`] serve all
-//! kinds alike. For how the answers differ from those of the C code, see
-//! `Documentation/nldev.rst`.
+//! kinds alike. For how the answers differ from those of the C code, see the manual's
+//! `nldev.rst`.
 
 #![deny(unsafe_code)]
 
-#[allow(unsafe_code)]
-#[path = "../bindings/mod.rs"]
-mod bindings;
+include!(env!("RUST_MOD_BINDINGS"));
+
 #[allow(unsafe_code)]
 #[path = "../netlink/mod.rs"]
 pub mod netlink;
@@ -50,6 +49,9 @@ mod qp;
 mod query;
 #[forbid(unsafe_code)]
 mod raw;
+#[cfg(CONFIG_INFINIBAND_SHARED_PD)]
+#[forbid(unsafe_code)]
+mod sharers;
 #[forbid(unsafe_code)]
 mod srq;
 #[forbid(unsafe_code)]

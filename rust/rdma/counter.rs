@@ -13,7 +13,10 @@ use crate::bindings::{
 use kernel::{
     error::to_result,
     prelude::*,
-    types::NotThreadSafe, //
+    sync::{
+        Mutex,
+        MutexGuard, //
+    },
 };
 
 tracked! {
@@ -102,13 +105,12 @@ impl Counter {
     pub fn values(&self) -> CounterValues<'_> {
         // SAFETY: The set is valid, and keeps the values that it was made with.
         let stats = unsafe { (*self.as_raw()).stats };
-        // SAFETY: `rdma_alloc_hw_stats_struct()` has initialized the mutex.
-        unsafe { bindings::mutex_lock(&raw mut (*stats).lock) };
-        // INVARIANT: The mutex was just taken.
+        // SAFETY: `rdma_alloc_hw_stats_struct()` has initialized the mutex, which lives as long.
+        let lock = unsafe { Mutex::from_raw(&raw mut (*stats).lock) };
+        // INVARIANT: That is the mutex of these values.
         CounterValues {
             stats,
-            _counter: self,
-            _thread: NotThreadSafe,
+            _guard: lock.lock(),
         }
     }
 }
@@ -117,11 +119,10 @@ impl Counter {
 ///
 /// # Invariants
 ///
-/// `stats` is that of the borrowed set, and this thread holds its mutex.
+/// `stats` is that of the borrowed set, and the guard is that of its mutex.
 pub struct CounterValues<'a> {
     stats: *mut bindings::rdma_hw_stats,
-    _counter: &'a Counter,
-    _thread: NotThreadSafe,
+    _guard: MutexGuard<'a, ()>,
 }
 
 impl CounterValues<'_> {
@@ -148,12 +149,5 @@ impl CounterValues<'_> {
         // SAFETY: The array has a value for each counter. Drivers write it under another mutex.
         let value = unsafe { read_once!(*(&raw const (*stats).value).cast::<u64>().add(index)) };
         Some((name, value))
-    }
-}
-
-impl Drop for CounterValues<'_> {
-    fn drop(&mut self) {
-        // SAFETY: By the invariants, this thread holds the mutex.
-        unsafe { bindings::mutex_unlock(&raw mut (*self.stats).lock) }
     }
 }

@@ -81,6 +81,7 @@ mod pd;
 mod protocol;
 mod qp;
 mod restrack;
+#[cfg(CONFIG_INFINIBAND_SHARED_PD)]
 mod sharers;
 mod srq;
 mod ucontext;
@@ -121,6 +122,7 @@ pub use restrack::{
     Resource,
     Tracked, //
 };
+#[cfg(CONFIG_INFINIBAND_SHARED_PD)]
 pub use sharers::{
     Sharer,
     Sharers, //

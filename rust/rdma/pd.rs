@@ -41,6 +41,21 @@ impl Pd {
         (flags & bindings::ib_pd_flags_IB_PD_UNSAFE_GLOBAL_RKEY != 0).then_some(key)
     }
 
+    /// The id of a user PD's context.
+    #[cfg(not(CONFIG_INFINIBAND_SHARED_PD))]
+    #[inline]
+    pub fn context(&self) -> Option<u32> {
+        // SAFETY: The PD is valid, and its user object is fixed.
+        let uobject = unsafe { (*self.as_raw()).uobject };
+        if uobject.is_null() {
+            return None;
+        }
+        // SAFETY: The user object is released after the PD is destroyed.
+        let context = unsafe { read_once!((*uobject).context) };
+        // SAFETY: So is its context, unless the driver refuses the destroy, as for a CQ.
+        (!context.is_null()).then(|| unsafe { (*context).res.id })
+    }
+
     /// How many objects use the PD.
     #[inline]
     pub fn users(&self) -> u64 {

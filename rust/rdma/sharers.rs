@@ -6,59 +6,98 @@ use super::{
     Creator,
     Pd, //
 };
-use crate::bindings;
+use crate::bindings::{
+    self,
+    read_once, //
+};
 use kernel::{
+    container_of,
     interop::list::clist_create,
-    types::{
-        NotThreadSafe,
-        Opaque, //
+    sync::{
+        atomic::{
+            atomic_load,
+            Acquire, //
+        },
+        rcu,
+        SpinLock,
+        SpinLockGuard, //
     },
+    types::Opaque,
 };
 
 impl Pd {
-    /// Takes the spinlock of the list of contexts that hold the PD.
+    /// The oldest handle of a user PD. It may be destroyed at once, but is freed only after `_rcu`.
     #[inline]
-    pub fn sharers(&self) -> Sharers<'_> {
-        // SAFETY: The lock of every PD is initialized, and is never taken from an interrupt.
-        unsafe { bindings::spin_lock(&raw mut (*self.as_raw()).sharers_lock) };
-        // INVARIANT: The lock was just taken.
-        Sharers(self, NotThreadSafe)
+    fn oldest_handle(&self, _rcu: &rcu::Guard) -> Option<*mut bindings::ib_upd_object> {
+        // SAFETY: The PD is valid.
+        let uobject = unsafe { read_once!((*self.as_raw()).uobject) };
+        if uobject.is_null() {
+            return None;
+        }
+        // SAFETY: uverbs embeds the user object of each PD in one of these.
+        Some(unsafe { container_of!(uobject, bindings::ib_upd_object, uobject) })
+    }
+
+    /// The id of the oldest context that holds a user PD.
+    #[inline]
+    pub fn context(&self) -> Option<u32> {
+        let rcu = rcu::read_lock();
+        let handle = self.oldest_handle(&rcu)?;
+        // SAFETY: The handle is not freed before `rcu` is dropped, and the id is fixed.
+        Some(unsafe { (*handle).ctxn })
+    }
+
+    /// Takes the spinlock of the list of contexts that hold the PD, if it has ever been exported.
+    #[inline]
+    pub fn sharers(&self) -> Option<Sharers<'_>> {
+        let rcu = rcu::read_lock();
+        let handle = self.oldest_handle(&rcu)?;
+        // SAFETY: The handle is not freed before `rcu` is dropped. C sets the pointer once, with
+        // release ordering.
+        let share = unsafe { atomic_load(&raw mut (*handle).share, Acquire) };
+        drop(rcu);
+        if share.is_null() {
+            return None;
+        }
+        // SAFETY: A share is initialised before it is set, and lives as long as its PD. Its lock is
+        // never taken from an interrupt.
+        let lock = unsafe { SpinLock::from_raw(&raw mut (*share).sharers_lock) };
+        // INVARIANT: That is the lock of this share.
+        Some(Sharers {
+            share,
+            _guard: lock.lock(),
+        })
     }
 }
 
-/// The contexts that hold a PD. A kernel PD has none.
+/// The contexts that hold an exported PD. There is at least one.
 ///
 /// # Invariants
 ///
-/// This thread holds the PD's `sharers_lock`.
-pub struct Sharers<'a>(&'a Pd, NotThreadSafe);
+/// `share` is valid during `'a`, and the guard is that of its `sharers_lock`.
+pub struct Sharers<'a> {
+    share: *mut bindings::ib_pd_share,
+    _guard: SpinLockGuard<'a, ()>,
+}
 
 impl Sharers<'_> {
     /// How many there are.
     #[inline]
     pub fn count(&self) -> usize {
         // SAFETY: By the invariants, the count's lock is held.
-        unsafe { (*self.0.as_raw()).num_sharers as usize }
+        unsafe { (*self.share).num_sharers as usize }
     }
 
     /// Each of them, oldest first.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &Sharer> {
-        // SAFETY: The list links `struct ib_pd_sharer` by `pd_entry`, and by the invariants it
+        // SAFETY: The list links `struct ib_upd_object` by `share_entry`, and by the invariants it
         // cannot change while `self` is borrowed.
         let list = unsafe {
-            let head = &raw mut (*self.0.as_raw()).sharers;
-            clist_create!(head, Sharer, bindings::ib_pd_sharer, pd_entry)
+            let head = &raw mut (*self.share).sharers;
+            clist_create!(head, Sharer, bindings::ib_upd_object, share_entry)
         };
         list.iter()
-    }
-}
-
-impl Drop for Sharers<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: By the invariants, this thread holds the lock.
-        unsafe { bindings::spin_unlock(&raw mut (*self.0.as_raw()).sharers_lock) }
     }
 }
 
@@ -68,20 +107,20 @@ impl Drop for Sharers<'_> {
 ///
 /// It stays on its PD's list while it is borrowed.
 #[repr(transparent)]
-pub struct Sharer(Opaque<bindings::ib_pd_sharer>);
+pub struct Sharer(Opaque<bindings::ib_upd_object>);
 
 impl Sharer {
     /// The id of the context.
     #[inline]
     pub fn context(&self) -> u32 {
-        // SAFETY: The fields of a listed sharer are fixed.
+        // SAFETY: The id of a listed handle is fixed.
         unsafe { (*self.0.get()).ctxn }
     }
 
     /// The thread that allocated or imported the PD.
     #[inline]
     pub fn creator(&self) -> Creator<'_> {
-        // SAFETY: A listed sharer holds a reference to its task.
+        // SAFETY: A listed handle holds a reference to its task.
         unsafe { Creator::from_raw((*self.0.get()).task) }
     }
 }

@@ -9,9 +9,8 @@
 
 #![deny(unsafe_code)]
 
-#[allow(unsafe_code)]
-#[path = "../bindings/mod.rs"]
-mod bindings;
+include!(env!("RUST_MOD_BINDINGS"));
+
 #[forbid(unsafe_code)]
 mod report;
 #[allow(unsafe_code)]

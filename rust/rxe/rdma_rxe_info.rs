@@ -4,13 +4,12 @@
 //!
 //! [`record`] describes an object in the format of [`wire`]. nldev gets that as a raw record, or
 //! its public fields as named [`attributes`]. One debugfs file pages through whole rings, and
-//! another lists the objects that [`failed`] and were destroyed. See `Documentation/rxe.rst`.
+//! another lists the objects that failed and were destroyed. See the manual's `rxe.rst`.
 
 #![deny(unsafe_code)]
 
-#[allow(unsafe_code)]
-#[path = "../bindings/mod.rs"]
-mod bindings;
+include!(env!("RUST_MOD_BINDINGS"));
+
 #[allow(unsafe_code)]
 #[path = "../netlink/mod.rs"]
 pub mod netlink;
@@ -27,17 +26,7 @@ mod driver;
 #[forbid(unsafe_code)]
 mod attributes;
 #[forbid(unsafe_code)]
-mod completions;
-#[cfg_attr(not(CONFIG_DEBUG_FS), allow(dead_code))]
-#[forbid(unsafe_code)]
-mod failed;
-#[cfg(CONFIG_DEBUG_FS)]
-#[forbid(unsafe_code)]
-mod failed_file;
-#[forbid(unsafe_code)]
 mod record;
-#[forbid(unsafe_code)]
-mod refusal;
 #[forbid(unsafe_code)]
 mod ring;
 #[cfg(CONFIG_DEBUG_FS)]
@@ -45,20 +34,21 @@ mod ring;
 mod ring_file;
 #[forbid(unsafe_code)]
 mod slot;
-#[cfg_attr(not(CONFIG_DEBUG_FS), allow(dead_code))]
+
+// A tree without rxe's history lacks its files, so rustfmt must not look for them from here.
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
+#[rustfmt::skip]
 #[forbid(unsafe_code)]
-mod store;
+mod history;
 
 #[cfg(CONFIG_KUNIT = "y")]
 mod tests;
 
 use driver::{
-    Destroyed,
     Object,
     Provider,
     Registration, //
 };
-use failed::Failed;
 use kernel::{
     prelude::*,
     sync::Arc, //
@@ -74,26 +64,38 @@ module! {
     license: "GPL",
 }
 
+/// What the provider keeps.
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
+type State = history::Failed;
+#[cfg(not(CONFIG_RDMA_RXE_HISTORY))]
+type State = ();
+
 struct RxeInfo {
-    _provider: Registration<Failed>,
+    _provider: Registration<State>,
     #[cfg(CONFIG_DEBUG_FS)]
-    _files: driver::debugfs::Directory<Failed>,
+    _files: driver::debugfs::Directory<State>,
 }
 
 impl kernel::Module for RxeInfo {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        let failed = Arc::pin_init(Failed::new(), GFP_KERNEL)?;
+        #[cfg(CONFIG_RDMA_RXE_HISTORY)]
+        let state = Arc::pin_init(State::new(), GFP_KERNEL)?;
+        #[cfg(not(CONFIG_RDMA_RXE_HISTORY))]
+        let state = Arc::new((), GFP_KERNEL)?;
         Ok(Self {
-            _provider: Registration::new(failed.clone())?,
+            _provider: Registration::new(state.clone())?,
             #[cfg(CONFIG_DEBUG_FS)]
-            _files: driver::debugfs::Directory::new(c"rdma_rxe_info", failed)
-                .with::<ring_file::RingFile>(c"ring")
-                .with::<failed_file::FailedFile>(c"failed"),
+            _files: {
+                let files = driver::debugfs::Directory::new(c"rdma_rxe_info", state);
+                #[cfg(CONFIG_RDMA_RXE_HISTORY)]
+                let files = files.with::<history::FailedFile>(c"failed");
+                files.with::<ring_file::RingFile>(c"ring")
+            },
         })
     }
 }
 
-impl Provider for Failed {
+impl Provider for State {
     fn fill(message: &mut Writer, object: Object<'_>) -> Result {
         let mut buffer = [0; record::MAX_UNLISTED];
         attributes::put(message, record::encode(&mut buffer, object, Listing::None)?)
@@ -111,7 +113,8 @@ impl Provider for Failed {
         })
     }
 
-    fn destroying(&self, destroyed: &Destroyed<'_>) {
+    #[cfg(CONFIG_RDMA_RXE_HISTORY)]
+    fn destroying(&self, destroyed: &driver::Destroyed<'_>) {
         if cfg!(CONFIG_DEBUG_FS) {
             self.consider(destroyed);
         }

@@ -3,7 +3,6 @@
 //! Which sections make up the record of each kind of object.
 
 use crate::{
-    completions,
     driver::{
         Cq,
         Mr,
@@ -80,14 +79,9 @@ fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {
     out.push(&qp.path())?;
     out.push(&qp.requester())?;
     out.push(&qp.responder())?;
-    let notes = qp.notes();
-    push_any(&mut out, notes.first_error)?;
-    out.push(&notes.times)?;
-    push_any(&mut out, notes.traffic)?;
-    push_any(&mut out, notes.refusal)?;
-    push_any(&mut out, notes.drops)?;
-    push_any(&mut out, notes.last_drop)?;
-    push_any(&mut out, notes.unmapped)?;
+    push_any(&mut out, qp.first_error())?;
+    #[cfg(CONFIG_RDMA_RXE_HISTORY)]
+    history(&mut out, crate::driver::Notes::read(qp))?;
 
     let sends = qp.send_ring();
     let send_ring = ring::describe(&sends);
@@ -107,17 +101,31 @@ fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {
     out.finish()
 }
 
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
+fn history(out: &mut Encoder<'_>, notes: crate::driver::Notes) -> Result<(), Full> {
+    out.push(&notes.times)?;
+    push_any(out, notes.traffic)?;
+    push_any(out, notes.refusal)?;
+    push_any(out, notes.drops)?;
+    push_any(out, notes.last_drop)?;
+    push_any(out, notes.unmapped)
+}
+
 fn cq(buffer: &mut [u8], cq: Cq<'_>) -> Result<usize, Full> {
-    let (section, ring, waiting) = cq.read(|section, memory, consumer| {
+    let mut out = cq.read(|section, memory, _consumer| {
         let ring = ring::describe(memory);
-        let overtaken = consumer.has_overtaken(ring.depth);
-        let waiting = completions::describe(memory, &ring, section.kernel, overtaken);
-        (section, ring, waiting)
-    });
-    let mut out = Encoder::new(buffer, Kind::CQ, section.cqn)?;
-    out.push(&section)?;
-    out.push(&ring)?;
-    out.push(&waiting)?;
+        let mut out = Encoder::new(buffer, Kind::CQ, section.cqn)?;
+        out.push(&section)?;
+        out.push(&ring)?;
+        #[cfg(CONFIG_RDMA_RXE_HISTORY)]
+        out.push(&crate::history::completions::describe(
+            memory,
+            &ring,
+            section.kernel,
+            _consumer.has_overtaken(ring.depth),
+        ))?;
+        Ok(out)
+    })?;
     push_any(&mut out, cq.channel())?;
     out.finish()
 }

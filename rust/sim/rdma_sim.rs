@@ -3,13 +3,12 @@
 //! RDMA devices for tests, which answer as they are told to and move no data.
 //!
 //! [`configfs`] hands each line that is written to a [`simulator`], which makes the device and its
-//! objects. The RDMA core's questions go to the [`card`]. See `Documentation/sim.rst`.
+//! objects. The RDMA core's questions go to the [`card`]. See the manual's `sim.rst`.
 
 #![deny(unsafe_code)]
 
-#[allow(unsafe_code)]
-#[path = "../bindings/mod.rs"]
-mod bindings;
+include!(env!("RUST_MOD_BINDINGS"));
+
 #[allow(unsafe_code)]
 #[path = "../rdma/driver/mod.rs"]
 pub mod driver;

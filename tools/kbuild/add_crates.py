@@ -38,6 +38,7 @@ def main() -> None:
                 "deps": [{"crate": index[n], "name": n} for n in ("core", "kernel", "pin_init")],
                 "env": {
                     "RUST_MODFILE": module,
+                    "RUST_MOD_BINDINGS": str(source / "rust/bindings/declare.rs"),
                     "RUST_BINDINGS": str(generated / f"{name}_generated.rs"),
                     "RUST_DOCTESTS": str(generated / f"{name}_doctests_generated.rs"),
                 },

@@ -18,21 +18,23 @@ use crate::{
 };
 use kernel::{
     container_of,
-    sync::rcu, //
+    sync::SpinLockIrq, //
 };
 
 /// Where the AH with that number leads, if it belongs to the PD of `qp`.
 pub(super) fn destination(qp: Qp<'_>, number: u32) -> Option<Destination> {
     let (rxe, qp) = (qp.rxe(), qp.live());
     let pool = field!(&raw rxe.ah_pool.xa);
-    let _rcu = rcu::read_lock();
+    let lock = field!(&raw rxe.ah_pool.lookup_lock);
+    // SAFETY: The lock is initialised with the device, which is alive.
+    let _guard = unsafe { SpinLockIrq::from_raw(lock) }.lock();
     // SAFETY: The pool is in a device that is alive.
     let element = unsafe { bindings::xa_load(pool, number as usize) };
     let element = element.cast::<bindings::rxe_pool_elem>();
     if element.is_null() {
         return None;
     }
-    // SAFETY: The pool holds only complete AHs, and one is freed a grace period after it has left.
+    // SAFETY: The pool holds only complete AHs, and one that is found under its lock outlives that.
     let ah = unsafe { Live::new(container_of!(element, bindings::rxe_ah, elem)) };
     (field!(ah.ibah.pd) == field!(qp.ibqp.pd)).then(|| Destination {
         dgid: Gid(field!(ah.av.grh.dgid.raw)),

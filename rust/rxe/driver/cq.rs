@@ -9,7 +9,6 @@ use super::{
         field,
         Live, //
     },
-    locked,
     Queue, //
 };
 use crate::{
@@ -20,6 +19,7 @@ use crate::{
         ArmState, //
     },
 };
+use kernel::sync::SpinLockIrq;
 
 /// A CQ.
 ///
@@ -46,26 +46,25 @@ impl<'a> Cq<'a> {
         let cq = self.0;
         // SAFETY: By the invariant the CQ is alive, and the flag is fixed.
         let kernel = !unsafe { (*cq.as_raw()).is_user };
-        let describe = || {
-            let section = wire::Cq {
-                cqn: field!(cq.ibcq.res.id),
-                index: field!(cq.elem.index),
-                kernel,
-                arm_state: arm_state(field!(cq.notify).into()),
-                num_wq: count(field!(cq.num_wq.counter)),
-                overruns: field!(cq.overruns),
-            };
-            let queue = field!(cq.queue);
-            // SAFETY: A resize swaps the ring under `cq_lock`, beyond which `work` cannot keep it.
-            let ring = unsafe { Queue::new(queue, wire::Queue::CQ, None) };
-            // INVARIANT: The lock is held until `work` returns.
-            work(section, &ring, &Consumer(cq.as_raw()))
-        };
         let lock = field!(&raw cq.cq_lock);
         // SAFETY: By the invariant the CQ, and so its lock, is initialised and alive.
-        unsafe { locked(lock, describe) }
+        let _guard = unsafe { SpinLockIrq::from_raw(lock) }.lock();
+        let section = wire::Cq {
+            cqn: field!(cq.ibcq.res.id),
+            index: field!(cq.elem.index),
+            kernel,
+            arm_state: arm_state(field!(cq.notify).into()),
+            num_wq: count(field!(cq.num_wq.counter)),
+            overruns: field!(cq.overruns),
+        };
+        let queue = field!(cq.queue);
+        // SAFETY: A resize swaps the ring under `cq_lock`, beyond which `work` cannot keep it.
+        let ring = unsafe { Queue::new(queue, wire::Queue::CQ, None) };
+        // INVARIANT: The lock is held until `work` returns.
+        work(section, &ring, &Consumer(cq.as_raw()))
     }
 
+    #[cfg(CONFIG_RDMA_RXE_HISTORY)]
     pub(super) fn device(self) -> *mut bindings::ib_device {
         let cq = self.0;
         field!(cq.ibcq.device)
@@ -86,8 +85,10 @@ impl<'a> Cq<'a> {
 /// # Invariants
 ///
 /// The CQ is alive, and this thread holds its `cq_lock`.
+#[cfg_attr(not(CONFIG_RDMA_RXE_HISTORY), expect(dead_code))]
 pub(crate) struct Consumer(*mut bindings::rxe_cq);
 
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
 impl Consumer {
     /// Whether it has ever passed the producer, given that the CQ now seems to hold `depth`.
     ///

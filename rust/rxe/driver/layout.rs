@@ -7,14 +7,12 @@ use crate::{
         self,
         *, //
     },
-    completions,
     slot::{
         self,
         dma,
         send, //
     },
     wire::{
-        DropReason,
         MrState,
         MrType,
         Opcode,
@@ -70,13 +68,6 @@ same! {
     slot::SGE_SIZE => size_of::<rxe_sge>(),
     slot::MAX_SLOT => rxe_device_param_RXE_MAX_WQE_SIZE,
     size_of::<rxe_queue_buf>() => offset_of!(rxe_queue_buf, data),
-    completions::STATUS => offset_of!(ib_uverbs_wc, status),
-    completions::STATUS => offset_of!(ib_wc, status),
-    completions::OPCODE => offset_of!(ib_uverbs_wc, opcode),
-    completions::OPCODE => offset_of!(ib_wc, opcode),
-    completions::QPN => offset_of!(ib_uverbs_wc, qp_num),
-    completions::RECEIVES[0] => ib_wc_opcode_IB_WC_RECV,
-    completions::RECEIVES[1] => ib_wc_opcode_IB_WC_RECV_RDMA_WITH_IMM,
 }
 
 // These lists are copied by number. An insertion would move the last member.
@@ -90,5 +81,16 @@ same! {
     MrState::VALID.0 => rxe_mr_state_RXE_MR_STATE_VALID,
     MrType::USER.0 => ib_mr_type::IB_MR_TYPE_USER.0,
     MrType::DMA.0 => ib_mr_type::IB_MR_TYPE_DMA.0,
-    DropReason::OVERSIZE.0 => rxe_drop_reason_RXE_DROP_OVERSIZE,
+}
+
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
+same! {
+    crate::history::completions::STATUS => offset_of!(ib_uverbs_wc, status),
+    crate::history::completions::STATUS => offset_of!(ib_wc, status),
+    crate::history::completions::OPCODE => offset_of!(ib_uverbs_wc, opcode),
+    crate::history::completions::OPCODE => offset_of!(ib_wc, opcode),
+    crate::history::completions::QPN => offset_of!(ib_uverbs_wc, qp_num),
+    crate::history::completions::RECEIVES[0] => ib_wc_opcode_IB_WC_RECV,
+    crate::history::completions::RECEIVES[1] => ib_wc_opcode_IB_WC_RECV_RDMA_WITH_IMM,
+    crate::wire::DropReason::OVERSIZE.0 => rxe_drop_reason_RXE_DROP_OVERSIZE,
 }

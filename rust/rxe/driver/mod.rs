@@ -11,27 +11,35 @@ mod channel;
 mod cq;
 #[cfg(CONFIG_DEBUG_FS)]
 pub(crate) mod debugfs;
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
+#[rustfmt::skip]
 mod destroyed;
 #[cfg(CONFIG_DEBUG_FS)]
 mod device;
+mod fault;
 mod layout;
 mod live;
 mod mr;
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
+#[rustfmt::skip]
 mod notes;
 mod provider;
 mod qp;
 mod queue;
 mod srq;
 
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
+pub(crate) use self::destroyed::{
+    Destroyed,
+    Process,
+    ProcessKey, //
+};
 #[cfg(CONFIG_DEBUG_FS)]
 pub(crate) use self::device::RxeDevice;
+#[cfg(CONFIG_RDMA_RXE_HISTORY)]
+pub(crate) use self::notes::Notes;
 pub(crate) use self::{
     cq::Cq,
-    destroyed::{
-        Destroyed,
-        Process,
-        ProcessKey, //
-    },
     mr::Mr,
     provider::{
         Provider,
@@ -49,7 +57,6 @@ use crate::{
         Tracked, //
     },
 };
-use kernel::types::ScopeGuard;
 
 /// An object of an rxe device, which cannot be destroyed during `'a`.
 #[derive(Clone, Copy)]
@@ -79,19 +86,6 @@ impl Object<'_> {
             _ => return None,
         })
     }
-}
-
-/// Runs `work`, which must not sleep, with one of rxe's spinlocks held and interrupts off.
-///
-/// # Safety
-///
-/// `lock` must be an initialised spinlock that outlives the call.
-unsafe fn locked<R>(lock: *mut bindings::spinlock_t, work: impl FnOnce() -> R) -> R {
-    // SAFETY: The caller vouches for `lock`.
-    let flags = unsafe { bindings::rxe_lock(lock) };
-    // SAFETY: This thread took the lock just above, which gave `flags`.
-    let _unlock = ScopeGuard::new(|| unsafe { bindings::rxe_unlock(lock, flags) });
-    work()
 }
 
 /// A count that C keeps in an `int`, which may dip below zero for a moment.

@@ -1,36 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What rxe has noted of a QP's past: its error, its traffic and its drops.
+//! What rxe has noted of a QP's past: its traffic, its drops and the access that failed.
 
 use super::{
     live::field,
-    locked,
     Qp, //
 };
 use crate::{
-    bindings::{
-        self,
-        *, //
-    },
-    refusal::{
+    bindings::*,
+    history::refusal::{
         Attempt,
         Target, //
     },
     wire::{
         self,
         Access,
-        Cause,
-        DropReason,
-        Opcode,
-        Request,
-        Side,
-        Status, //
+        DropReason, //
     },
 };
 
 /// The sections of a QP's past. One that has nothing to say is `None`.
 pub(crate) struct Notes {
-    pub(crate) first_error: Option<wire::FirstError>,
     pub(crate) times: wire::Times,
     pub(crate) traffic: Option<wire::Traffic>,
     pub(crate) refusal: Option<wire::Refusal>,
@@ -40,26 +30,21 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    pub(super) fn read(qp: Qp<'_>) -> Self {
-        let (kernel, pdn, qp) = (qp.is_kernel(), qp.pdn(), qp.live());
-        let copy = || {
-            let waiting = match field!(qp.rnr_wait_start) {
-                0 => 0,
-                // SAFETY: There are no preconditions.
-                start => unsafe { ktime_get() }.saturating_sub(start),
-            };
-            let raw = qp.as_raw();
-            // SAFETY: The QP is alive, and `state_lock`, which guards these, is held.
-            let past = unsafe { ((*raw).first_fault, (*raw).drops, (*raw).unmapped) };
-            (
-                past,
-                field!(qp.state_time),
-                field!(qp.rnr_waited).saturating_add(waiting),
-            )
+    pub(crate) fn read(qp: Qp<'_>) -> Self {
+        let (kernel, pdn, guard, qp) = (qp.is_kernel(), qp.pdn(), qp.lock_state(), qp.live());
+        let waiting = match field!(qp.rnr_wait_start) {
+            0 => 0,
+            // SAFETY: There are no preconditions.
+            start => unsafe { ktime_get() }.saturating_sub(start),
         };
-        let lock = field!(&raw qp.state_lock);
-        // SAFETY: The QP is fully created and alive, and so is its lock.
-        let ((fault, drops, unmapped), state_since_ns, rnr_wait) = unsafe { locked(lock, copy) };
+        let raw = qp.as_raw();
+        // SAFETY: The QP is alive, and `state_lock`, which guards these, is held.
+        let (fault, drops, unmapped) =
+            unsafe { ((*raw).first_fault, (*raw).drops, (*raw).unmapped) };
+        let state_since_ns = field!(qp.state_time);
+        let rnr_wait = field!(qp.rnr_waited).saturating_add(waiting);
+        drop(guard);
+
         let msn = field!(qp.resp.msn);
         let traffic = wire::Traffic {
             bytes_sent: field!(qp.req.stats.bytes_sent)
@@ -81,7 +66,6 @@ impl Notes {
         };
         let has_dropped = drops.count.iter().any(|&count| count > 0);
         Self {
-            first_error: first_error(&fault, kernel),
             times: wire::Times { state_since_ns },
             traffic: (traffic != wire::Traffic::default()).then_some(traffic),
             refusal: explain(&fault.refusal).or_else(dropped),
@@ -94,54 +78,6 @@ impl Notes {
             }),
         }
     }
-}
-
-fn first_error(fault: &rxe_fault, kernel: bool) -> Option<wire::FirstError> {
-    let side = match fault.side {
-        bindings::rxe_fault_side_RXE_FAULT_REQUESTER => Side::REQUESTER,
-        bindings::rxe_fault_side_RXE_FAULT_RESPONDER => Side::RESPONDER,
-        bindings::rxe_fault_side_RXE_FAULT_NETDEV => Side::NETDEV,
-        _ => return None,
-    };
-    Some(wire::FirstError {
-        side,
-        status: Status(fault.status),
-        opcode: (side == Side::REQUESTER).then_some(Opcode(fault.wr_opcode)),
-        request: request(fault.pkt_mask),
-        cause: cause(fault.resp_state),
-        wr_id: (fault.has_wr && !kernel).then_some(fault.wr_id),
-        length: fault.has_wr.then_some(fault.length),
-        time_ns: fault.time,
-    })
-}
-
-fn request(packet_mask: u32) -> Option<Request> {
-    [
-        (rxe_hdr_mask_RXE_SEND_MASK, Request::SEND),
-        (rxe_hdr_mask_RXE_WRITE_MASK, Request::RDMA_WRITE),
-        (rxe_hdr_mask_RXE_READ_MASK, Request::RDMA_READ),
-        (rxe_hdr_mask_RXE_ATOMIC_MASK, Request::ATOMIC),
-        (rxe_hdr_mask_RXE_FLUSH_MASK, Request::FLUSH),
-        (rxe_hdr_mask_RXE_ATOMIC_WRITE_MASK, Request::ATOMIC_WRITE),
-    ]
-    .into_iter()
-    .find_map(|(mask, request)| (packet_mask & mask != 0).then_some(request))
-}
-
-fn cause(state: resp_states) -> Option<Cause> {
-    Some(match state {
-        bindings::resp_states_RESPST_ERR_MALFORMED_WQE => Cause::MALFORMED_WQE,
-        bindings::resp_states_RESPST_ERR_UNSUPPORTED_OPCODE => Cause::UNSUPPORTED_OPCODE,
-        bindings::resp_states_RESPST_ERR_MISALIGNED_ATOMIC => Cause::MISALIGNED_ATOMIC,
-        bindings::resp_states_RESPST_ERR_MISSING_OPCODE_FIRST => Cause::MISSING_FIRST,
-        bindings::resp_states_RESPST_ERR_MISSING_OPCODE_LAST_C => Cause::MISSING_LAST,
-        bindings::resp_states_RESPST_ERR_TOO_MANY_RDMA_ATM_REQ => Cause::NO_RESOURCES,
-        bindings::resp_states_RESPST_ERR_RKEY_VIOLATION => Cause::RKEY_VIOLATION,
-        bindings::resp_states_RESPST_ERR_INVALIDATE_RKEY => Cause::INVALIDATE_RKEY,
-        bindings::resp_states_RESPST_ERR_LENGTH => Cause::LENGTH,
-        bindings::resp_states_RESPST_ERR_CQ_OVERFLOW => Cause::CQ_OVERFLOW,
-        _ => return None,
-    })
 }
 
 fn attempt(refusal: &rxe_refusal, pdn: u32, kernel: bool) -> Option<Attempt> {

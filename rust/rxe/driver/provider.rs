@@ -2,10 +2,7 @@
 
 //! Registration with rxe's provider hook.
 
-use super::{
-    Destroyed,
-    Object, //
-};
+use super::Object;
 use crate::{
     bindings,
     netlink::Writer, //
@@ -28,7 +25,8 @@ pub(crate) trait Provider: Send + Sync + 'static {
     fn fill_raw(message: &mut Writer, object: Object<'_>) -> Result;
 
     /// Takes a last look at a process's QP or CQ. May sleep, but not wait for user space.
-    fn destroying(&self, destroyed: &Destroyed<'_>);
+    #[cfg(CONFIG_RDMA_RXE_HISTORY)]
+    fn destroying(&self, destroyed: &super::Destroyed<'_>);
 }
 
 /// Keeps a provider registered. Dropping it waits for calls in progress.
@@ -66,6 +64,7 @@ struct Adapter<T> {
 impl<T: Provider> Adapter<T> {
     const HOOKS: bindings::rxe_info_provider = bindings::rxe_info_provider {
         layout: bindings::rxe_info_layout {
+            #[cfg(CONFIG_RDMA_RXE_HISTORY)]
             provider: size_of::<bindings::rxe_info_provider>(),
             dev: size_of::<bindings::rxe_dev>(),
             qp: size_of::<bindings::rxe_qp>(),
@@ -76,12 +75,14 @@ impl<T: Provider> Adapter<T> {
         },
         fill_entry: Some(Self::fill::<false>),
         fill_entry_raw: Some(Self::fill::<true>),
+        #[cfg(CONFIG_RDMA_RXE_HISTORY)]
         destroying: Some(Self::destroying),
     };
 
     /// # Safety
     ///
     /// Only for rxe to call, as `struct rxe_info_provider` describes.
+    #[cfg(CONFIG_RDMA_RXE_HISTORY)]
     unsafe extern "C" fn destroying(
         hooks: *const bindings::rxe_info_provider,
         res: *mut bindings::rdma_restrack_entry,
@@ -89,7 +90,7 @@ impl<T: Provider> Adapter<T> {
         // SAFETY: rxe passes back what was registered, and unregistering waits for this call.
         let adapter = unsafe { &*hooks.cast::<Self>() };
         // SAFETY: This is that call, and the provider cannot keep what it borrows.
-        if let Some(destroyed) = unsafe { Destroyed::from_res(res) } {
+        if let Some(destroyed) = unsafe { super::Destroyed::from_res(res) } {
             adapter.provider.destroying(&destroyed);
         }
     }

@@ -8,7 +8,6 @@ use super::{
         field,
         Live, //
     },
-    notes::Notes,
     Queue, //
 };
 use crate::{
@@ -28,6 +27,10 @@ use crate::{
         TaskState,
         Waits, //
     },
+};
+use kernel::sync::{
+    SpinLockIrq,
+    SpinLockIrqGuard, //
 };
 
 /// A QP.
@@ -160,10 +163,6 @@ impl<'a> Qp<'a> {
         }
     }
 
-    pub(crate) fn notes(self) -> Notes {
-        Notes::read(self)
-    }
-
     pub(crate) fn send_ring(self) -> Queue<'a> {
         let qp = self.0;
         let work = match self.is_connected() {
@@ -191,6 +190,13 @@ impl<'a> Qp<'a> {
 
     pub(super) fn live(self) -> Live<'a, rxe_qp> {
         self.0
+    }
+
+    pub(super) fn lock_state(self) -> SpinLockIrqGuard<'a, ()> {
+        let qp = self.0;
+        let lock = field!(&raw qp.state_lock);
+        // SAFETY: By the invariant the QP, and so its lock, is initialised and alive during `'a`.
+        unsafe { SpinLockIrq::from_raw(lock) }.lock()
     }
 
     pub(super) fn device(self) -> *mut ib_device {

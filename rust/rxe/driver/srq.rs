@@ -8,7 +8,6 @@ use super::{
         field,
         Live, //
     },
-    locked,
     Queue, //
 };
 use crate::{
@@ -20,6 +19,7 @@ use crate::{
     },
     wire, //
 };
+use kernel::sync::SpinLockIrq;
 
 /// An SRQ.
 ///
@@ -52,26 +52,24 @@ impl<'a> Srq<'a> {
         let pd = field!(srq.ibsrq.pd);
         // SAFETY: An SRQ keeps its PD alive.
         let pd = unsafe { Live::new(pd) };
-        let describe = || {
-            let section = wire::Srq {
-                kernel: field!(srq.ibsrq.uobject).is_null(),
-                pdn: field!(pd.res.id),
-                limit: count(field!(srq.limit)),
-                error: field!(srq.error) != 0,
-                num_qp: count(field!(srq.ibsrq.usecnt.counter)),
-            };
-            let format = Format {
-                work: Work::Receive,
-                max_sge: count(field!(srq.rq.max_sge)),
-                kernel: section.kernel,
-            };
-            let queue = field!(srq.rq.queue);
-            // SAFETY: A resize swaps the ring under this lock, beyond which `work` cannot keep it.
-            let ring = unsafe { Queue::new(queue, wire::Queue::SRQ, Some(format)) };
-            work(section, &ring)
-        };
         let lock = field!(&raw srq.rq.consumer_lock);
         // SAFETY: By the invariant the SRQ, and so its lock, is initialised and alive.
-        unsafe { locked(lock, describe) }
+        let _guard = unsafe { SpinLockIrq::from_raw(lock) }.lock();
+        let section = wire::Srq {
+            kernel: field!(srq.ibsrq.uobject).is_null(),
+            pdn: field!(pd.res.id),
+            limit: count(field!(srq.limit)),
+            error: field!(srq.error) != 0,
+            num_qp: count(field!(srq.ibsrq.usecnt.counter)),
+        };
+        let format = Format {
+            work: Work::Receive,
+            max_sge: count(field!(srq.rq.max_sge)),
+            kernel: section.kernel,
+        };
+        let queue = field!(srq.rq.queue);
+        // SAFETY: A resize swaps the ring under this lock, beyond which `work` cannot keep it.
+        let ring = unsafe { Queue::new(queue, wire::Queue::SRQ, Some(format)) };
+        work(section, &ring)
     }
 }

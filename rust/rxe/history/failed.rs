@@ -2,6 +2,7 @@
 
 //! Keeps the last record of each failed QP and overrun CQ that is destroyed.
 
+use super::store::Store;
 use crate::{
     driver::{
         Destroyed,
@@ -13,7 +14,6 @@ use crate::{
         self,
         Listing, //
     },
-    store::Store,
     wire::{
         failed_file::{
             Destruction,
@@ -109,7 +109,7 @@ impl Failed {
 /// A QP that its owner moved to ERR has no first error.
 fn has_failed(object: Object<'_>) -> bool {
     match object {
-        Object::Qp(qp) => qp.notes().first_error.is_some(),
+        Object::Qp(qp) => qp.first_error().is_some(),
         Object::Cq(cq) => cq.read(|section, _, _| section.overruns > 0),
         Object::Mr(_) | Object::Srq(_) => false,
     }

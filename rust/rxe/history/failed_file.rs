@@ -4,10 +4,8 @@
 //!
 //! An open file holds a copy, so a slow reader never delays the destruction of a queue.
 
-use crate::{
-    driver::debugfs::File,
-    failed::Failed, //
-};
+use super::Failed;
+use crate::driver::debugfs::File;
 use kernel::{
     new_mutex,
     prelude::*,

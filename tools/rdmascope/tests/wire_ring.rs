@@ -8,7 +8,7 @@ use ring::{Geometry, Memory};
 use slot::{dma, send, Format, Slot, Work, MAX_SLOT, SGE_SIZE};
 use std::cell::RefCell;
 
-#[path = "../../../rust/rxe/completions.rs"]
+#[path = "../../../rust/rxe/history/completions.rs"]
 mod completions;
 #[path = "../../../rust/rxe/ring.rs"]
 mod ring;

@@ -2,16 +2,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """A dump lists each lasting object once, and ends, whatever happens meanwhile."""
 
-import collections
 import errno
 import itertools
 import json
 import os
-import random
 import subprocess
 import unittest
 
 from lib import guest, ktap, nldev
+from lib.churn import miscounted
 from lib.nldev import Attr, NetlinkError, Nldev
 from lib.objects import KINDS, Factory
 
@@ -22,39 +21,10 @@ def references():
 
 
 class Churn(unittest.TestCase):
-    def miscounted(self, kind, count):
-        """The ids that a dump gets wrong when objects come and go between its messages."""
-        rng = random.Random(kind.name)
-        with Factory() as factory, Nldev() as link:
-            before = {entry[kind.id] for entry in link.dump(kind)}
-            made = [factory.make(kind) for _ in range(count)]
-            # Ids are handed out in ascending order.
-            ids = sorted({entry[kind.id] for entry in link.dump(kind)} - before)
-            lasting = dict(zip(ids, made, strict=True))
-
-            seen, messages = collections.Counter(), 0
-            for chunk in link.chunks(kind):
-                messages += 1
-                seen.update(entry[kind.id] for entry in chunk)
-                for number in rng.sample(sorted(lasting), min(10, len(chunk) // 3)):
-                    lasting.pop(number).close()
-                    factory.make(kind)
-        self.assertGreaterEqual(messages, 3)
-        self.assertGreater(len(lasting), count // 2)
-        return [n for n in {*before, *lasting, *seen} if seen[n] != 1]
-
-    def assert_each_once(self, kinds):
-        for kind in kinds:
-            with self.subTest(kind.name):
-                count = {nldev.CTX: 600, nldev.PD: 400, nldev.CM_ID: 100}.get(kind, 250)
-                self.assertEqual(self.miscounted(kind, count), [])
-
     def test_every_lasting_object_appears_once(self):
-        self.assert_each_once(KINDS)
-
-    def test_in_cs_dumps_too(self):
-        with guest.unloaded("rdma_nldev_rs"):
-            self.assert_each_once((nldev.PD, nldev.QP, nldev.CM_ID))
+        for kind in KINDS:
+            with self.subTest(kind.name):
+                self.assertEqual(miscounted(kind), [])
 
     def test_a_dump_ends_though_objects_are_made_faster_than_it_is_read(self):
         with Factory() as factory, Nldev() as link:

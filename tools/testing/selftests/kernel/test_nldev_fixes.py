@@ -5,6 +5,7 @@
 import unittest
 
 from lib import guest, ktap, nldev
+from lib.churn import miscounted
 from lib.nldev import Attr, NetlinkError, Nldev
 from lib.objects import Factory
 
@@ -14,6 +15,11 @@ def setUpModule():
 
 
 class Fixes(unittest.TestCase):
+    def test_every_lasting_object_appears_once(self):
+        for kind in (nldev.PD, nldev.QP, nldev.CM_ID):
+            with self.subTest(kind.name):
+                self.assertEqual(miscounted(kind), [])
+
     def test_what_a_driver_leaves_unset_in_a_qp_is_zero(self):
         with guest.link("siw0", "siw"), Factory("siw0") as factory, Nldev("siw0") as link:
             factory.qp(on_port=False)

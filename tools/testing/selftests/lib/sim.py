@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Devices of rdma_sim. Documentation/sim.rst describes the settings."""
+"""Devices of rdma_sim. The manual's sim.rst describes the settings."""
 
 import contextlib
 import ctypes

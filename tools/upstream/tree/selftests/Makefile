@@ -6,10 +6,16 @@ LDLIBS += -libverbs -lrdmacm -pthread
 programs := $(patsubst src/%.c,%,$(wildcard src/*.c))
 
 TEST_PROGS := run.sh
-TEST_GEN_FILES += $(programs)
+TEST_GEN_FILES += $(programs) pd_agent librdma-pd-share.so.1
 TEST_FILES := lib settings $(wildcard test_*.py)
 
 include ../lib.mk
 
 $(addprefix $(OUTPUT)/,$(programs)): $(OUTPUT)/%: src/%.c $(wildcard src/shared/*)
 	$(LINK.c) $(filter %.c,$^) $(LDLIBS) -o $@
+
+$(OUTPUT)/pd_agent: $(wildcard src/pd_agent/* src/shared/*)
+	$(LINK.c) $(filter %.c,$^) $(LDLIBS) -o $@
+
+$(OUTPUT)/librdma-pd-share.so.1: src/shared/rdma_pd_share.c
+	$(LINK.c) -shared -fPIC $< $(LDLIBS) -o $@

@@ -16,9 +16,8 @@ skip() {
 ktap_print_header
 [ "$EUID" = 0 ] || skip "must be run as root"
 python3 -c 'import pyverbs; type Modern = int' || skip "needs Python 3.12 with pyverbs"
-modprobe -a rdma_rxe rdma_ucm rdma_nldev_rs || skip "a module is missing"
-# Only some of the tests need these.
-modprobe -qa rdma_rxe_info rds_rdma rds_mr_info
+modprobe -a rdma_rxe rdma_ucm rds_rdma rdma_nldev_rs rdma_rxe_info rds_mr_info ||
+	skip "a module is missing"
 [ -z "$(ls /sys/class/infiniband)" ] || skip "the machine already has an RDMA device"
 
 trap 'rdma link delete rxe0; ip link delete dummy0' EXIT

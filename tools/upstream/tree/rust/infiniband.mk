@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0
+
+include $(srctree)/rust/module_bindings/Makefile
+
+ccflags-y += -I$(srctree)/drivers/infiniband/core -I$(srctree)/drivers/infiniband/sw/rxe
