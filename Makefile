@@ -29,20 +29,22 @@ In a Debian root and a QEMU guest, both set up on first use:
   rust-analyzer  write rust-project.json
   dist           the static reader, as tarballs and .debs, in out/dist (ARCHES='amd64 arm64')
   dist-check     install those in a guest, and run them under systemd, Prometheus and pdsh
-  deb            the kernel and all else as packages, in out/deb (KERNEL_CONFIG=file for your own .config)
-  deb-check      install those in a new guest and run the demo
+  deb            the kernel and all else as packages, in out/deb (KERNEL_CONFIG=file for your own .config);
+                 with KERNEL=debian-7.3, the modules for that kernel in place of a kernel
+  deb-check      install those in a new guest and run the demo (with the same KERNEL=)
   series         the project as kernel patches, in out/series
   series-check   apply, build, lint and test those (SERIES=name picks one, STEPS='...' some steps)
 
-  KERNEL=        debian-6.1, debian-6.12 or debian-7.3: boot that, and compile no kernel
+  KERNEL=        debian-6.1, debian-6.12 or debian-7.3: boot that, with nothing of ours in it
+  FLAVOR=source  boot a kernel that is built here, not Debian's 7.3 with our modules
+  FLAVOR=debug   the same, with sanitizers and lockdep
   ARCH=arm64     cross-compile, and emulate that machine (vm, demo, test)
-  FLAVOR=debug   the kernel with sanitizers and lockdep
   MEM= CPUS=     the guest's size (2G, 2)
   SHARE=dir      show dir at /mnt/share
   TIMEOUT=       seconds that a guest may run (3600; on the debug kernel 14400)
   TESTS='...'    the selftest files to run
   GUESTS=        how many guests share them (up to 4: one per CPU, or per two CPUs if debug)
-  PARTS='...'    rebuild only some of: modules programs reader
+  PARTS='...'    leave all else as it was built, but some of: modules programs reader
   STOCK=1        also build the unpatched modules, for "rdma-stack stock"
   ICOUNT=1       one CPU, whose clock counts instructions
   GDB=1          wait for a debugger
@@ -75,7 +77,7 @@ lint unit kunit selftests debian:
 	@$(enter) tools/testing/test $@
 
 bench:
-	@STOCK=1 MEM=$(or $(MEM),4G) $(enter) tools/testing/vm/run 'run-benchmarks $(BENCH)'
+	@FLAVOR=$(or $(FLAVOR),source) STOCK=1 MEM=$(or $(MEM),4G) $(enter) tools/testing/vm/run 'run-benchmarks $(BENCH)'
 
 stress: DURATION ?= 600
 stress:
@@ -84,7 +86,7 @@ stress:
 		'DURATION=$(DURATION) SEED=$(or $(SEED),1) /usr/local/selftests/rdmascope/test_stress.py'
 
 conformance:
-	@$(enter) tools/testing/conformance/run $(SUITES)
+	@FLAVOR=$(or $(FLAVOR),source) $(enter) tools/testing/conformance/run $(SUITES)
 
 fuzz:
 	@$(enter) tools/testing/fuzz $(or $(DURATION),60) $(or $(SEED),1)
@@ -93,7 +95,7 @@ fmt:
 	@$(enter) tools/testing/lint --fix
 
 rust-analyzer:
-	@$(enter) tools/kbuild/rust-project
+	@FLAVOR=$(or $(FLAVOR),source) $(enter) tools/kbuild/rust-project
 
 dist:
 	@$(enter) tools/packaging/dist '$(shell git rev-parse --short HEAD 2>/dev/null)' $(ARCHES)
@@ -105,7 +107,7 @@ deb:
 	@$(enter) tools/packaging/deb
 
 deb-check:
-	@tools/packaging/check
+	@tools/packaging/check$(if $(KERNEL),-modules)
 
 series:
 	@$(enter) tools/upstream/series out/series

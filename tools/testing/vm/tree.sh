@@ -33,9 +33,9 @@ series_patches() {
 	listed "${dir%/}"
 }
 
-# options STATE PATCH...: sets each option that those patches add.
+# options STATE PATCH...: sets the option of each module that those patches add.
 options() {
-	sed -n "s/^+config \(.*\)/CONFIG_\1=$1/p" /dev/null "${@:2}"
+	sed -n "/^+config /{N; s/^+config \(.*\)\n+\ttristate.*/CONFIG_\1=$1/p}" /dev/null "${@:2}"
 }
 
 # fragments FLAVOR: the files that make up its configuration.
@@ -84,6 +84,23 @@ set_patches() {
 	done <"$state/touched"
 	rsync -r --checksum "$work/" "$linux"
 	rm -r "$work"
+}
+
+# patches_id PATCH...: a name for what those change.
+patches_id() {
+	cat /dev/null "$@" | sed '/^From 0*/,/^---$/d; /^index /d' | digest
+}
+
+# export_tree DIR ARCH: copies the headers for user space, what an external module builds against, and
+# the kernel's test and lint tools.
+export_tree() {
+	mkdir -p "$1/uapi/linux"
+	cp -r usr/include/rdma "$1/uapi"
+	cp usr/include/linux/rds.h "$1/uapi/linux"
+	srctree=. SRCARCH=$2 CC='' HOSTCC='' scripts/package/install-extmod-build "$1/build"
+	cp -a --parents .config .rustfmt.toml .clippy.toml rust/*.{rmeta,so} \
+		drivers/infiniband/{core,sw/rxe}/*.h net/rds/*.h tools/testing/kunit \
+		tools/testing/selftests/{run_kselftest.sh,kselftest} "$1/build"
 }
 
 # merge_config FRAGMENT...: adds them to .config.

@@ -18,14 +18,17 @@ DEVICE = "rxe0"
 MODULES = ("rdma_nldev_rs", "rdma_rxe_info", "rds_mr_info")
 NOBODY = 65534
 DEBUG = os.path.exists("/sys/kernel/debug/kmemleak")
-# Debian's series, as "6.12", or None on the kernel that has our patches and modules.
-DEBIAN = (re.findall(r"^\d+\.\d+(?=.*\d-amd64$)", os.uname().release) or [None])[0]
+_RELEASE = os.uname().release
+# The series of a Debian kernel that has nothing of ours, as "6.12", or else None.
+DEBIAN = (re.findall(r"^\d+\.\d+(?=.*\d-amd64$)", _RELEASE) or [None])[0]
+if os.path.isdir(f"/lib/modules/{_RELEASE}/updates"):
+    DEBIAN = None
 
 
 @functools.cache
 def has_module(name: str) -> bool:
     """Whether this kernel has it. Debian's lack ours, and one with a part of the series some."""
-    return f"/{name}.ko" in Path(f"/lib/modules/{os.uname().release}/modules.dep").read_text()
+    return f"/{name}.ko" in Path(f"/lib/modules/{_RELEASE}/modules.dep").read_text()
 
 
 def needs[T](module: str) -> Callable[[T], T]:
