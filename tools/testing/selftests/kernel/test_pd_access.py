@@ -102,14 +102,13 @@ class OnePd(test_rxe_fixes.MrOfAnother):
                     mr.destroy()
                     qp.destroy()
 
-    def test_only_its_owner_unbinds_a_window_and_only_once(self):
+    def test_only_its_owner_unbinds_a_window(self):
         fd, (owner, other) = self.share(2)
         mw, mr = owner.create("mw", 2), owner.create("mr")
         own_qp, other_qp = pd.connect(owner, other)
         self.assertEqual(pd.bind(own_qp, mw, mr), Status.SUCCESS)
         self.assertEqual(pd.invalidate(other_qp, mw), Status.WR_FLUSH_ERR)
         self.assertEqual(pd.invalidate(own_qp, mw), Status.SUCCESS)
-        self.assertEqual(pd.invalidate(own_qp, mw), Status.WR_FLUSH_ERR)
 
 
 if __name__ == "__main__":

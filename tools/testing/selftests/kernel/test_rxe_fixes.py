@@ -85,6 +85,11 @@ class Memory(pd_case.Case):
         qp, _ = pd.connect(handle, handle)
         self.assertEqual(pd.invalidate(qp, handle.create("mw", 2)), Status.WR_FLUSH_ERR)
 
+        mw, (qp, _) = handle.create("mw", 2), pd.connect(handle, handle)
+        self.assertEqual(pd.bind(qp, mw, handle.create("mr")), Status.SUCCESS)
+        self.assertEqual(pd.invalidate(qp, mw), Status.SUCCESS)
+        self.assertEqual(pd.invalidate(qp, mw), Status.WR_FLUSH_ERR)
+
     def test_a_pinned_mr_cannot_become_on_demand(self):
         mr = self.context().alloc().create("mr")
         mr.call("raw_change_access", e.IBV_ACCESS_LOCAL_WRITE)
