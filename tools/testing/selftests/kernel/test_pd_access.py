@@ -7,16 +7,16 @@ import fcntl
 import mmap
 import os
 
-import test_rxe_fixes
+import foreign_mr
+from foreign_mr import WORD
 from lib import guest, ktap, pd
 from lib.nldev import Attr
 from lib.pd import Status
-from test_rxe_fixes import WORD
 
 RDMA_VERBS_IOCTL = 0xC0181B01
 
 
-class OnePd(test_rxe_fixes.MrOfAnother):
+class OnePd(foreign_mr.Case):
     def two_handles(self):
         return self.share(2)[1]
 

@@ -7,7 +7,6 @@ import errno
 import json
 import mmap
 import os
-import time
 
 from pyverbs import enums as e
 from pyverbs.mr import MR
@@ -28,6 +27,10 @@ NAMES = {
     "mr": "mr_type state access pinned_bytes page_shift pages num_mw".split(),
     "srq": "limit error num_qp".split() + RING,
 }
+# The founding series has no CONFIG_RDMA_RXE_HISTORY.
+if not os.path.exists("/sys/kernel/debug/rdma_rxe_info/failed"):
+    NAMES["qp"].remove("state_since_ns")
+    NAMES["cq"] = [name for name in NAMES["cq"] if name not in ("overtaken", "receives")]
 
 
 class Objects(Case):
@@ -66,20 +69,6 @@ class Objects(Case):
         qp = self.unanswered(ends=("2001:db8::2", "2001:db8::1"))
         for fields in self.qp_record(qp)["path"], self.named(nldev.QP, qp.qp_num):
             self.assert_has(fields, sgid="2001:db8::2", dgid="2001:db8::1")
-
-    def test_a_qp_shows_when_its_state_last_changed(self):
-        def since():
-            (entry,) = (x for x in self.nl.dump(nldev.QP) if x[nldev.QP.id] == qp.qp_num)
-            return rxe.named(entry)["state_since_ns"]
-
-        start = time.time_ns()
-        qp = self.new_qp()
-        made, moved = since(), time.time_ns()
-        self.start(qp, 2, until=e.IBV_QPS_INIT)
-        changed = since()
-        self.assertTrue(start <= made <= moved <= changed <= time.time_ns())
-        self.move(qp, e.IBV_QPS_INIT)
-        self.assertEqual(since(), changed)
 
     def test_a_dump_has_qps_of_every_type_in_every_state(self):
         wanted = {}

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
-"""rxe counts what each QP carries, repeats and drops."""
+"""rxe counts what each QP carries, repeats and drops, and notes when its state changed."""
 
 import time
 
@@ -139,6 +139,22 @@ class Traffic(Case):
         self.assert_has(self.named(nldev.QP, a.qp_num), oldest_opcode="SEND", oldest_length=8)
         self.kept.pop().close()
         self.assert_has(rxe.slots(query)[0], destination="missing", remote_qpn=77)
+
+
+class Times(Case):
+    def test_a_qp_shows_when_its_state_last_changed(self):
+        def since():
+            (entry,) = (x for x in self.nl.dump(nldev.QP) if x[nldev.QP.id] == qp.qp_num)
+            return rxe.named(entry)["state_since_ns"]
+
+        start = time.time_ns()
+        qp = self.new_qp()
+        made, moved = since(), time.time_ns()
+        self.start(qp, 2, until=e.IBV_QPS_INIT)
+        changed = since()
+        self.assertTrue(start <= made <= moved <= changed <= time.time_ns())
+        self.move(qp, e.IBV_QPS_INIT)
+        self.assertEqual(since(), changed)
 
 
 if __name__ == "__main__":

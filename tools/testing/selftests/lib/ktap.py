@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Runs a file's unittest cases and reports them as KTAP."""
 
+import os
 import sys
 import time
 import unittest
@@ -60,8 +61,9 @@ def _for_this_kernel(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 
 def main() -> NoReturn:
     """Runs the tests of __main__, or those whose names contain an argument."""
-    # RDS keeps the QPs and MRs of an earlier file's connections until it is unloaded.
-    if Path("/sys/module/rds_rdma/initstate").exists():
+    # RDS keeps the QPs and MRs of an earlier file's connections until it is unloaded, unless
+    # the runner gives each file a new device.
+    if Path("/sys/module/rds_rdma/initstate").exists() and "NEW_DEVICE" not in os.environ:
         guest.run("rmmod", "rds_rdma")
         guest.run("modprobe", "rds_rdma")
     # A module runs its KUnit tests each time that it is loaded, for a minute on the debug kernel.

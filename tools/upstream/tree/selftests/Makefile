@@ -7,7 +7,7 @@ programs := $(patsubst src/%.c,%,$(wildcard src/*.c))
 
 TEST_PROGS := run.sh
 TEST_GEN_FILES += $(programs) pd_agent librdma-pd-share.so.1
-TEST_FILES := lib settings $(wildcard test_*.py)
+TEST_FILES := lib settings $(wildcard *.py)
 
 include ../lib.mk
 
