@@ -15,6 +15,11 @@ if guest.DEBIAN in ("6.1", "6.12"):
     AS_USER["netdev-mtu"] = "retries-exhausted"
 
 
+def setUpModule():
+    # A stock RDS frees its PD from a work queue, and rxe warns if its link has gone by then.
+    unittest.enterModuleContext(guest.unloaded("rds_rdma"))
+
+
 def forget_counts():
     guest.run("rdma", "link", "delete", guest.DEVICE)
     guest.run("rdma", "link", "add", guest.DEVICE, "type", "rxe", "netdev", "dummy0")
