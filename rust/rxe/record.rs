@@ -79,6 +79,7 @@ fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {
     out.push(&qp.path())?;
     out.push(&qp.requester())?;
     out.push(&qp.responder())?;
+    #[cfg(not(CONFIG_RDMA_RXE_HISTORY))]
     push_any(&mut out, qp.first_error())?;
     #[cfg(CONFIG_RDMA_RXE_HISTORY)]
     history(&mut out, crate::driver::Notes::read(qp))?;
@@ -103,6 +104,7 @@ fn qp(buffer: &mut [u8], qp: Qp<'_>, listing: Listing) -> Result<usize, Full> {
 
 #[cfg(CONFIG_RDMA_RXE_HISTORY)]
 fn history(out: &mut Encoder<'_>, notes: crate::driver::Notes) -> Result<(), Full> {
+    push_any(out, notes.first_error)?;
     out.push(&notes.times)?;
     push_any(out, notes.traffic)?;
     push_any(out, notes.refusal)?;

@@ -30,7 +30,7 @@ impl Qp<'_> {
     }
 }
 
-fn first_error(fault: &rxe_fault, kernel: bool) -> Option<wire::FirstError> {
+pub(super) fn first_error(fault: &rxe_fault, kernel: bool) -> Option<wire::FirstError> {
     let side = match fault.side {
         bindings::rxe_fault_side_RXE_FAULT_REQUESTER => Side::REQUESTER,
         bindings::rxe_fault_side_RXE_FAULT_RESPONDER => Side::RESPONDER,

@@ -3,6 +3,7 @@
 //! What rxe has noted of a QP's past: its traffic, its drops and the access that failed.
 
 use super::{
+    fault::first_error,
     live::field,
     Qp, //
 };
@@ -21,6 +22,8 @@ use crate::{
 
 /// The sections of a QP's past. One that has nothing to say is `None`.
 pub(crate) struct Notes {
+    /// Of the same instant as `refusal`, which explains it.
+    pub(crate) first_error: Option<wire::FirstError>,
     pub(crate) times: wire::Times,
     pub(crate) traffic: Option<wire::Traffic>,
     pub(crate) refusal: Option<wire::Refusal>,
@@ -66,6 +69,7 @@ impl Notes {
         };
         let has_dropped = drops.count.iter().any(|&count| count > 0);
         Self {
+            first_error: first_error(&fault, kernel),
             times: wire::Times { state_since_ns },
             traffic: (traffic != wire::Traffic::default()).then_some(traffic),
             refusal: explain(&fault.refusal).or_else(dropped),
