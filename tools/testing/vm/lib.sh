@@ -62,6 +62,16 @@ kernel_patches() {
 	done
 }
 
+# read_patches COMMAND...: sets the array "patches" to what that prints, by default to the project's.
+read_patches() {
+	local listing
+
+	[ $# -gt 0 ] || set -- kernel_patches /src/patches
+	listing=$("$@")
+	# shellcheck disable=SC2034 # for the caller
+	mapfile -t patches <<<"$listing"
+}
+
 # patch_name: turns the subject on standard input into the name of its file in patches/.
 patch_name() {
 	sed -E "s/'//g; s/[^[:alnum:]]+/-/g; s/.*/\L&.patch/"
