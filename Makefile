@@ -10,15 +10,16 @@ export CMD
 override KDIR := $(patsubst ~/%,$(HOME)/%,$(KDIR))
 
 .DEFAULT_GOAL := $(if $(KDIR),modules,help)
-.PHONY: help demo test lint unit kunit selftests debian bench stress conformance fuzz vm shell fmt \
+.PHONY: help demo test lint unit kunit selftests debian card bench stress conformance fuzz vm shell fmt \
 	rust-analyzer dist dist-check deb deb-check series series-check patches-import patches-export \
 	modules modules_install sim clean
 
 define help
 In a Debian root and a QEMU guest, both set up on first use:
   demo           run real workloads and show the reports
-  test           lint, unit, kunit, selftests and debian; each is also a target
+  test           lint, unit, kunit, selftests, debian and card; each is also a target
   debian         the selftests that run on Debian's own kernels
+  card           the selftests that run on the emulated ConnectX
   bench          Rust beside C in one boot (BENCH=name picks one)
   stress         everything at once, on the debug kernel (DURATION=600 SEED=1)
   conformance    others' tests, unpatched and patched (SUITES=name picks one)
@@ -36,6 +37,7 @@ In a Debian root and a QEMU guest, both set up on first use:
   series-check   apply, build, lint and test those (SERIES=name picks one, STEPS='...' some steps)
 
   KERNEL=        debian-6.1, debian-6.12 or debian-7.3: boot that, with nothing of ours in it
+  CARD=connectx  two emulated ConnectX-5 cards in place of rxe0 (vm, demo, test, conformance)
   FLAVOR=source  boot a kernel that is built here, not Debian's 7.3 with our modules
   FLAVOR=debug   the same, with sanitizers and lockdep
   ARCH=arm64     cross-compile, and emulate that machine (vm, demo, test)
@@ -70,10 +72,10 @@ demo:
 	@$(enter) tools/testing/vm/run demo
 
 test:
-	@$(enter) tools/testing/test $(if $(KERNEL),selftests,$(if $(filter arm64,$(ARCH)),kunit selftests, \
-		lint unit kunit selftests $(if $(filter-out default,$(FLAVOR))$(TESTS),,debian)))
+	@$(enter) tools/testing/test $(if $(KERNEL)$(CARD),selftests,$(if $(filter arm64,$(ARCH)),kunit selftests, \
+		lint unit kunit selftests $(if $(filter-out default,$(FLAVOR))$(TESTS),,debian card)))
 
-lint unit kunit selftests debian:
+lint unit kunit selftests debian card:
 	@$(enter) tools/testing/test $@
 
 bench:
@@ -86,7 +88,7 @@ stress:
 		'DURATION=$(DURATION) SEED=$(or $(SEED),1) /usr/local/selftests/rdmascope/test_stress.py'
 
 conformance:
-	@FLAVOR=$(or $(FLAVOR),source) $(enter) tools/testing/conformance/run $(SUITES)
+	@FLAVOR=$(or $(FLAVOR),$(if $(CARD),default,source)) $(enter) tools/testing/conformance/run $(SUITES)
 
 fuzz:
 	@$(enter) tools/testing/fuzz $(or $(DURATION),60) $(or $(SEED),1)

@@ -64,6 +64,7 @@ static bool choose_gid(struct end *end, unsigned int nth)
 void end_open(struct end *end, const char *device, unsigned int nth_address)
 {
 	struct wait wait = { .what = "the device to have an IPv4 address" };
+	struct ibv_port_attr port;
 
 	*end = (struct end) {
 		.cq_size = 4 * QUEUE_SIZE,
@@ -84,10 +85,12 @@ void end_open(struct end *end, const char *device, unsigned int nth_address)
 		.next_wr_id = FIRST_WR_ID,
 	};
 
-	/* A new device's GID table is filled in the background. */
-	while (!choose_gid(end, nth_address))
-		wait_more(&wait);
 	end_await_port(end, IBV_PORT_ACTIVE);
+	check(ibv_query_port(end->context, PORT, &port), "query a port");
+	end->lid = port.link_layer == IBV_LINK_LAYER_INFINIBAND ? port.lid : 0;
+	/* A new device's GID table is filled in the background. */
+	while (!end->lid && !choose_gid(end, nth_address))
+		wait_more(&wait);
 }
 
 void end_create(struct end *end)
@@ -122,7 +125,8 @@ void end_aim(struct end *end, const struct end *peer)
 {
 	end->attr.dest_qp_num = peer->qp->qp_num;
 	end->attr.ah_attr = (struct ibv_ah_attr) {
-		.is_global = 1,
+		.is_global = !peer->lid,
+		.dlid = peer->lid,
 		.port_num = PORT,
 		.grh = { .dgid = peer->gid, .sgid_index = end->gid_index, .hop_limit = 1 },
 	};
@@ -263,7 +267,7 @@ void end_send_and_fail(struct end *end, __u32 length)
 	}
 }
 
-/* rxe answers a query with the next PSN, not the one that it was given. */
+/* rxe and mlx5 answer a query with the next PSN, not the one that it was given. */
 void end_await_sent(struct end *end, __u32 packets)
 {
 	struct wait wait = { .what = "packets to leave" };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Stages a stall on real rxe queues, and runs a command while it holds. */
+/* Stages a stall on real queues, and runs a command while it holds. */
 
 #include <errno.h>
 #include <getopt.h>
@@ -16,17 +16,18 @@
 extern char **environ;
 
 static const char usage[] =
-	"Usage: stall [--device NAME | --veth] SCENARIO [-- COMMAND...]\n"
+	"Usage: stall [--device NAME | --veth | --cards] SCENARIO [-- COMMAND...]\n"
 	"       stall --list\n"
 	"\n"
 	"Stages SCENARIO, runs COMMAND while it holds, and exits as COMMAND did, or with\n"
 	"125 if staging failed. Without a command, holds until interrupted.\n"
 	"\n"
-	"  -d, --device NAME  put both ends on this rxe device (default rxe0)\n"
+	"  -d, --device NAME  put both ends on this device (default rxe0)\n"
 	"  -v, --veth         put them on two new devices, " SENDER_DEVICE " and "
 	RECEIVER_DEVICE ",\n"
 	"                     in the network namespaces " SENDER_SIDE " and " RECEIVER_SIDE "\n"
-	"  -l, --list         list the scenarios; those marked * always use --veth\n"
+	"  -c, --cards        put them on the emulated cards, " SENDER_CARD " and " RECEIVER_CARD "\n"
+	"  -l, --list         list the scenarios; those marked * use --veth unless given --cards\n"
 	"\n"
 	"COMMAND's environment has STALL_PID, and for each of SENDER and RECEIVER\n"
 	"STALL_<end>_DEVICE and, if that end has a QP, STALL_<end>_QPN.\n"
@@ -103,32 +104,51 @@ static int hold(const struct scenario *scenario, const char *sender_device,
 	return reap(pid);
 }
 
-/* The queues live in a child, so that the link is removed however that ends. */
-static int hold_on_veth(const struct scenario *scenario, char **command)
+/* The queues live in a child, so that the link is tidied however that ends. */
+static int hold_in_child(const struct scenario *scenario, const char *sender_device,
+			 const char *receiver_device, char **command)
 {
-	int status = EXIT_STAGING;
-	pid_t pid;
+	pid_t pid = fork();
 
-	if (!veth_create())
-		return status;
-
-	pid = fork();
 	if (!pid)
-		exit(hold(scenario, SENDER_DEVICE, RECEIVER_DEVICE, command));
+		exit(hold(scenario, sender_device, receiver_device, command));
 
 	pass_signals_on();
-	if (pid < 0)
-		warn("cannot fork");
-	else
-		status = reap(pid);
+	if (pid > 0)
+		return reap(pid);
+	warn("cannot fork");
+	return EXIT_STAGING;
+}
+
+static int hold_on_veth(const struct scenario *scenario, char **command)
+{
+	int status;
+
+	if (!veth_create())
+		return EXIT_STAGING;
+	status = hold_in_child(scenario, SENDER_DEVICE, RECEIVER_DEVICE, command);
 	veth_destroy();
+	return status;
+}
+
+static int hold_on_cards(const struct scenario *scenario, char **command)
+{
+	int status;
+
+	if (!cards_find())
+		fail("there are no emulated cards: use make vm CARD=connectx");
+	if (scenario->needs & RXE_ONLY)
+		fail("%s is staged only on rxe", scenario->name);
+	status = hold_in_child(scenario, SENDER_CARD, RECEIVER_CARD, command);
+	if (scenario->needs & PRIVATE)
+		cards_restore_link();
 	return status;
 }
 
 static void list(void)
 {
 	for (const struct scenario *s = scenarios; s->name; s++)
-		printf("%-21s %c %s\n", s->name, s->link == VETH_ONLY ? '*' : ' ', s->summary);
+		printf("%-21s %c %s\n", s->name, s->needs & PRIVATE ? '*' : ' ', s->summary);
 }
 
 static const struct scenario *find(const char *name)
@@ -144,22 +164,26 @@ int main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "device", required_argument, NULL, 'd' },
 		{ "veth", no_argument, NULL, 'v' },
+		{ "cards", no_argument, NULL, 'c' },
 		{ "list", no_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
 	const struct scenario *scenario;
 	const char *device = "rxe0";
-	bool veth = false;
+	bool veth = false, cards = false;
 	int option;
 
-	while ((option = getopt_long(argc, argv, "d:vlh", options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "d:vclh", options, NULL)) != -1) {
 		switch (option) {
 		case 'd':
 			device = optarg;
 			break;
 		case 'v':
 			veth = true;
+			break;
+		case 'c':
+			cards = true;
 			break;
 		case 'l':
 			list();
@@ -175,7 +199,9 @@ int main(int argc, char **argv)
 		fail("name a scenario: see stall --list");
 
 	scenario = find(argv[optind++]);
-	if (veth || scenario->link == VETH_ONLY)
+	if (cards)
+		return hold_on_cards(scenario, &argv[optind]);
+	if (veth || scenario->needs & PRIVATE)
 		return hold_on_veth(scenario, &argv[optind]);
 	return hold(scenario, device, device, &argv[optind]);
 }

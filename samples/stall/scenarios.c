@@ -57,6 +57,8 @@ static void start_and_send(struct end *sender, struct end *receiver)
 static void aim_at_nobody(struct end *end)
 {
 	inet_pton(AF_INET6, "::ffff:" SILENT_ADDRESS, end->attr.ah_attr.grh.dgid.raw);
+	if (end->lid)
+		end->attr.ah_attr.dlid = SILENT_LID;
 }
 
 static void healthy(struct end *sender, struct end *receiver)
@@ -162,7 +164,7 @@ static void wrong_gid(struct end *sender, struct end *receiver)
 static void wrong_qpn(struct end *sender, struct end *receiver)
 {
 	create(sender, receiver);
-	/* No rxe device has so high a number, so no bystander gets the packets. */
+	/* No device has so high a number, so no bystander gets the packets. */
 	sender->attr.dest_qp_num += 0x800000;
 	start_and_send(sender, receiver);
 }
@@ -212,15 +214,14 @@ static void access_denied(struct end *sender, struct end *receiver)
 	be_refused(sender, receiver, IBV_WR_RDMA_WRITE);
 }
 
-/* rxe refuses the post, but only after the library has put it in the ring. */
+/* The library puts the request in the ring. rxe then refuses it, and mlx5 does not. */
 static void not_rts(struct end *sender, struct end *receiver)
 {
 	create(sender, receiver);
 	start(receiver);
 	end_post_receives(receiver, 1);
 	end_init(sender);
-	if (!end_try_post(sender, IBV_WR_SEND, SMALL, 0))
-		fail("a post in INIT was accepted: is this an rxe device?");
+	end_try_post(sender, IBV_WR_SEND, SMALL, 0);
 }
 
 static void not_started(struct end *sender, struct end *receiver)
@@ -290,6 +291,12 @@ static void recv_cq_overrun(struct end *sender, struct end *receiver)
 {
 	cq_full(sender, receiver);
 	post_sends(sender, 1);
+	/* mlx5 has room for one more than it says. */
+	if (receiver->lid) {
+		end_await_completions(sender, 1);
+		end_post_receives(receiver, 1);
+		post_sends(sender, 1);
+	}
 	end_await_error(receiver);
 }
 
@@ -308,7 +315,10 @@ static void send_cq_overrun(struct end *sender, struct end *receiver)
 static void port_down(struct end *sender, struct end *receiver)
 {
 	healthy(sender, receiver);
-	veth_set(SENDER_SIDE, "down");
+	if (sender->lid)
+		cards_cut_link();
+	else
+		veth_set(SENDER_SIDE, "down");
 	end_await_port(sender, IBV_PORT_DOWN);
 	end_await_port(receiver, IBV_PORT_DOWN);
 }
@@ -334,23 +344,24 @@ const struct scenario scenarios[] = {
 	{ "closed", closed, ANY_LINK, "no stall: both ends have disconnected" },
 	{ "no-receive", no_receive, ANY_LINK, "the receiver has run out of receives" },
 	{ "rnr-exhausted", rnr_exhausted, ANY_LINK, "the same, and the sender has given up" },
-	{ "rnr-timeout", rnr_timeout, ANY_LINK, "the same, reported as a timeout" },
+	{ "rnr-timeout", rnr_timeout, RXE_ONLY, "the same, reported as a timeout" },
 	{ "srq-empty", srq_empty, ANY_LINK, "the receiver's SRQ has run dry" },
-	{ "no-answer", no_answer, VETH_ONLY, "the sender retries to a silent host" },
-	{ "retries-exhausted", retries_exhausted, VETH_ONLY, "the same, and it has given up" },
+	{ "no-answer", no_answer, PRIVATE, "the sender retries to a silent host" },
+	{ "retries-exhausted", retries_exhausted, PRIVATE, "the same, and it has given up" },
 	{ "timeout-zero", timeout_zero, ANY_LINK, "a lost packet is never sent again" },
 	{ "peer-destroyed", peer_destroyed, ANY_LINK, "the receiver's QP was destroyed" },
 	{ "peer-not-ready", peer_not_ready, ANY_LINK, "the receiver's QP is still in INIT" },
-	{ "wrong-gid", wrong_gid, VETH_ONLY, "the sender has the wrong address" },
+	{ "wrong-gid", wrong_gid, PRIVATE, "the sender has the wrong address" },
 	{ "wrong-qpn", wrong_qpn, ANY_LINK, "the sender has the wrong QP number" },
 	{ "wrong-psn", wrong_psn, ANY_LINK, "the two ends start from different PSNs" },
 	{ "path-mtu", path_mtu, ANY_LINK, "the two ends have different path MTUs" },
-	{ "netdev-mtu", netdev_mtu, VETH_ONLY, "only the sender's netdev takes jumbo frames" },
+	{ "netdev-mtu", netdev_mtu, PRIVATE | RXE_ONLY,
+	  "only the sender's netdev takes jumbo frames" },
 	{ "access-denied", access_denied, ANY_LINK, "the receiver's QP forbids RDMA writes" },
 	{ "not-rts", not_rts, ANY_LINK, "a send was posted in INIT" },
-	{ "not-started", not_started, ANY_LINK, "the same, and the QP then went to RTS" },
-	{ "drained", drained, ANY_LINK, "a send was posted in SQD" },
-	{ "read-limit-zero", read_limit_zero, ANY_LINK, "a read is posted with max_rd_atomic 0" },
+	{ "not-started", not_started, RXE_ONLY, "the same, and the QP then went to RTS" },
+	{ "drained", drained, RXE_ONLY, "a send was posted in SQD" },
+	{ "read-limit-zero", read_limit_zero, RXE_ONLY, "a read is posted with max_rd_atomic 0" },
 	{ "peer-read-limit-zero", peer_read_limit_zero, ANY_LINK,
 	  "a read meets max_dest_rd_atomic 0" },
 	{ "fence", fence, ANY_LINK, "a fenced write waits behind an unanswered read" },
@@ -360,9 +371,9 @@ const struct scenario scenarios[] = {
 	{ "recv-cq-overrun", recv_cq_overrun, ANY_LINK, "the same, and one more has come" },
 	{ "send-cq-overrun", send_cq_overrun, ANY_LINK, "the sender has lost completions" },
 	{ "idle-peer-gone", idle_peer_gone, ANY_LINK, "an idle QP's peer was destroyed" },
-	{ "not-accepted", stage_not_accepted, ANY_LINK, "an rdma_cm listener ignores a request" },
-	{ "port-down", port_down, VETH_ONLY, "the link goes down under a connection" },
-	{ "gsi-error", gsi_error, VETH_ONLY, "the link has gone down and come back" },
-	{ "malformed-ring", malformed_ring, ANY_LINK, "the receiver's ring is overwritten" },
+	{ "not-accepted", stage_not_accepted, RXE_ONLY, "an rdma_cm listener ignores a request" },
+	{ "port-down", port_down, PRIVATE, "the link goes down under a connection" },
+	{ "gsi-error", gsi_error, PRIVATE | RXE_ONLY, "the link has gone down and come back" },
+	{ "malformed-ring", malformed_ring, RXE_ONLY, "the receiver's ring is overwritten" },
 	{}
 };

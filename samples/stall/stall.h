@@ -32,6 +32,8 @@ struct end {
 	struct ibv_context *context;
 	int gid_index;
 	union ibv_gid gid;
+	/* Its address on InfiniBand, or else 0. */
+	__u16 lid;
 	struct ibv_pd *pd;
 	struct ibv_mr *mr;
 	struct ibv_cq *cq;
@@ -77,6 +79,15 @@ void veth_set(const char *side, const char *setting);
 int veth_enter(const char *device);
 void veth_leave(int home);
 
+/* cards.c: the emulated ConnectX pair of "make vm CARD=connectx". */
+#define SENDER_CARD	"mlx5_0"
+#define RECEIVER_CARD	"mlx5_1"
+#define SILENT_LID	0xbee
+
+bool cards_find(void);
+void cards_cut_link(void);
+void cards_restore_link(void);
+
 /* wait.c */
 struct wait {
 	const char *what;
@@ -95,8 +106,12 @@ void ring_overwrite(__u64 wr_id);
 struct scenario {
 	const char *name;
 	void (*stage)(struct end *sender, struct end *receiver);
-	/* One that disturbs its link or sends to a stranger never runs on a real link. */
-	enum { ANY_LINK, VETH_ONLY } link;
+	enum {
+		ANY_LINK = 0,
+		/* It disturbs its link or sends to a stranger, so it never runs on a real one. */
+		PRIVATE = 1,
+		RXE_ONLY = 2,
+	} needs;
 	const char *summary;
 };
 

@@ -7,6 +7,7 @@ What the tests themselves print goes to standard error.
 import contextlib
 import importlib
 import os
+import random
 import re
 import signal
 import subprocess
@@ -23,7 +24,9 @@ from lib import guest
 
 HERE = Path(__file__).parent
 SELFTESTS = HERE / "linux/tools/testing/selftests"
-ADDRESS, GID_INDEX = "192.0.2.1", "1"
+ADDRESS, GID_INDEX = "192.0.2.1", "0" if guest.CARDS else "1"
+# A client's. With cards, its server is on the other.
+CLIENT_DEVICE = guest.CARDS[1] if guest.CARDS else guest.DEVICE
 PATIENCE = 300
 KSFT_SKIP = 4
 
@@ -83,6 +86,10 @@ def pair(server: list[str], client: list[str], listening: Callable[[], bool]) ->
     return "fail"
 
 
+def ends(command: list[str]) -> tuple[list[str], list[str]]:
+    return [*command, "-d", guest.DEVICE], [*command, "-d", CLIENT_DEVICE, ADDRESS]
+
+
 def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
     for test in suite:
         yield from cases(test) if isinstance(test, unittest.TestSuite) else [test]
@@ -115,6 +122,8 @@ def pyverbs(_stack: str) -> Results:
             os.setpgid(0, 0)
             os.dup2(2, 1)
             signal.alarm(PATIENCE)
+            # Some choose their flags by chance, and skip if the device lacks one.
+            random.seed(test.id())
             if test.id().endswith(".test_resize_cq"):
                 wait_after_each_send()
             result = unittest.TestResult()
@@ -130,24 +139,24 @@ def pyverbs(_stack: str) -> Results:
 
 def perftest(_stack: str) -> Results:
     for program in sorted(Path("/usr/bin").glob("ib_*_*")):
-        variants = [[], ["--rdma_cm"]]
+        # On InfiniBand rdma_cm needs a subnet administrator, which the cards lack.
+        variants = [[]] if guest.CARDS else [[], ["--rdma_cm"]]
         if "send" in program.name:
             variants += [["--connection=UC"], ["--connection=UD"], ["--use-srq"]]
         for options in variants:
-            command = [program.name, "-F", "-d", guest.DEVICE, "-n", "200", *options]
+            command = [program.name, "-F", "-n", "200", *options]
             if "atomic" not in program.name:
                 command += ["-s", "512"]
             listening = cm_listener if "--rdma_cm" in options else tcp_listener
-            yield pair(command, [*command, ADDRESS], listening), " ".join([program.name, *options])
+            yield pair(*ends(command), listening), " ".join([program.name, *options])
 
 
 def examples(_stack: str) -> Results:
     for program in sorted(Path("/usr/bin").glob("ibv_*_pingpong")):
         for options in [], ["--events"]:
-            command = [program.name, "-d", guest.DEVICE, "-g", GID_INDEX, "-n", "100", *options]
-            result = pair(command, [*command, ADDRESS], tcp_listener)
-            yield result, " ".join([program.name, *options])
-    for address in ADDRESS, "2001:db8::1":
+            command = [program.name, "-g", GID_INDEX, "-n", "100", *options]
+            yield pair(*ends(command), tcp_listener), " ".join([program.name, *options])
+    for address in () if guest.CARDS else (ADDRESS, "2001:db8::1"):
         command = ["rping", "-V", "-C", "20", "-a", address]
         yield pair([*command, "-s"], [*command, "-c"], cm_listener), f"rping {address}"
 
@@ -183,7 +192,9 @@ def rds(stack: str) -> Results:
 
 def main() -> None:
     stack, *wanted = sys.argv[1:]
-    suites = {suite.__name__: suite for suite in (pyverbs, perftest, examples, rdma, rds)}
+    # The kernel's tests make devices of their own.
+    known = (pyverbs, perftest, examples) + (() if guest.CARDS else (rdma, rds))
+    suites = {suite.__name__: suite for suite in known}
     if unknown := set(wanted) - set(suites):
         sys.exit(f"no such suite: {', '.join(unknown)}. There are: {', '.join(suites)}")
     # Our "lib" would hide that of the kernel's tests.

@@ -15,6 +15,8 @@ PROVOKING = re.compile(
     r"bad_fl(ow|ags)|invalid|illegal|wrong_type|violate|reject"
     # These two expect an address with no GID, and a write to a read-only window, to be refused.
     r"|test_create_ah_roce$|test_qp_ex_rc_bind_mw$"
+    # And these an atomic operation that is not aligned, or no longer allowed.
+    r"|test_atomic_non_aligned_addr$|test_mr_rereg_atomic$"
 )
 
 

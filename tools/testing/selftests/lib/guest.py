@@ -14,7 +14,9 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-DEVICE = "rxe0"
+# The emulated cards, if the guest has them. It then has no rxe0.
+CARDS = ("mlx5_0", "mlx5_1") if os.path.exists("/run/host/has-cards") else ()
+DEVICE = CARDS[0] if CARDS else "rxe0"
 MODULES = ("rdma_nldev_rs", "rdma_rxe_info", "rds_mr_info")
 NOBODY = 65534
 DEBUG = os.path.exists("/sys/kernel/debug/kmemleak")

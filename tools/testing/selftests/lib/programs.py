@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Other people's RDMA programs, each run as a job of several processes on rxe0."""
+"""Other people's RDMA programs, each run as a job of several processes on rxe0 or the cards."""
 
 import contextlib
 import itertools
@@ -17,7 +17,7 @@ from lib import guest
 ADDRESS = "192.0.2.1"
 ENVIRONMENT = {
     # Processes of one host would otherwise talk through shared memory.
-    "UCX_TLS": "rc_verbs,ud_verbs",
+    "UCX_TLS": "rc_mlx5,ud_mlx5" if guest.CARDS else "rc_verbs,ud_verbs",
     "MPIR_CVAR_NOLOCAL": "1",
     # Before 1.19, UCX drops every UD packet that comes over IPv4, except on mlx5.
     "UCX_UD_VERBS_ETH_DGID_CHECK": "n",
@@ -72,9 +72,12 @@ class Job:
         return guest.wait_until(checked, what, seconds=600)
 
     def wait_for_traffic(self, packets: int = 200) -> None:
-        """Waits until each process has a connection, and rxe0 has then taken more packets."""
-        counter = Path(f"/sys/class/infiniband/{guest.DEVICE}/ports/1/hw_counters/rcvd_pkts")
-        self.wait_until(lambda: _owners(type="RC", state="RTS") >= set(self.pids), "connections")
+        """Waits until each process has a connection, and the device has then taken more packets."""
+        name = "counters/port_rcv_packets" if guest.CARDS else "hw_counters/rcvd_pkts"
+        counter = Path(f"/sys/class/infiniband/{guest.DEVICE}/ports/1/{name}")
+        # On the cards, UCX's connections are not listed.
+        kind = {} if guest.CARDS else {"type": "RC"}
+        self.wait_until(lambda: _owners(state="RTS", **kind) >= set(self.pids), "connections")
         enough = int(counter.read_text()) + packets
         self.wait_until(lambda: int(counter.read_text()) >= enough, "traffic")
 
@@ -101,11 +104,23 @@ def _pair(job: Job, port: int, server: list[str | int], client: list[str | int])
     job.pids.append(job.start(*client))
 
 
-def ucx_perftest(job: Job, rounds: int) -> None:
-    """UCX's tagged ping-pong."""
+def across_cards(*command: str | int) -> Program:
+    """A program like rdma-core's ping-pongs, with its server on one card and its client on the other."""
+
+    def start(job: Job, rounds: int) -> None:
+        port = next(_ports)
+        server, client = ([*command, "-p", port, "-n", rounds, "-d", it] for it in guest.CARDS)
+        _pair(job, port, server, [*client, ADDRESS])
+
+    return start
+
+
+def ucx_perftest(job: Job, rounds: int, test: str = "-t tag_lat") -> None:
+    """By default, UCX's tagged ping-pong."""
     port = next(_ports)
-    both: list[str | int] = ["ucx_perftest", "-p", port]
-    _pair(job, port, both, [*both, "-t", "tag_lat", "-w", 1, "-n", rounds, ADDRESS])
+    places = [["env", f"UCX_NET_DEVICES={card}:1"] for card in guest.CARDS] or [[], []]
+    server, client = ([*place, "ucx_perftest", "-p", str(port)] for place in places)
+    _pair(job, port, [*server], [*client, *test.split(), "-w", 1, "-n", rounds, ADDRESS])
 
 
 def _fi_pingpong(job: Job, rounds: int, provider: str, endpoint: str) -> None:

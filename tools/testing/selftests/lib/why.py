@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lib.guest import wait_until
+from lib.guest import CARDS, wait_until
 from lib.reader import attempt
 
 INTERVAL = "200ms"
@@ -34,7 +34,8 @@ class Stall:
 @contextlib.contextmanager
 def staged(scenario: str, *, veth: bool = False) -> Iterator[Stall]:
     """Holds a scenario for the block."""
-    command = ["stall", *(["--veth"] if veth else []), scenario, "--", "sh", "-c", _REPORT]
+    link = ["--cards"] if CARDS else ["--veth"] if veth else []
+    command = ["stall", *link, scenario, "--", "sh", "-c", _REPORT]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
         words = process.stdout.readline().split() if process.stdout else []
