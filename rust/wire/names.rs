@@ -117,6 +117,7 @@ choices! {
     RingState: u8 {
         OK = 0 "ok",
         MALFORMED = 1 "malformed",
+        UNKNOWN = 2 "unknown",
     }
 }
 
@@ -127,6 +128,7 @@ choices! {
         RETIRED = 1 "retired",
         UNUSED = 2 "unused",
         MALFORMED = 3 "malformed",
+        UNKNOWN = 4 "unknown",
     }
 }
 

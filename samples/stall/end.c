@@ -76,7 +76,6 @@ void end_open(struct end *end, const char *device, unsigned int nth_address)
 			.rq_psn = START_PSN,
 			.max_rd_atomic = 4,
 			.max_dest_rd_atomic = 4,
-			.timeout = 14,		/* 67 ms */
 			.min_rnr_timer = 24,	/* 41 ms */
 			.retry_cnt = FOR_EVER,
 			.rnr_retry = FOR_EVER,
@@ -88,6 +87,8 @@ void end_open(struct end *end, const char *device, unsigned int nth_address)
 	end_await_port(end, IBV_PORT_ACTIVE);
 	check(ibv_query_port(end->context, PORT, &port), "query a port");
 	end->lid = port.link_layer == IBV_LINK_LAYER_INFINIBAND ? port.lid : 0;
+	/* So that a stall holds. */
+	end->attr.timeout = end->lid ? LONG_TIMEOUT : SHORT_TIMEOUT;
 	/* A new device's GID table is filled in the background. */
 	while (!end->lid && !choose_gid(end, nth_address))
 		wait_more(&wait);

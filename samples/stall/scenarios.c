@@ -118,6 +118,7 @@ static void no_answer(struct end *sender, struct end *receiver)
 static void retries_exhausted(struct end *sender, struct end *receiver)
 {
 	sender->attr.retry_cnt = 2;
+	sender->attr.timeout = SHORT_TIMEOUT;
 	no_answer(sender, receiver);
 	end_await_error(sender);
 }
@@ -280,23 +281,21 @@ static void bad_rkey(struct end *sender, struct end *receiver)
 
 static void cq_full(struct end *sender, struct end *receiver)
 {
+	int room;
+
 	receiver->cq_size = SMALL_CQ;
 	join(sender, receiver);
-	end_post_receives(receiver, receiver->cq->cqe + 1);
-	post_sends(sender, receiver->cq->cqe);
-	end_await_completions(sender, receiver->cq->cqe);
+	/* mlx5 has room for one more than it says. */
+	room = receiver->cq->cqe + !!receiver->lid;
+	end_post_receives(receiver, room + 1);
+	post_sends(sender, room);
+	end_await_completions(sender, room);
 }
 
 static void recv_cq_overrun(struct end *sender, struct end *receiver)
 {
 	cq_full(sender, receiver);
 	post_sends(sender, 1);
-	/* mlx5 has room for one more than it says. */
-	if (receiver->lid) {
-		end_await_completions(sender, 1);
-		end_post_receives(receiver, 1);
-		post_sends(sender, 1);
-	}
 	end_await_error(receiver);
 }
 
@@ -358,7 +357,7 @@ const struct scenario scenarios[] = {
 	{ "netdev-mtu", netdev_mtu, PRIVATE | RXE_ONLY,
 	  "only the sender's netdev takes jumbo frames" },
 	{ "access-denied", access_denied, ANY_LINK, "the receiver's QP forbids RDMA writes" },
-	{ "not-rts", not_rts, ANY_LINK, "a send was posted in INIT" },
+	{ "not-rts", not_rts, RXE_ONLY, "a send was posted in INIT" },
 	{ "not-started", not_started, RXE_ONLY, "the same, and the QP then went to RTS" },
 	{ "drained", drained, RXE_ONLY, "a send was posted in SQD" },
 	{ "read-limit-zero", read_limit_zero, RXE_ONLY, "a read is posted with max_rd_atomic 0" },

@@ -15,7 +15,9 @@
 
 #define BUFFER_SIZE	8192
 #define FIRST_WR_ID	1001
-#define FOR_EVER	7	/* as a retry limit */
+#define FOR_EVER	7	/* as a retry limit, but for a card's retry_cnt */
+#define SHORT_TIMEOUT	14	/* 67 ms */
+#define LONG_TIMEOUT	24	/* 69 s */
 
 /*
  * One end of a reliable connection. end_open() fills in settings that work, and

@@ -26,4 +26,15 @@ pub mod views;
 pub mod wire;
 pub mod world;
 
+// The code with which `rdma_rxe_info` reads a ring, of which the reader needs a part.
+#[allow(dead_code)]
+#[path = "../../../rust/rxe/history/completions.rs"]
+mod completions;
+#[allow(dead_code)]
+#[path = "../../../rust/rxe/ring.rs"]
+mod ring;
+#[allow(dead_code)]
+#[path = "../../../rust/rxe/slot.rs"]
+mod slot;
+
 pub use error::{Error, Result};

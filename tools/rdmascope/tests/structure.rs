@@ -10,8 +10,8 @@ use std::path::Path;
 const LAYERS: &[(&str, &str)] = &[
     ("model", ""),
     ("store", "model"),
-    ("drivers", "model wire"),
-    ("sources", "model drivers wire"),
+    ("drivers", "model wire ring slot completions"),
+    ("sources", "model drivers wire ring slot"),
     ("redact", "model drivers wire"),
     ("world", "model"),
     ("views", "model world"),

@@ -11,7 +11,7 @@ use crate::drivers::rxe::listing::{self, Listing, Slots};
 use crate::drivers::rxe::{outline::Node, Rxe};
 use crate::drivers::Driver;
 use crate::model::{Device, ObjectKind, Qp, RingQueue, Snapshot, Srq, Topic};
-use crate::sources::{rxe_rings::RingFile, Request};
+use crate::sources::{rxe_rings::RingFile, Request, Rings};
 use crate::wire::{self, Destination, Queue, RingState, SendFlags, Sge, SlotState, Wqe};
 use crate::{Error, Result};
 
@@ -100,13 +100,17 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let kinds = [ObjectKind::Qp, ObjectKind::Srq];
     let mut snapshot = source.load(Request {
         raw: kinds.to_vec(),
-        ..Request::of(&kinds)
+        // Where a probe reads the rings, only a CQ tells what is done.
+        facts: vec![ObjectKind::Cq],
+        probe: true,
+        rings: Rings::Of(args.id),
+        ..Request::of(&[ObjectKind::Qp, ObjectKind::Srq, ObjectKind::Cq])
     })?;
     let mut device = take_device(args, &mut snapshot)?;
     let queues = queues(args, &device, &snapshot)?;
 
     let mut lack = omission(&snapshot, Topic::Rings);
-    if source.is_live() {
+    if source.is_live() && device.rings.is_empty() {
         lack = read_rings(&mut device, &queues).err();
     }
     let mut listings = Vec::new();
@@ -162,17 +166,28 @@ fn queues(args: &Args, device: &Device, snapshot: &Snapshot) -> Result<Vec<(Ring
         Which::Srq => RingQueue::Shared,
         _ => RingQueue::Send,
     };
-    let raw = listing::raw_record(device, first, id).filter(|_| Rxe.drives(device));
-    let raw = raw.ok_or_else(|| {
-        let omission = omission(snapshot, Topic::Raw).filter(|_| Rxe.drives(device));
-        omission.unwrap_or_else(|| {
-            Error::new(format!("{} does not show its work requests", device.name))
-                .remedy("only rxe does; `rdmascope raw` shows what other drivers give")
-        })
-    })?;
-    let srqn = listing::decode(raw)?
-        .get::<wire::Qp>()
-        .and_then(|qp| qp.srqn);
+    let is_probed = device
+        .rings
+        .iter()
+        .any(|it| (it.queue, it.id) == (first, id));
+    let srqn =
+        match listing::raw_record(device, first, id).filter(|_| Rxe.drives(device)) {
+            Some(raw) => listing::decode(raw)?
+                .get::<wire::Qp>()
+                .and_then(|qp| qp.srqn),
+            None if is_probed => device
+                .find::<Qp>(id)
+                .and_then(|qp| qp.queried.as_ref()?.srq),
+            None => {
+                let of_records = || omission(snapshot, Topic::Raw).filter(|_| Rxe.drives(device));
+                return Err(omission(snapshot, Topic::Probes).or_else(of_records).unwrap_or_else(|| {
+                Error::new(format!("{} does not show these work requests", device.name)).remedy(
+                    "only rxe and siw do, and mlx5 for a process's RC, UC and UD QPs and their \
+                     SRQs; `rdmascope raw` shows what other drivers give",
+                )
+            }));
+            }
+        };
     Ok(match (args.queue, srqn) {
         (Which::Sq | Which::Srq, _) => vec![(first, id)],
         (Which::Qp, None) => vec![(first, id), (RingQueue::Receive, id)],
@@ -208,14 +223,14 @@ fn print(listing: &Listing, out: &mut Output) -> Result<()> {
         0 => String::new(),
         count => format!(", and {count} that completed while it was read"),
     };
-    writeln!(
-        out,
-        "{}: {outstanding} of {} outstanding{meanwhile} (consumer {}, producer {})",
-        out.paint(Style::Heading, title),
-        ring.capacity,
-        ring.consumer_index,
-        ring.producer_index
-    )?;
+    let state = match ring.ring_state {
+        RingState::UNKNOWN => "its CQ no longer shows which of these are outstanding".into(),
+        _ => format!(
+            "{outstanding} of {} outstanding{meanwhile} (consumer {}, producer {})",
+            ring.capacity, ring.consumer_index, ring.producer_index
+        ),
+    };
+    writeln!(out, "{}: {state}", out.paint(Style::Heading, title))?;
     if ring.ring_state == RingState::MALFORMED {
         writeln!(out, "{}", out.paint(Style::Bad, "Its header is malformed."))?;
     }

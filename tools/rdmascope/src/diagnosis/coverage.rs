@@ -277,6 +277,12 @@ fn reason(obstacle: &Obstacle, device: &DeviceView) -> String {
         Obstacle::Saturated => "a counter is at its maximum, until `perfquery -R` clears it".into(),
         Obstacle::OldKernel => "this kernel cannot list every object".into(),
         Obstacle::OldRecord => "the raw records are from a version that did not keep that".into(),
+        Obstacle::Driver if device.now.device.qps.iter().any(|it| it.probed.is_some()) => {
+            format!(
+                "rdmascope cannot see all that the queues of {} hold",
+                device.driver_name()
+            )
+        }
         Obstacle::Driver => {
             format!(
                 "rdmascope cannot see into the queues of {}",

@@ -99,6 +99,7 @@ impl End {
             request: None,
             fault: None,
             access: None,
+            vendor_syndrome: None,
         }))
     }
 }

@@ -2,12 +2,10 @@
 
 //! What the RDMA core tells of any device.
 
-use std::collections::HashMap;
-
 use super::Driver;
 use crate::model::{
-    gid_of, AccessFlags, CqCondition, Device, DeviceFacts, DeviceView, Path, Port, Qp, QpFacts,
-    QpState, QpType, Queried, Quirks, Reading, RetryBudget,
+    gid_of, AccessFlags, CqCondition, Device, DeviceFacts, Path, Port, Qp, QpFacts, QpState,
+    QpType, Queried, Quirks, RetryBudget,
 };
 
 /// A driver of which nothing more is known.
@@ -148,47 +146,6 @@ fn add_port(port: Option<&Port>, quirks: &Quirks, path: &mut Path) {
         (room >= 256).then(|| 1 << room.min(4096).ilog2())
     };
     path.port_mtu = path.port_mtu.or_else(largest);
-}
-
-/// Gives each QP that sends to a LID the first GID of its own port, and of the one with that LID.
-///
-/// Each subnet counts its LIDs from 1, so a port of another device must have a QP that answers.
-pub fn resolve_lids(devices: &mut [DeviceView]) {
-    let first_gid = |port: &Port| Some(port.gid(0)?.address);
-    // By the LID and QPN of a QP, and of its peer.
-    let mut gids = HashMap::new();
-    for Reading { device, facts } in devices.iter().map(|view| &view.now) {
-        for (qp, facts) in device.qps.iter().zip(&facts.qps) {
-            let port = qp.port.and_then(|number| device.port(number));
-            if let Some((port, route)) = port.and_then(|port| Some((port, route(port, qp, facts)?)))
-            {
-                let entry = gids.entry(route).and_modify(|only| *only = None);
-                entry.or_insert(first_gid(port));
-            }
-        }
-    }
-    let readings = devices
-        .iter_mut()
-        .flat_map(|view| view.before.iter_mut().chain([&mut view.now]));
-    for Reading { device, facts } in readings.filter(|_| !gids.is_empty()) {
-        for (qp, facts) in device.qps.iter().zip(&mut facts.qps) {
-            let port = qp.port.and_then(|number| device.port(number));
-            if let Some((port, [own, peer])) =
-                port.and_then(|port| Some((port, route(port, qp, facts)?)))
-            {
-                facts.path.source = first_gid(port);
-                facts.path.destination = match own.0 == peer.0 {
-                    true => first_gid(port),
-                    false => gids.get(&[peer, own]).copied().flatten(),
-                };
-            }
-        }
-    }
-}
-
-fn route(port: &Port, qp: &Qp, facts: &QpFacts) -> Option<[(u32, u32); 2]> {
-    let peer = (facts.path.destination_lid?.into(), facts.path.remote_qpn?);
-    Some([(port.lid?, qp.id), peer])
 }
 
 #[cfg(test)]

@@ -3,12 +3,19 @@
 //! From what each driver gives to neutral facts.
 
 pub mod context;
+pub mod copied;
 mod generic;
 mod hns;
-mod mlx5;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod hostile;
+mod lids;
+pub mod mlx5;
 mod others;
+mod pages;
+pub mod probed;
 pub mod raw;
 pub mod rxe;
+mod siw;
 
 use std::collections::HashMap;
 
@@ -126,6 +133,7 @@ pub fn quirks(device: &Device) -> Quirks {
 pub fn qp_facts(driver: &dyn Driver, quirks: &Quirks, qp: &Qp, basis: Basis) -> QpFacts {
     let mut facts = generic::listed(quirks, qp);
     driver.qp(qp, basis, &mut facts);
+    probed::add_to_qp(qp, &mut facts);
     facts
 }
 
@@ -134,11 +142,15 @@ fn read(device: &Device, basis: Basis) -> Reading<'_> {
     let qp = |qp| qp_facts(driver, &quirks, qp, basis);
     let mut facts = DeviceFacts {
         qps: device.qps.iter().map(qp).collect(),
-        cqs: device.cqs.iter().map(|cq| driver.cq(cq, basis)).collect(),
+        cqs: device
+            .cqs
+            .iter()
+            .map(|cq| probed::add_to_cq(cq, driver.cq(cq, basis)))
+            .collect(),
         srqs: device
             .srqs
             .iter()
-            .map(|srq| driver.srq(srq, basis))
+            .map(|srq| probed::add_to_srq(srq, driver.srq(srq, basis)))
             .collect(),
         mrs: device.mrs.iter().map(|mr| driver.mr(mr)).collect(),
     };
@@ -193,7 +205,7 @@ pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
             }
         }
     }
-    generic::resolve_lids(&mut devices);
+    lids::resolve(&mut devices);
     let seen = snapshots.iter().filter(|it| !it.sample.devices.is_empty());
     Window {
         snapshots,

@@ -76,6 +76,11 @@ impl Device {
         T::of(self).get(self.position::<T>(id)?)
     }
 
+    pub fn find_mut<T: Object>(&mut self, id: u32) -> Option<&mut T> {
+        let position = self.position::<T>(id)?;
+        T::of_mut(self).get_mut(position)
+    }
+
     pub fn position<T: Object>(&self, id: u32) -> Option<usize> {
         let objects = T::of(self);
         let position = objects.partition_point(|object| object.id() < id);
@@ -242,6 +247,9 @@ pub trait Object: Serialize + Sized {
     /// The objects of this kind on `device`.
     fn of(device: &Device) -> &[Self];
 
+    /// The same, to be changed.
+    fn of_mut(device: &mut Device) -> &mut [Self];
+
     /// The number that stock `rdma` shows: `pdn`, `lqpn` and so on.
     fn id(&self) -> u32;
 
@@ -275,6 +283,10 @@ macro_rules! object {
 
             fn of(device: &Device) -> &[Self] {
                 &device.$list
+            }
+
+            fn of_mut(device: &mut Device) -> &mut [Self] {
+                &mut device.$list
             }
 
             fn id(&self) -> u32 {

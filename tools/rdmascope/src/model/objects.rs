@@ -8,7 +8,8 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attributes, Bytes, CmState, Owner, PollContext, PortSpace, QpState, QpType, Queried, SrqType,
+    Attributes, Bytes, CmState, Owner, PollContext, PortSpace, ProbedCq, ProbedQp, ProbedRing,
+    QpState, QpType, Queried, SrqType,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -69,6 +70,9 @@ impl fmt::Display for ObjectKind {
 pub struct Context {
     pub id: u32,
     pub owner: Owner,
+    /// The numbers of its QPs that the kernel does not list, if a probe has seen them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unlisted_qps: Option<Vec<u32>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,6 +133,9 @@ pub struct Qp {
     /// The rest of what `query_qp` gave, if a probe was there to see it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queried: Option<Box<Queried>>,
+    /// What a probe read of its rings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probed: Option<Box<ProbedQp>>,
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
     /// The driver's raw record. Privileged.
@@ -151,6 +158,9 @@ pub struct Cq {
     /// Whether its owner has been sent the event `CQ_ERR`, if a probe could tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raised_error: Option<bool>,
+    /// What a probe read of its ring.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probed: Option<Box<ProbedCq>>,
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
     /// The driver's raw record. Privileged.
@@ -190,6 +200,9 @@ pub struct Srq {
     /// Its QPs as ranges of QPNs, first and last. The kernel cuts a very long list.
     #[serde(default)]
     pub qps: Vec<(u32, u32)>,
+    /// What a probe read of its ring.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probed: Option<Box<ProbedRing>>,
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub driver: Attributes,
     /// The driver's raw record. Privileged.

@@ -104,6 +104,16 @@ impl<'a> DeviceView<'a> {
             && (self.snapshot.lists_are_whole() || devices.any(|it| !it.unlisted.is_empty()))
     }
 
+    /// The numbers of the QPs that the kernel does not list, if all are known.
+    pub fn unlisted_qps(&self) -> Option<Vec<u32>> {
+        let contexts = &self.now.device.contexts;
+        let numbers: Option<Vec<_>> = contexts
+            .iter()
+            .map(|it| it.unlisted_qps.as_deref())
+            .collect();
+        numbers.filter(|it| !it.is_empty()).map(|it| it.concat())
+    }
+
     pub fn driver_name(&self) -> &'a str {
         self.now.device.driver.as_deref().unwrap_or("the driver")
     }
@@ -211,6 +221,11 @@ impl<'a> QpView<'a> {
     /// Whether the indexes of its queues are in view, and not only its state and PSNs.
     pub fn shows_its_queues(self) -> bool {
         self.now.send_queue.indexes.is_some()
+    }
+
+    /// Whether it has counts of its own of timeouts and RNR NAKs, so that its port's are not needed.
+    pub fn counts_its_retries(self) -> bool {
+        self.shows_its_queues() && self.now.requester.timeouts.is_some()
     }
 
     /// Whether its port's table is in view, and no longer has its GID at its index.

@@ -41,9 +41,8 @@ fn explain<'a>(_: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observatio
         Question::Stalled(qp, SendStall::NotInRts) => Some(not_rts(qp)),
         Question::Stalled(qp, SendStall::AtReadLimit) => Some(may_not_read(qp)),
         Question::Stalled(qp, SendStall::NeverStarted) => Some(not_started(qp)),
-        Question::Refusal(qp) => {
-            let fault = qp.now.first_error.as_ref()?.fault?;
-            (fault == ResponderFault::NoResponderResources).then(|| takes_no_reads(qp))
+        Question::Refusal(qp, error) => {
+            (error.fault? == ResponderFault::NoResponderResources).then(|| takes_no_reads(qp))
         }
         _ => None,
     }
@@ -66,6 +65,10 @@ fn check<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Answer<'a> {
     {
         return Ok(None);
     }
+    // The port's counters and the peer say what such a QP waits for.
+    if !qp.counts_its_retries() && cx.inference.of_qp(qp).is_some() {
+        return Ok(None);
+    }
     let seen = stall(qp, before)?.and_then(|stall| cx.ask(Question::Stalled(qp, stall)));
     Ok(
         match qp.now.requester.waits.is_some_and(|waits| waits.fence) {
@@ -82,10 +85,13 @@ fn stall(qp: QpView, before: &QpFacts) -> Result<Option<SendStall>, Fact> {
     if qp.state() != QpState::Rts && !draining {
         return Ok(Some(SendStall::NotInRts));
     }
+    let is_rnr_wait = requester.waits.is_some_and(|waits| waits.rnr_timer);
+    if !qp.counts_its_retries() && (is_rnr_wait || in_flight(before)? || in_flight(qp.now)?) {
+        return Ok(None);
+    }
     // The ACK timer can also expire during an RNR wait, so this comes first.
-    if requester.waits.is_some_and(|waits| waits.rnr_timer)
-        || growth(qp, |facts| facts.requester.rnr_naks).ok_or(Fact::Retries)? > 0
-    {
+    let naks = || growth(qp, |facts| facts.requester.rnr_naks).ok_or(Fact::Retries);
+    if is_rnr_wait || (qp.counts_its_retries() && naks()? > 0) {
         return Ok(Some(SendStall::WaitingOutRnr));
     }
     // For an instant of each retry nothing is in flight, but then the timeouts tell.

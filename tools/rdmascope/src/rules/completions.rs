@@ -56,8 +56,8 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
 }
 
 fn check_ring<'a>(cx: &Inquiry<'a>, cq: View<'a, Cq>) -> Answer<'a> {
-    let overruns = cq.now.queue.indexes.and(cq.now.overruns);
-    if overruns.ok_or(Fact::QueueContents)? > 0 {
+    cq.now.queue.indexes.ok_or(Fact::QueueContents)?;
+    if cq.now.overruns > Some(0) {
         return Ok(overrun_or_flushed(cx, cq));
     }
     // Nothing more will come to a CQ whose QPs have all finished.

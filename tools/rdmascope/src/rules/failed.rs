@@ -68,14 +68,14 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
 
 /// A QP that its owner put in ERR is let pass, since that is how every connection ends.
 fn check<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Answer<'a> {
-    if qp.state() == QpState::Sqe && !qp.shows_its_queues() {
+    if qp.state() == QpState::Sqe && !qp.counts_its_retries() {
         return Ok(qp.steady().map(|_| likely_failure(cx, qp)));
     }
     // A GSI QP is checked with its port.
     if qp.state() != QpState::Err || qp.object.qp_type == QpType::Gsi {
         return Ok(None);
     }
-    if qp.first_error_with_origin().is_some() {
+    if cx.first_error(qp).is_some() {
         return Ok(failure(cx, qp));
     }
     match qp.now.has_failed {
@@ -104,7 +104,7 @@ fn failure<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Option<Observation<'a>> {
     if qp.object.qp_type == QpType::Gsi {
         return cx.outage_under(qp);
     }
-    let error = qp.now.first_error.as_deref()?;
+    let error = cx.first_error(qp)?;
     Some(match error.origin? {
         ErrorOrigin::Requester => as_requester(cx, qp, error)?,
         ErrorOrigin::Responder => as_responder(cx, qp, error),
@@ -122,7 +122,7 @@ fn failure<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Option<Observation<'a>> {
 fn as_requester<'a>(
     cx: &Inquiry<'a>,
     qp: QpView<'a>,
-    error: &'a FirstError,
+    error: FirstError,
 ) -> Option<Observation<'a>> {
     let mut seen = failed_with(qp, error);
     let cause = match error.status {
@@ -139,7 +139,7 @@ fn as_requester<'a>(
         _ if error.access.is_some() => None,
         Status::RemInvReqErr | Status::RemAccessErr | Status::RemOpErr => {
             cx.peers.peer_of(qp).and_then(|peer| {
-                let refusal = peer.now.first_error.as_deref()?;
+                let refusal = cx.first_error(peer)?;
                 (refusal.origin? == ErrorOrigin::Responder).then(|| as_responder(cx, peer, refusal))
             })
         }
@@ -151,20 +151,32 @@ fn as_requester<'a>(
     Some(seen.because(cause))
 }
 
-fn as_responder<'a>(cx: &Inquiry<'a>, qp: QpView<'a>, error: &'a FirstError) -> Observation<'a> {
+fn as_responder<'a>(cx: &Inquiry<'a>, qp: QpView<'a>, error: FirstError) -> Observation<'a> {
     let cause = match error.fault {
         Some(ResponderFault::CqOverflow) => {
             qp.receive_cq().and_then(|cq| cx.ask(Question::Overrun(cq)))
         }
-        _ => cx.ask(Question::Refusal(qp)),
+        _ => cx.ask(Question::Refusal(qp, &error)),
     };
     let sent = cx
         .peers
         .peer_of(qp)
         .and_then(|peer| peer.now.first_error.as_deref());
     let too_long = sent.and_then(|sent| too_long(qp, error, sent));
+    // It is ambiguous whether the flag or the limit was left out.
+    let may_take_no_reads = qp.device.quirks.hides_no_reads
+        && error.fault.is_none()
+        && matches!(
+            error.request,
+            Some(RemoteOperation::RdmaRead | RemoteOperation::Atomic)
+        );
+    let either = say!("its access flags forbid that, or it was given a max_dest_rd_atomic of 0, which this driver does not tell apart");
     too_long
         .unwrap_or_else(|| failed_with(qp, error))
+        .with_if(
+            may_take_no_reads && qp.now.responder.max_dest_rd_atomic == Some(1),
+            either,
+        )
         .because(cause)
 }
 
@@ -328,7 +340,7 @@ fn failed_exit<'a>(site: &Site, life: &OwnerLife, at: u64, ending: Ending) -> Ob
         .remedy("look in its log for the first completion that is not a flush error")
 }
 
-fn failed_with<'a>(qp: QpView<'a>, error: &'a FirstError) -> Observation<'a> {
+fn failed_with(qp: QpView<'_>, error: FirstError) -> Observation<'_> {
     let mut predicate = format!("has failed with {}", error.status);
     predicate.extend(
         error
@@ -336,25 +348,16 @@ fn failed_with<'a>(qp: QpView<'a>, error: &'a FirstError) -> Observation<'a> {
             .map(|access| format!(": {}", failed_check(&access))),
     );
     let observation = Observation::new(&QP_ERROR, qp, predicate)
-        .with(say!("{}", first_error(error)))
-        .with(
-            error
-                .access
-                .as_ref()
-                .map(|it| say!("{}", refused_access(it))),
-        );
+        .with(say!("{}", first_error(&error)))
+        .with(error.access.map(|it| say!("{}", refused_access(&it))));
     match &error.access {
         Some(access) => observation.remedy(memory_remedy(access)),
-        None => observation.remedy(remedy(error)),
+        None => observation.remedy(remedy(&error)),
     }
 }
 
 /// `sent` is the first error of its peer.
-fn too_long<'a>(
-    qp: QpView<'a>,
-    error: &'a FirstError,
-    sent: &FirstError,
-) -> Option<Observation<'a>> {
+fn too_long<'a>(qp: QpView<'a>, error: FirstError, sent: &FirstError) -> Option<Observation<'a>> {
     let (message, room) = (sent.work.length?, error.work.length?);
     let is_of_receive =
         error.fault == Some(ResponderFault::BadReceiveWqe) && error.access.is_none();
@@ -364,7 +367,7 @@ fn too_long<'a>(
             error.status
         );
         Observation::new(&QP_ERROR, qp, predicate)
-            .with(say!("{}", first_error(error)))
+            .with(say!("{}", first_error(&error)))
             .remedy("post receives as large as the peer's largest message")
     })
 }

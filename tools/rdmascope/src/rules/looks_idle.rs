@@ -60,7 +60,10 @@ fn check<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Answer<'a> {
     match cx.peers.target_of(qp) {
         // Only within one snapshot: another may be older than the peer, and nothing here is stuck.
         Target::Missing(device)
-            if idle && qp.steady().is_some() && device.was_read_with(qp.device) =>
+            if idle
+                && !qp.now.path.is_presumed
+                && qp.steady().is_some()
+                && device.was_read_with(qp.device) =>
         {
             Ok(cx
                 .ask(Question::Misaddressed(qp))

@@ -32,18 +32,15 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
     match question {
         Question::PacketSize(qp, length) => netdev_mtu(qp, cx.peers.peer_of(qp), length),
         Question::Segmentation(receiver, sender, length) => path_mtu(receiver, sender, length),
-        Question::Refusal(qp) => {
-            let error = qp.now.first_error.as_deref()?;
-            match error.fault? {
-                ResponderFault::OperationNotAllowed => Some(access_denied(qp, error.request?)),
-                ResponderFault::BadLength => {
-                    let sender = cx.peers.peer_of(qp)?;
-                    let sent = sender.now.first_error.as_deref();
-                    path_mtu(qp, sender, sent.and_then(|error| error.work.length))
-                }
-                _ => None,
+        Question::Refusal(qp, error) => match error.fault? {
+            ResponderFault::OperationNotAllowed => Some(access_denied(qp, error.request?)),
+            ResponderFault::BadLength => {
+                let sender = cx.peers.peer_of(qp)?;
+                let sent = sender.now.first_error.as_deref();
+                path_mtu(qp, sender, sent.and_then(|error| error.work.length))
             }
-        }
+            _ => None,
+        },
         _ => None,
     }
 }

@@ -21,7 +21,7 @@ family! {
     PEER_NOT_READY = Finding("peer-not-ready", "are not ready to receive", needs: &[Check::PEERS],
         tags: &[Tag::MayPass, Tag::Silence], scenarios: &["peer-not-ready"]);
 
-    /// The subject's peer points at it, and it points at another GID. It takes both ends in view.
+    /// The subject's peer points at it, and it points at another GID or LID. It takes both ends in view.
     WRONG_GID = Finding("wrong-gid", "have the wrong GID for their peer",
         before_peer: ", and send to", needs: &[Check::PEERS], scenarios: &["wrong-gid"]);
 
@@ -93,7 +93,7 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
     }
 }
 
-/// It stands in for `sends`, `receives` and `pace` where a driver does not show its queues.
+/// It stands in for `sends`, `receives` and `pace` where a QP does not count its own retries.
 fn check_psns<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Option<Answer<'a>> {
     if let Some(retries) = cx.inference.of_qp(qp) {
         return Some(Ok((retries.kind == RetryKind::Unanswered).then(|| {
@@ -195,12 +195,19 @@ fn silence<'a>(cx: &Inquiry<'a>, qp: QpView<'a>, length: Option<u32>) -> Option<
     if let Some(peer) = cx.peers.peer_of(qp) {
         return between_peers(cx, qp, peer, length);
     }
-    match (cx.peers.intended_peer_of(qp), cx.peers.target_of(qp)) {
+    let cause = match (cx.peers.intended_peer_of(qp), cx.peers.target_of(qp)) {
         (Some(intended), _) => misaddressed(qp, intended),
         (None, Target::Qp(other)) => from_a_stranger(cx, qp, other),
         (None, Target::Missing(device)) => Some(peer_destroyed(qp, device)),
         (None, Target::Unknown) => cx.ask(Question::PacketSize(qp, length)),
-    }
+    };
+    let is_presumed = qp.now.path.is_presumed;
+    let presumption =
+        say!("the port with that LID is taken to be on its subnet, which no connection shows");
+    cause.map(|it| {
+        it.only_likely_if(is_presumed)
+            .with_if(is_presumed, presumption)
+    })
 }
 
 /// Why `qp`, whose queues are not in view, gets no answer, if the cause is in view.
@@ -210,7 +217,12 @@ fn likely_silence<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Option<Observation<'a
         Some(peer) if peer.state() == QpState::Err && peer.now.has_failed.is_none() => {
             cx.ask(Question::LikelyFailure(peer))
         }
-        _ => silence(cx, qp, None).or_else(|| {
+        _ => silence(
+            cx,
+            qp,
+            qp.now.requester.oldest.as_ref().and_then(|it| it.length),
+        )
+        .or_else(|| {
             let peer = peer.filter(|peer| peer.device.was_read_with(qp.device))?;
             // A card's next PSN goes back for a retry, to before what its peer has executed.
             let is_wrong = !is_plausible(qp, lead_over(qp, peer)?.abs());
@@ -303,16 +315,27 @@ fn peer_not_ready<'a>(sender: QpView<'a>, receiver: QpView<'a>) -> Option<Observ
 /// `qp` should send to `intended`, and does not.
 fn misaddressed<'a>(qp: QpView<'a>, intended: QpView<'a>) -> Option<Observation<'a>> {
     let (address, to) = (intended.address()?, Destination::of(intended));
-    let seen = match qp.destination()?.gid == address.gid {
-        true => wrong_qpn(qp),
-        false => Observation::new(&WRONG_GID, qp, "has the wrong GID for its peer")
+    let lid = intended.port().and_then(|port| port.lid);
+    let seen = match (qp.now.path.destination_lid.zip(lid), qp.destination()) {
+        (Some((used, lid)), _) if u32::from(used) != lid => {
+            Observation::new(&WRONG_GID, qp, "has the wrong LID for its peer")
+                .with(say!(
+                    "it sends to {}, and its peer's port has LID {lid}",
+                    Destination::of(qp)
+                ))
+                .remedy(say!(
+                    "{EXCHANGE}: ah_attr.dlid must be the LID of the peer's port"
+                ))
+        }
+        (_, to) if to?.gid == address.gid => wrong_qpn(qp),
+        _ => Observation::new(&WRONG_GID, qp, "has the wrong GID for its peer")
             .with(say!("it sends to {}", Destination::of(qp)))
             .remedy(say!(
                 "{EXCHANGE}: ah_attr.grh.dgid must be the GID at the peer's sgid_index"
             )),
     };
     let seen = seen.with(say!("its peer, {intended}, is {address} and sends to {to}"));
-    Some(seen.only_likely_if(!intended.sends_to(qp)))
+    Some(seen.only_likely_if(!intended.sends_to(qp) || intended.now.path.is_presumed))
 }
 
 fn wrong_qpn(qp: QpView) -> Observation {
@@ -328,7 +351,14 @@ fn wrong_psn<'a>(qp: QpView<'a>, peer: QpView<'a>) -> Option<Observation<'a>> {
     let misconfigured = starts.is_some_and(|(sq_psn, rq_psn)| sq_psn != rq_psn);
     let wrong = match lead(expected, sent).signum() {
         // It waits for a packet that the sender will not go back to.
-        -1 => misconfigured || responder.awaits_resend == Some(true),
+        -1 => {
+            misconfigured
+                || responder.awaits_resend.unwrap_or(
+                    peer.device.was_read_with(qp.device)
+                        && !took_a_request(peer)
+                        && qp.shows_its_queues(),
+                )
+        }
         // Being ahead also comes of lost ACKs, but not if it has taken nothing.
         1 => misconfigured && responder.start_psn == Some(expected),
         _ => false,

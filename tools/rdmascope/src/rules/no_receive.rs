@@ -78,9 +78,7 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
                 ),
                 (Some(CompletionStatus::RetryExcErr), receiver) => outlasted(cx, sender, receiver?),
                 // RNR retries ran out, whatever the receiver has posted since.
-                (_, Some(receiver)) if receiver.now.responder.rnr_naks.is_some() => {
-                    Some(lacking(cx, receiver))
-                }
+                (_, Some(receiver)) if receiver.shows_its_queues() => Some(lacking(cx, receiver)),
                 _ => Some(at_sender(sender)),
             }
         }
@@ -100,6 +98,11 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
 /// The receiver may be the only end in view.
 fn check_receiver<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Answer<'a> {
     if qp.object.qp_type.is_datagram() || qp.object.qp_type == QpType::Uc {
+        return Ok(None);
+    }
+    let is_calm =
+        || counters::of(qp.device, qp.object.port?, PortEvent::NoReceive).map(|it| it.growth == 0);
+    if qp.shows_its_queues() && !qp.counts_its_retries() && is_calm() == Some(true) {
         return Ok(None);
     }
     let refusing = growth(qp, |facts| facts.responder.rnr_naks).ok_or(Fact::Retries)? > 0
@@ -161,7 +164,7 @@ fn inferred<'a>(
             });
             let naks = qp.object.port.zip(retries.count);
             let naks = naks.map(|(port, count)| grew(qp.device, port, count));
-            let lack = at_receiver(peer).with(refusals.or(naks)).with(peer_is(qp));
+            let lack = lacking(cx, peer).with(refusals.or(naks)).with(peer_is(qp));
             cx.with_psns(qp, retries, rnr_wait(qp, peer, lack))
         }
     };
@@ -175,13 +178,15 @@ fn outlasted<'a>(
     receiver: QpView<'a>,
 ) -> Option<Observation<'a>> {
     let requester = &sender.now.requester;
+    let of_port =
+        || Some(counters::of(sender.device, sender.object.port?, PortEvent::RnrNak)?.total);
     let takes_a_receive = matches!(
         sender.now.first_error.as_ref()?.work.opcode?,
         Opcode::Send | Opcode::SendWithImm | Opcode::SendWithInv | Opcode::RdmaWriteWithImm
     );
     let refused = sender.device.quirks.times_out_during_rnr_wait
         && takes_a_receive
-        && requester.rnr_naks? > 0
+        && requester.rnr_naks.or_else(of_port)? > 0
         && requester.unacked_psn? == receiver.now.responder.expected_psn?
         && has_no_receives(receiver)?;
     // The NAKs may have been for an earlier request.

@@ -23,7 +23,7 @@ use crate::model::{Gap, Host, Sample, Snapshot};
 use crate::Result;
 pub use clock::now;
 pub use host::{read as this_host, MODULES};
-pub use request::{DeviceFilter, Request};
+pub use request::{DeviceFilter, Request, Rings};
 pub use source::Watch;
 use source::{Gaps, Scan, Source};
 

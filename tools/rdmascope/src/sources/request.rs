@@ -29,6 +29,25 @@ impl DeviceFilter {
     }
 }
 
+/// The bytes of one device's rings after which a snapshot takes no more.
+pub const RING_BUDGET: u64 = 32 << 20;
+
+/// Whose work requests are wanted, slot by slot.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Rings {
+    #[default]
+    None,
+    /// Those of the QP and of the SRQ with this number, where a probe has to read them.
+    Of(u32),
+    All,
+}
+
+impl Rings {
+    pub fn has(self, id: u32) -> bool {
+        self == Self::All || self == Self::Of(id)
+    }
+}
+
 /// What to collect. Asking for less is faster; the default is the devices alone.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -53,7 +72,7 @@ pub struct Request {
     pub links: bool,
     /// Whether to read each device's limits, for which the kernel counts all its objects.
     pub limits: bool,
-    pub rings: bool,
+    pub rings: Rings,
     pub rds: bool,
     /// A hint that only this process's objects matter. Others may still be listed.
     pub pid: Option<u32>,
@@ -116,7 +135,7 @@ impl Request {
         Self {
             raw: ObjectKind::ALL.to_vec(),
             port_tables: true,
-            rings: true,
+            rings: Rings::All,
             rds: true,
             ..Self::of(&ObjectKind::ALL).with_diagnosis(interval)
         }

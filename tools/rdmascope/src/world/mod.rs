@@ -14,6 +14,7 @@ pub mod owners;
 pub mod peers;
 pub mod polling;
 pub mod progress;
+mod refusals;
 pub mod routes;
 pub mod select;
 pub mod subject;

@@ -217,12 +217,17 @@ impl<'a> Peers<'a> {
     /// What a table says of the peer of `qp`, if it is connected.
     pub fn describe(&self, qp: QpView<'a>) -> Option<Peer> {
         let local = match self.target_of(qp) {
-            Target::Qp(other) if qp.sends_to(other) => Some(other),
+            Target::Qp(other) if qp.sends_to(other) && !qp.now.path.is_presumed => Some(other),
             _ => None,
         };
         Some(Peer {
             qpn: qp.now.path.remote_qpn?,
-            address: qp.now.path.destination.map(|gid| gid.to_canonical()),
+            address: qp
+                .now
+                .path
+                .destination
+                .filter(|_| !qp.now.path.is_presumed)
+                .map(|gid| gid.to_canonical()),
             device: local.map(|peer| peer.device.now.device.name.clone()),
             owner: local.map(|peer| peer.object.owner.clone()),
         })
@@ -233,7 +238,8 @@ fn look_up<'a>(device: &'a DeviceView<'a>, qpn: u32) -> Target<'a> {
     if let Some(qp) = device.find(qpn) {
         return Target::Qp(qp);
     }
-    let complete = device.quirks.lists_every_qp && device.lists_are_whole();
+    let is_not_unlisted = || device.unlisted_qps().is_some_and(|it| !it.contains(&qpn));
+    let complete = (device.quirks.lists_every_qp || is_not_unlisted()) && device.lists_are_whole();
     match &device.before {
         Some(before) if complete && before.device.find::<Qp>(qpn).is_none() => {
             Target::Missing(device)

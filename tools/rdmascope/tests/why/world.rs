@@ -141,6 +141,7 @@ impl TestQp {
             record.push(&self.rq)
         });
         model::Qp {
+            probed: None,
             id: self.qp.qpn,
             owner: match self.qp.qp_type {
                 QpType::GSI => Owner::Kernel {
@@ -210,6 +211,7 @@ impl Node {
             counters: Default::default(),
         };
         let cq = model::Cq {
+            probed: None,
             id: 0,
             owner: owner.clone(),
             context: None,
@@ -227,6 +229,7 @@ impl Node {
             }),
         };
         let srq = model::Srq {
+            probed: None,
             id: 0,
             owner: owner.clone(),
             pd: None,

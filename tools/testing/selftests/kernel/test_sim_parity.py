@@ -9,7 +9,7 @@ import unittest
 
 from lib import guest, ktap, nldev, sim, sim_profiles
 from lib.nldev import Attr, Attrs, NetlinkError, Nldev, attrs
-from lib.parity import answer, compare
+from lib.parity import ask, compare, entries, survey
 
 KINDS = "qp,cq,mr,srq"
 HOOKED = dict(zip((nldev.QP, nldev.CQ, nldev.MR, nldev.SRQ), nldev.RAW, strict=True))
@@ -19,42 +19,6 @@ ERRORS = errno.EIO, errno.EAGAIN, errno.ENOMEM
 
 def setUpModule():
     unittest.enterModuleContext(sim.loaded())
-
-
-def without_identity(entry):
-    """A raw entry as C writes it."""
-    front = (Attr.DEV_INDEX, Attr.DEV_NAME, Attr.RAW)
-    return Attrs(b"".join(nldev.attr(*item) for item in entry.items() if item[0] in front))
-
-
-def ask(link, kind, dump, **request):
-    first, second = answer(link, kind, attrs(dev_index=link.index, **request), dump)
-    if kind not in nldev.RAW or isinstance(first, str):
-        return first, second
-    if dump:
-        return first, [(frame, without_identity(entry)) for frame, entry in second]
-    return first, [without_identity(message) for message in second]
-
-
-def survey(devices, ids=range(4)):
-    """Each dump in each form, and each of those ids on its own, whether it is in use or not."""
-    answers = {}
-    for device in devices:
-        with Nldev(device) as link:
-            for kind in nldev.PLAIN + nldev.RAW:
-                ports = [{"port_index": port} for port in (1, 2)] if kind.id == Attr.LQPN else []
-                for extra in [{}, *ports]:
-                    for details in 0, 1:
-                        key = device, kind.name, extra.get("port_index"), f"details {details}"
-                        answers[key] = ask(link, kind, True, driver_details=details, **extra)
-                for port, number in itertools.product(ports or [{}], ids if ports else range(4)):
-                    key = device, kind.name, port.get("port_index"), number
-                    answers[key] = ask(link, kind, False, **port, **{kind.id.name: number})
-    return answers
-
-
-def entries(answers, device, kind, port=None, details=0):
-    return [entry for _, entry in answers[device, kind.name, port, f"details {details}"][1]]
 
 
 def until_error(link, kind, **request):

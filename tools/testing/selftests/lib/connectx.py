@@ -3,7 +3,9 @@
 
 import collections
 import contextlib
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lib import guest
@@ -29,6 +31,31 @@ def told(words: str, *cards: str) -> Iterator[None]:
             stack.callback(order, card, "mend")
             order(card, *words.split())
         yield
+
+
+@contextlib.contextmanager
+def counting(card: str, **steps: int) -> Iterator[None]:
+    """Makes those counters grow by so much, over and over, for the block."""
+
+    def count() -> None:
+        while not done.wait(0.02):
+            for name, step in steps.items():
+                order(card, "count", name, step)
+
+    done = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        counter = pool.submit(count)
+        try:
+            yield
+        finally:
+            done.set()
+            counter.result()
+
+
+def zero() -> None:
+    """Clears the counters of both cards."""
+    for card in guest.CARDS:
+        order(card, "zero")
 
 
 def commands(card: str) -> collections.Counter[str]:

@@ -4,10 +4,11 @@
 import collections
 import errno
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
-from lib import guest
-from lib.nldev import Attr, Attrs, Kind, NetlinkError, Nldev, attr_name
+from lib import guest, nldev
+from lib.nldev import Attr, Attrs, Kind, NetlinkError, Nldev, attr_name, attrs
 
 # The attributes that Rust gives on purpose where C does not. Where both give one, they must agree.
 INTENDED: set[Attr] = set()
@@ -15,7 +16,11 @@ INTENDED: set[Attr] = set()
 MOST_LINES, MOST_CHARACTERS = 6, 100
 
 
-def answer(link: Nldev, kind: Kind, payload: bytes, dump: bool) -> tuple[object, object]:
+# By device, kind, port, and id or form of dump.
+type Survey = dict[tuple[str, str, int | None, int | str], tuple[Any, Any]]
+
+
+def answer(link: Nldev, kind: Kind, payload: bytes, dump: bool) -> tuple[Any, Any]:
     """Everything about an answer but where its messages end and the text of an error."""
     link.send(kind.command, payload, dump=dump)
     try:
@@ -31,6 +36,47 @@ def answer(link: Nldev, kind: Kind, payload: bytes, dump: bool) -> tuple[object,
             frames.add((link.header, *front, table))
             entries.append((entry[0], Attrs(entry[1])))
     return frames, entries
+
+
+def without_identity(entry: Attrs) -> Attrs:
+    """A raw entry as C writes it."""
+    front = (Attr.DEV_INDEX, Attr.DEV_NAME, Attr.RAW)
+    return Attrs(b"".join(nldev.attr(*item) for item in entry.items() if item[0] in front))
+
+
+def ask(link: Nldev, kind: Kind, dump: bool, **request: int) -> tuple[Any, Any]:
+    """An answer, with raw entries as C writes them."""
+    first, second = answer(link, kind, attrs(dev_index=link.index, **request), dump)
+    if kind not in nldev.RAW or isinstance(first, str):
+        return first, second
+    if dump:
+        return first, [(frame, without_identity(entry)) for frame, entry in second]
+    return first, [without_identity(message) for message in second]
+
+
+def survey(devices: Iterable[str], ids: Sequence[int] = range(4)) -> Survey:
+    """Each dump in each form, and each of those ids on its own, whether it is in use or not."""
+    answers: Survey = {}
+    for device in devices:
+        with Nldev(device) as link:
+            for kind in nldev.PLAIN + nldev.RAW:
+                ports = [{"port_index": port} for port in (1, 2)] if kind.id == Attr.LQPN else []
+                for extra, details in itertools.product([{}, *ports], (0, 1)):
+                    found = ask(link, kind, True, driver_details=details, **extra)
+                    answers[device, kind.name, extra.get("port_index"), f"details {details}"] = (
+                        found
+                    )
+                for port, number in itertools.product(ports or [{}], ids if ports else range(4)):
+                    found = ask(link, kind, False, **port, **{kind.id.name: number})
+                    answers[device, kind.name, port.get("port_index"), number] = found
+    return answers
+
+
+def entries(
+    answers: Survey, device: str, kind: Kind, port: int | None = None, details: int = 0
+) -> list[Attrs]:
+    """Those of one dump of a survey."""
+    return [entry for _, entry in answers[device, kind.name, port, f"details {details}"][1]]
 
 
 def _attribute_differences(rust: Attrs, c: Attrs) -> Iterator[tuple[str, str]]:

@@ -105,7 +105,7 @@ def _pair(job: Job, port: int, server: list[str | int], client: list[str | int])
 
 
 def across_cards(*command: str | int) -> Program:
-    """A program like rdma-core's ping-pongs, with its server on one card and its client on the other."""
+    """A program like rdma-core's ping-pongs, with its server and its client on a card each."""
 
     def start(job: Job, rounds: int) -> None:
         port = next(_ports)

@@ -6,11 +6,12 @@ import json
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from lib.guest import CARDS, wait_until
-from lib.reader import attempt
+from lib.reader import AS_NOBODY, attempt
 
 INTERVAL = "200ms"
 
@@ -69,6 +70,12 @@ def why(*arguments: str, under: Sequence[str] = ()) -> Json:
     if (diagnosis["verdict"] == "findings") != bool(diagnosis["findings"]):
         raise AssertionError(f"the verdict does not fit {diagnosis}")
     return diagnosis
+
+
+def as_root_and_user() -> list[Json]:
+    """The diagnoses of root and of an ordinary user."""
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda it: why("--interval", "500ms", under=it), [(), AS_NOBODY]))
 
 
 def findings(under: Sequence[str] = ()) -> list[Json]:

@@ -142,6 +142,7 @@ static void mlx5_cq(void)
 	void *context = MLX5_ADDR_OF(query_cq_out, output, cq_context);
 
 	CQC(status);
+	CQC(oi);
 	CQC(log_cq_size);
 	CQC(consumer_counter);
 	CQC(producer_counter);

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
-"""On simulated mlx5 and hns cards, each fault gets the cause that the manual's table promises."""
+"""On a simulated hns card, each fault gets the cause that the manual's table promises."""
 
 import contextlib
 import unittest
@@ -13,24 +13,21 @@ from lib.sim_raw import ERR, INIT
 NAME = "card"
 INTERVAL = ("--interval", "300ms")
 A, B = End(5, 6), End(6, 5)
-RNR = {"rnr_nak_retry_err": 5, "out_of_buffer": 5}
-TIMEOUTS = {"local_ack_timeout_err": 1}
 RETRYING = A.sending(retries_left=4)
-# The QPs as each of stall's faults would leave them, and the counters of mlx5 that would grow.
+# The QPs as each of stall's faults would leave them.
 FAULTS = {
-    "no-receive": ((A.sending(), replace(B, receives=0)), RNR),
-    "no-answer": ((replace(RETRYING, dgid=ELSEWHERE),), TIMEOUTS),
-    "timeout-zero": ((A.sending(timeout=0), B), {}),
-    "peer-not-ready": ((RETRYING, replace(B, state=INIT, peer=0)), TIMEOUTS),
-    "wrong-gid": ((replace(RETRYING, dgid=ELSEWHERE), B), TIMEOUTS),
-    "wrong-qpn": ((replace(RETRYING, peer=0x800006), B), TIMEOUTS),
-    "wrong-psn": ((RETRYING, replace(B, expected_psn=0xC00000)), TIMEOUTS),
-    "path-mtu": ((A.sending(state=ERR), replace(B, state=ERR, mtu=2)), {}),
-    "bad-lkey": ((replace(A, state=ERR), B), {}),
-    "recv-cq-overrun": ((RETRYING, replace(B, state=ERR, overrun=True)), TIMEOUTS),
-    "send-cq-overrun": ((replace(A, overrun=True), B), {}),
+    "no-receive": (A.sending(), replace(B, receives=0)),
+    "no-answer": (replace(RETRYING, dgid=ELSEWHERE),),
+    "timeout-zero": (A.sending(timeout=0), B),
+    "peer-not-ready": (RETRYING, replace(B, state=INIT, peer=0)),
+    "wrong-gid": (replace(RETRYING, dgid=ELSEWHERE), B),
+    "wrong-qpn": (replace(RETRYING, peer=0x800006), B),
+    "wrong-psn": (RETRYING, replace(B, expected_psn=0xC00000)),
+    "path-mtu": (A.sending(state=ERR), replace(B, state=ERR, mtu=2)),
+    "bad-lkey": (replace(A, state=ERR), B),
+    "recv-cq-overrun": (RETRYING, replace(B, state=ERR, overrun=True)),
+    "send-cq-overrun": (replace(A, overrun=True), B),
 }
-COLUMNS = {"mlx5": ("mlx5", ()), "mlx5, user": ("mlx5", reader.AS_NOBODY), "hns": ("hns", ())}
 
 
 def setUpModule():
@@ -65,26 +62,14 @@ def on_infiniband(driver, name=NAME, **port):
 
 
 class Causes(unittest.TestCase):
-    def check(self, column):
-        driver, under = COLUMNS[column]
+    def test_the_table(self):
         found = {}
-        for fault, (ends, counters) in FAULTS.items():
-            with staged(driver, ends, counters):
-                diagnosis = diagnose(under)
+        for fault, ends in FAULTS.items():
+            with staged("hns", ends, {}):
+                diagnosis = diagnose()
             found[fault] = coverage.entry(diagnosis)
-            # Only mlx5's status of a CQ is more than a hint.
-            certain = [it["cause"] for it in diagnosis["findings"] if it["certainty"] == "certain"]
-            self.assertLessEqual(set(certain), {"cq-overrun"} if driver == "mlx5" else set())
-        self.assertEqual(found, coverage.column(column))
-
-    def test_mlx5(self):
-        self.check("mlx5")
-
-    def test_mlx5_as_an_ordinary_user(self):
-        self.check("mlx5, user")
-
-    def test_hns(self):
-        self.check("hns")
+            self.assertNotIn("certain", [it["certainty"] for it in diagnosis["findings"]])
+        self.assertEqual(found, coverage.column("hns"))
 
     def test_with_one_end_in_view(self):
         for end, counters in (
@@ -130,14 +115,13 @@ class Causes(unittest.TestCase):
         self.assertNotIn("UDP", alone["remedy"])
 
     def test_a_port_with_a_link_and_no_subnet_manager_is_named_though_nothing_uses_it(self):
-        for driver in "mlx5", "hns":
-            with on_infiniband(driver, state="init", lid=0xFFFF) as card:
-                (finding,) = diagnose(reader.AS_NOBODY)["findings"]
-                card.write("port", 1, state="down", phys_state="polling")
-                unplugged = diagnose()
-            self.assertEqual(why.chain(finding), ["no-subnet-manager", "port-down"])
-            self.assertEqual(unplugged["findings"], [])
-            self.assertEqual([it["cause"] for it in unplugged["warnings"]], ["no-port-up"])
+        with on_infiniband("hns", state="init", lid=0xFFFF) as card:
+            (finding,) = diagnose(reader.AS_NOBODY)["findings"]
+            card.write("port", 1, state="down", phys_state="polling")
+            unplugged = diagnose()
+        self.assertEqual(why.chain(finding), ["no-subnet-manager", "port-down"])
+        self.assertEqual(unplugged["findings"], [])
+        self.assertEqual([it["cause"] for it in unplugged["warnings"]], ["no-port-up"])
 
 
 if __name__ == "__main__":

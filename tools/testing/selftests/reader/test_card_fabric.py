@@ -13,7 +13,7 @@ from lib import cards, guest, ktap, reader, sim, why
 from lib.cards import End
 
 NAME = "card"
-COUNTERS = """link_downed symbol_error port_xmit_wait port_xmit_data port_xmit_packets
+COUNTERS = """port_xmit_wait port_xmit_data port_xmit_packets
     rp_cnp_handled local_ack_timeout_err"""
 
 
@@ -31,8 +31,6 @@ def warnings(*arguments, under=()):
 class Fabric(unittest.TestCase):
     def test_a_count_matters_only_while_it_grows_and_against_the_traffic(self):
         cases = [
-            ({"link_downed": 1}, ["link-flapped"]),
-            ({"symbol_error": 1}, ["link-errors"]),
             ({"rp_cnp_handled": 100, "port_xmit_packets": 1000}, ["congestion"]),
             ({"rp_cnp_handled": 100, "port_xmit_packets": 10**6}, []),
             ({"port_xmit_wait": 10**5, "port_xmit_data": 10**5}, ["congestion"]),

@@ -18,7 +18,7 @@ FIELDS = {
         next_send_psn:24 last_acked_psn:24 rre:1 rwe:1 rae:1 min_rnr_nak:5 next_rcv_psn:24
         cqn_rcv:24 rq_type:3 hw_sq_wqebb_counter:16 sw_sq_wqebb_counter:16 hw_rq_counter:32
         sw_rq_counter:32""",
-    ("mlx5", "cq"): "index:24 status:4 consumer_counter:24 producer_counter:24",
+    ("mlx5", "cq"): "index:24 status:4 oi:1 consumer_counter:24 producer_counter:24",
     ("mlx5", "mr"): "free:1 a:1 rw:1 rr:1 lw:1 lr:1 mkey_7_0:8 length64:1 start_addr:64",
     (
         "hns",

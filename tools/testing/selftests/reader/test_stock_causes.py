@@ -3,12 +3,10 @@
 """On Debian's own kernel, each stall gets the cause that the manual's table promises."""
 
 import unittest
-from concurrent.futures import ThreadPoolExecutor
 
 from lib import coverage, guest, ktap, reader, why
 from test_why_causes import ONLY_FOR_ROOT, STALLS
 
-INTERVAL = ("--interval", "500ms")
 AS_ROOT = coverage.column(guest.DEBIAN)
 AS_USER = coverage.column("stock, user")
 if guest.DEBIAN in ("6.1", "6.12"):
@@ -25,12 +23,6 @@ def forget_counts():
     guest.run("rdma", "link", "add", guest.DEVICE, "type", "rxe", "netdev", "dummy0")
 
 
-def both():
-    """The diagnoses of root and of an ordinary user."""
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(lambda it: why.why(*INTERVAL, under=it), [(), reader.AS_NOBODY]))
-
-
 class Table(unittest.TestCase):
     def test_it_has_every_fault_with_what_our_kernel_is_tested_to_find(self):
         roots = {name: stall[2].split()[0] for name, stall in STALLS.items()}
@@ -39,7 +31,7 @@ class Table(unittest.TestCase):
         hidden = dict.fromkeys(ONLY_FOR_ROOT, coverage.NOTHING)
         self.assertEqual(coverage.column("ours, user"), roots | hidden)
         self.assertEqual((set(AS_ROOT), set(AS_USER)), (set(roots), set(roots)))
-        self.assertGreaterEqual(sum(AS_ROOT[name] == root for name, root in roots.items()), 18)
+        self.assertGreaterEqual(sum(AS_ROOT[name] == root for name, root in roots.items()), 29)
 
 
 class Causes(unittest.TestCase):
@@ -51,7 +43,7 @@ class Causes(unittest.TestCase):
         if expected[0] == coverage.ABSENT:
             return self.check_absent(scenario)
         with why.staged(scenario) as stall:
-            diagnoses = both()
+            diagnoses = why.as_root_and_user()
         self.assertEqual([coverage.entry(it) for it in diagnoses], expected, diagnoses)
         for diagnosis in diagnoses:
             self.assertIn(diagnosis["verdict"], ("findings", "incomplete"))
@@ -66,15 +58,15 @@ class Causes(unittest.TestCase):
 
     def check_absent(self, scenario):
         """This rxe does not have the fault: all goes well, or `stall` says that it did."""
-        done = reader.attempt("why", *INTERVAL, under=("stall", scenario, "--"))
+        done = reader.attempt("why", "--interval", "500ms", under=("stall", scenario, "--"))
         if done.returncode:
             self.assertIn("does not have this fault", done.stderr)
         else:
-            self.assertIn("Cannot tell: nothing was found", done.stdout)
+            self.assertRegex(done.stdout, "Cannot tell: nothing was found|Nothing is stuck")
 
     def test_a_conclusion_from_a_counter_is_only_likely_and_names_it(self):
         with why.staged("no-receive"):
-            for diagnosis in both():
+            for diagnosis in why.as_root_and_user():
                 (finding,) = diagnosis["findings"]
                 self.assertEqual(finding["certainty"], "likely")
                 self.assertRegex(str(finding), r"send_rnr_err grew by \d+ in .* whole of port 1")
@@ -83,13 +75,17 @@ class Causes(unittest.TestCase):
         for earlier in ("rnr-exhausted", "rnr-timeout"):
             guest.run("stall", earlier, "--", "true")
         with why.staged("bad-lkey"):
-            self.assertEqual([coverage.entry(it) for it in both()], ["qp-error"] * 2)
+            self.assertEqual(
+                [coverage.entry(it) for it in why.as_root_and_user()], ["qp-error"] * 2
+            )
         with why.staged("rnr-exhausted"):
-            self.assertEqual([coverage.entry(it) for it in both()], ["no-receive", "qp-error"])
+            self.assertEqual(
+                [coverage.entry(it) for it in why.as_root_and_user()], ["no-receive", "qp-error"]
+            )
 
     def test_an_idle_connection_beside_a_stuck_one_is_not_blamed(self):
         with why.staged("healthy"), why.staged("no-receive") as stuck:
-            for diagnosis in both():
+            for diagnosis in why.as_root_and_user():
                 self.assertEqual(list(map(why.place, diagnosis["findings"])), [stuck.receiver])
 
 

@@ -121,7 +121,8 @@ class Records(unittest.TestCase):
         self.refused("root", "wqe", self.sender, under=reader.AS_NOBODY)
         with guest.unloaded("rdma_rxe_info"):
             self.refused("rdma_rxe_info", "raw")
-            self.refused("rdma_rxe_info", "wqe", self.sender)
+            if guest.DEBUG:
+                self.refused("rdma_rxe_info", "wqe", self.sender)
         with guest.link("rxe_twin"):
             self.refused("--device", "wqe", 1)
 

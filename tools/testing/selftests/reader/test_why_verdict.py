@@ -14,6 +14,11 @@ NO_MODULES = (
     f'mount --bind /dev/null /lib/modules/{os.uname().release}/modules.dep && exec "$@"',
     "sh",
 )
+NO_PROBES = (
+    *("unshare", "--mount", "sh", "-c"),
+    '{ [ ! -d /sys/kernel/btf ] || mount -t tmpfs none /sys/kernel/btf; } && exec "$@"',
+    "sh",
+)
 
 
 class Verdict(unittest.TestCase):
@@ -35,13 +40,13 @@ class Verdict(unittest.TestCase):
             self.blind(under=USER_NAMESPACE), (True, "run outside this user namespace")
         )
         with guest.unloaded("rdma_rxe_info"):
-            self.assertIn("modprobe rdma_rxe_info", self.blind()[1])
-            self.assertEqual(self.blind(under=NO_MODULES), (False, None))
+            self.assertIn("modprobe rdma_rxe_info", self.blind(under=NO_PROBES)[1])
+            self.assertEqual(self.blind(under=NO_MODULES + NO_PROBES), (False, None))
 
     def test_nothing_cures_a_driver_that_shows_no_queues(self):
         with guest.link("other", "siw"), guest.holding("other", qp=2):
-            self.assertEqual(self.blind("--device", "other"), (False, None))
-            metrics = reader.text("metrics", "--why")
+            self.assertEqual(self.blind("--device", "other", under=NO_PROBES), (False, None))
+            metrics = reader.text("metrics", "--why", under=NO_PROBES)
         self.assertIn('rdmascope_verdict{verdict="incomplete"} 1', metrics)
         self.assertNotRegex(metrics, r'blind_checks\{curable="true".*\} [1-9]')
         self.assertRegex(metrics, r'blind_checks\{curable="false",device="other"\} [1-9]')

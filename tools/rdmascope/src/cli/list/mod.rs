@@ -68,6 +68,7 @@ impl<T: Listed> Args<T> {
             // A peer may be anyone's QP, and its address is in a record, a probe or a CM id.
             request.kinds.push(ObjectKind::Cm);
             (request.basis, request.probe) = (Basis::Records, true);
+            request.gids_in_use = true;
             return request;
         }
         if T::KIND == ObjectKind::Cm {

@@ -367,7 +367,11 @@ mod tests {
         let mut device = Device::default();
         for (pid, name) in (1..).zip(names) {
             let (name, owner) = (name.clone(), Owner::Process { pid });
-            device.contexts.push(Context { id: pid, owner });
+            device.contexts.push(Context {
+                id: pid,
+                owner,
+                unlisted_qps: None,
+            });
             snapshot.sample.processes.push(Process {
                 pid,
                 name,

@@ -75,6 +75,7 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
 fn request() -> Request {
     Request {
         port_counters: true,
+        probe: true,
         facts: vec![ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq],
         ..Request::of(&ObjectKind::ALL)
     }

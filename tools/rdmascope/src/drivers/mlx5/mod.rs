@@ -5,6 +5,8 @@
 //! No source in the kernel says that a dump holds a query's output, so each is checked against
 //! the kernel's own list before it is believed.
 
+pub mod entries;
+pub mod rings;
 mod segments;
 
 use super::context::{agree, join_cqs, layout, plausible, Context, Decoded, Field, Listed, Order};
@@ -50,6 +52,7 @@ layout!(qpc {
 
 layout!(cqc {
     STATUS "status" 0 / 4,
+    OI "oi" 0xe / 1,
     LOG_CQ_SIZE "log_cq_size" 0x63 / 5,
     CONSUMER_COUNTER "consumer_counter" 0x148 / 24,
     PRODUCER_COUNTER "producer_counter" 0x168 / 24,
@@ -81,6 +84,7 @@ const QUIRKS: Quirks = Quirks {
     unlisted_queues: Some("DEVX"),
     card_records: Some("mlx5"),
     header_room: Some(96),
+    hides_no_reads: true,
     counters: &[
         (Event::NoReceive, "out_of_buffer"),
         (Event::RnrNak, "rnr_nak_retry_err"),
@@ -140,6 +144,11 @@ fn mr_context<'a>(mr: &Mr, dump: &'a [u8]) -> Decoded<'a> {
         agree("length", context.wide(mkc::LEN), mr.length)?;
     }
     Ok(context)
+}
+
+/// Whether the card writes to `cq` without regard to what has been polled, if its context tells.
+pub fn ignores_overruns(cq: &Cq) -> Option<bool> {
+    Some(cq_context(cq, cq.raw.as_ref()?).ok()?.get(cqc::OI) != 0)
 }
 
 impl Driver for Mlx5 {
@@ -223,7 +232,9 @@ impl Driver for Mlx5 {
         match self.context(Listed::Cq(cq)) {
             Some(Ok(context)) => {
                 let ends = [cqc::PRODUCER_COUNTER, cqc::CONSUMER_COUNTER];
-                facts.queue.fill = plausible(context.fill(ends, 24, cqc::LOG_CQ_SIZE));
+                // UCX then records nothing of what it polls.
+                let fill = plausible(context.fill(ends, 24, cqc::LOG_CQ_SIZE));
+                facts.queue.fill = fill.filter(|_| context.get(cqc::OI) == 0);
                 facts.condition = Some(match context.get(cqc::STATUS) {
                     0 => CqCondition::Sound,
                     CQ_OVERFLOW => CqCondition::Overflowed,

@@ -60,7 +60,7 @@ impl Listing<'_> {
             .iter()
             .filter_map(|node| node.section.get::<Wqe>())
         {
-            let counted = distance(ring, ring.consumer_index, &wqe) < ring.depth.into();
+            let counted = distance(ring, ring.consumer_index, &wqe) < span(ring).into();
             match wqe.slot {
                 SlotState::RETIRED if counted => completed += 1,
                 SlotState::OUTSTANDING if !counted => outstanding = outstanding.saturating_add(1),
@@ -139,6 +139,14 @@ fn join_pages(data: &Bytes) -> Result<Option<Node<'_>>> {
     Ok(whole)
 }
 
+/// How many slots from the consumer's may hold outstanding work. One request can take several.
+fn span(ring: &wire::Ring) -> u32 {
+    match ring.producer_index.wrapping_sub(ring.consumer_index) & ring.capacity {
+        0 if ring.depth > 0 || ring.ring_state == wire::RingState::UNKNOWN => u32::MAX,
+        span => span,
+    }
+}
+
 /// How many slots `wqe` is past the slot `first`.
 fn distance(ring: &wire::Ring, first: u32, wqe: &Wqe) -> i64 {
     (i64::from(wqe.index) - i64::from(first)).rem_euclid(i64::from(ring.capacity) + 1)
@@ -146,7 +154,7 @@ fn distance(ring: &wire::Ring, first: u32, wqe: &Wqe) -> i64 {
 
 fn select(all: &mut Vec<Node>, ring: &wire::Ring, slots: Slots) {
     let (first, count) = match slots {
-        Slots::Outstanding => (ring.consumer_index, ring.depth),
+        Slots::Outstanding => (ring.consumer_index, span(ring)),
         Slots::Range { index, count } => (index, count),
     };
     let distance = |node: &Node| Some(distance(ring, first, &node.section.get()?));

@@ -35,6 +35,7 @@ pub fn first_error(fields: Fields) -> Option<FirstError> {
             _ => None,
         },
         time_ns: error.number("time_ns"),
+        vendor_syndrome: None,
         work: WorkRequest {
             opcode: choice("opcode", Opcode::NAMES).map(Into::into),
             length: error.number("length"),

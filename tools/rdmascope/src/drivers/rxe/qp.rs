@@ -56,6 +56,7 @@ pub fn path(fields: Fields) -> Path {
         source_index: source.and(path.number("sgid_index")),
         destination: path.gid("dgid"),
         destination_lid: None,
+        is_presumed: false,
         remote_qpn: path.number("dest_qpn"),
         mtu: path.number("path_mtu"),
         port_mtu: path.number("port_mtu"),

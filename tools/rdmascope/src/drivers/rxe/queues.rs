@@ -13,6 +13,7 @@ pub fn ring(fields: Fields, queue: Queue) -> QueueFacts {
     QueueFacts {
         fill: fill.map(|(depth, capacity)| Fill { depth, capacity }),
         capacity: None,
+        unsignalled: 0,
         indexes: ring
             .number("producer_index")
             .zip(ring.number("consumer_index")),

@@ -2,6 +2,8 @@
 
 //! What waits in a CQ, and what would wake its owner.
 
+use serde::{Deserialize, Serialize};
+
 /// What only a CQ has.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CompletionFacts {
@@ -17,7 +19,8 @@ pub struct CompletionFacts {
 }
 
 /// Which completion raises a CQ's next event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Armed {
     No,
     /// The next completion that is solicited, or has failed.
@@ -25,7 +28,8 @@ pub enum Armed {
     Next,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Channel {
     pub has_events: bool,
     /// Whether a thread is in `read`, `poll` or `select` on it.

@@ -14,7 +14,7 @@ use std::fmt;
 use std::net::Ipv6Addr;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{AccessFlags, CompletionStatus, Opcode, QpState, RemoteOperation, ResponderFault};
 pub use completions::*;
@@ -50,6 +50,8 @@ pub struct QueueFacts {
     pub capacity: Option<u32>,
     /// The producer's index and the consumer's, read at the same instant as `fill`.
     pub indexes: Option<(u32, u32)>,
+    /// Sends after those of `fill`, which may be outstanding too and would not tell.
+    pub unsignalled: u32,
     /// Whether the ring's header holds what no verbs library would write.
     pub header_damaged: Option<bool>,
     /// Those of the oldest outstanding slots that were seen to hold no valid work request.
@@ -124,6 +126,8 @@ pub struct Path {
     pub destination: Option<Ipv6Addr>,
     /// Its peer's LID, if it has no GID for it.
     pub destination_lid: Option<u16>,
+    /// Whether `destination` is only that of a port in view which has that LID, perhaps on another subnet.
+    pub is_presumed: bool,
     pub remote_qpn: Option<u32>,
     /// The path MTU, in bytes.
     pub mtu: Option<u32>,
@@ -188,7 +192,8 @@ impl RetryBudget {
 pub const ENDLESS_RNR_RETRY: u8 = 7;
 
 /// What a requester has stopped to wait for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Waits {
     /// The requests before a fenced one.
     pub fence: bool,
@@ -240,6 +245,8 @@ pub struct FirstError {
     pub fault: Option<ResponderFault>,
     /// The access to memory that was refused, if that was the error.
     pub access: Option<RefusedAccess>,
+    /// The card's own code for it.
+    pub vendor_syndrome: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -32,6 +32,8 @@ pub struct Quirks {
     pub stale_psns: bool,
     /// A query of a QP gives one path MTU, whatever the QP has.
     pub misreports_mtu: bool,
+    /// A `max_dest_rd_atomic` of 0 reads as 1, with reads and atomics taken out of the access flags.
+    pub hides_no_reads: bool,
     /// The most packets that a requester has unacknowledged, but for the replies to a read.
     pub send_window: Option<u32>,
     /// The format of its raw records, if they are a card's own, whose indexes may lag.
@@ -58,6 +60,7 @@ impl Quirks {
         answers_only_state: false,
         stale_psns: false,
         misreports_mtu: false,
+        hides_no_reads: false,
         send_window: None,
         card_records: None,
         header_room: None,

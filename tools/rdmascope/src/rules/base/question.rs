@@ -3,7 +3,7 @@
 //! What a rule is shown, and what it can ask of the other rules without knowing them.
 
 use super::observation::Observation;
-use crate::model::{AsyncEvent, CmId, Cq, DeviceView, Ending, Port, QpView, Srq, View};
+use crate::model::{AsyncEvent, CmId, Cq, DeviceView, Ending, FirstError, Port, QpView, Srq, View};
 use crate::world::progress::SendStall;
 use crate::world::timeline::{
     Connection, CountedRetries, FailedCall, FailedConnect, Occurrence, Outage, Site,
@@ -51,8 +51,8 @@ pub enum Question<'t, 'a> {
     Misaddressed(QpView<'a>),
     /// Did this QP fail because its peer had no receive?
     FoundNoReceive(QpView<'a>),
-    /// Why did this responder refuse the request of its first error?
-    Refusal(QpView<'a>),
+    /// Why did this responder refuse the request of this, its first error?
+    Refusal(QpView<'a>, &'t FirstError),
     /// Do the packets of a message of this length fit the way to this QP's peer?
     PacketSize(QpView<'a>, Option<u32>),
     /// Do a receiver and a sender cut a message of this length into the same packets?

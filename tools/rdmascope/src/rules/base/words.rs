@@ -91,6 +91,11 @@ pub fn first_error(error: &FirstError) -> String {
             .opcode
             .map(|_| format!(", on {}", work(&error.work))),
     );
+    text.extend(
+        error
+            .vendor_syndrome
+            .map(|it| format!(", with vendor syndrome {it:#x}")),
+    );
     if let Some(request) = error.request {
         text.extend(
             error
@@ -190,7 +195,7 @@ impl<'a> Inquiry<'a> {
         let psns = qp.now.requester.unacked_psn.zip(qp.now.requester.next_psn);
         let psns = psns.filter(|_| in_flight(QpType::Rc, qp.now) == Some(true));
         let seen = self.with_lead(qp, seen).with(psns.map(|(unacked, next)| {
-            say!("the card has PSN {unacked} as unacknowledged, and {next} as the next")
+            say!("PSN {unacked} is unacknowledged, and {next} is the next")
         }));
         with_counts(qp, retries, seen)
     }
@@ -244,7 +249,8 @@ pub fn with_counts<'a>(
         .send_queue
         .fill
         .or(qp.now.receive_queue.fill)
-        .is_some();
+        .is_some()
+        && !qp.shows_its_queues();
     let alone = say!("no connection on that port moves, and no other fits");
     let lagging = say!("these are the card's own counts, which may lag behind its queues");
     seen.with(count.map(|(port, count)| grew(qp.device, port, count)))

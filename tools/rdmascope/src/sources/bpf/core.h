@@ -19,7 +19,9 @@
 enum ib_mtu { IB_MTU_256 = 1 };
 enum rdma_ah_attr_type { RDMA_AH_ATTR_TYPE_UNDEFINED };
 enum rdma_restrack_type { RES_PD, RES_CQ, RES_QP, RES_CM_ID, RES_MR, RES_CTX, RES_SRQ = 7 };
-enum ib_qp_type { IB_QPT_SMI };
+enum ib_qp_type { IB_QPT_RC = 2, IB_QPT_UC, IB_QPT_UD };
+enum ib_qp_state { IB_QPS_SQE = 5 };
+enum rdma_driver_id { RDMA_DRIVER_MLX5 = 1, RDMA_DRIVER_RXE = 14, RDMA_DRIVER_SIW = 17 };
 
 struct list_head {
 	struct list_head *next;
@@ -41,7 +43,12 @@ struct ib_device_attr {
 	int max_qp_rd_atom, max_qp_init_rd_atom;
 };
 
+struct ib_device_ops {
+	enum rdma_driver_id driver_id;
+};
+
 struct ib_device {
+	struct ib_device_ops ops;
 	char name[64];
 	struct ib_port_data *port_data;
 	struct ib_device_attr attrs;
@@ -52,6 +59,94 @@ struct ib_device {
 /* The kernel's atomic_t. */
 struct counter {
 	int counter;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[];
+};
+
+struct user_namespace {
+	int level;
+};
+
+struct kernel_uid {
+	__u32 val;
+};
+
+struct capabilities {
+	__u64 val;
+};
+
+struct cred {
+	struct kernel_uid uid;
+	struct capabilities cap_effective;
+	struct user_namespace *user_ns;
+};
+
+struct rlimit {
+	unsigned long rlim_cur;
+};
+
+struct signal_struct {
+	struct counter live;
+	int group_exit_code;
+	struct rlimit rlim[16];
+};
+
+struct long_counter {
+	__s64 counter;
+};
+
+struct mm_struct {
+	struct long_counter pinned_vm;
+};
+
+struct task_struct {
+	unsigned int flags;
+	struct mm_struct *mm;
+	int exit_code;
+	int tgid;
+	struct task_struct *real_parent;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	unsigned long nvcsw;
+	__u64 start_boottime;
+	const struct cred *cred;
+	char comm[16];
+	struct signal_struct *signal;
+};
+
+struct ib_uverbs_device {
+	struct ib_device *ib_dev;
+};
+
+struct ib_uverbs_file {
+	struct ib_uverbs_device *device;
+	struct list_head uobjects;
+};
+
+struct ib_ucontext {
+	struct ib_device *device;
+	struct ib_uverbs_file *ufile;
+	struct rdma_restrack_entry res;
+};
+
+struct uverbs_api_object {
+	__u32 id;
+};
+
+struct ib_uobject {
+	struct ib_uverbs_file *ufile;
+	void *object;
+	struct list_head list;
+	const struct uverbs_api_object *uapi_object;
+	int id;
 };
 
 struct ib_pd {
@@ -65,11 +160,22 @@ struct ib_uevent_object {
 	__u32 events_reported;
 };
 
+struct wait_queue_head {
+	struct list_head head;
+};
+
+struct ib_uverbs_event_queue {
+	struct wait_queue_head poll_wait;
+	struct list_head event_list;
+};
+
 struct ib_ucq_object;
 
 struct ib_cq {
 	struct ib_device *device;
 	struct ib_ucq_object *uobject;
+	void *cq_context;
+	int cqe;
 	struct counter usecnt;
 	struct rdma_restrack_entry res;
 };
@@ -129,6 +235,8 @@ struct ib_qp_cap {
 };
 
 struct ib_qp_attr {
+	enum ib_qp_state qp_state;
+	__u32 sq_psn, rq_psn;
 	enum ib_mtu path_mtu;
 	int qp_access_flags;
 	struct ib_qp_cap cap;
@@ -141,5 +249,25 @@ struct ib_qp_attr {
 };
 
 #pragma clang attribute pop
+
+/* The start of a field, as `type`. Kernels wrap these in structures that vary. */
+#define READ_AS(type, object, field) ({					\
+	type value = 0;							\
+									\
+	bpf_core_read(&value, sizeof(value), &(object)->field);		\
+	value;								\
+})
+
+#define CONTAINER(pointer, type, field) \
+	((type *)((void *)(pointer) - bpf_core_field_offset(type, field)))
+
+/* A probe's first argument as a number, which the verifier lets it step back from. */
+static __always_inline __u64 untyped(const void *arguments)
+{
+	__u64 first = 0;
+
+	bpf_probe_read_kernel(&first, sizeof(first), arguments);
+	return first;
+}
 
 #endif

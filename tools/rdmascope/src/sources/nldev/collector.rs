@@ -4,12 +4,17 @@
 
 use super::netlink::Netlink;
 use crate::model::Host;
-use crate::sources::{qp_query::Probe, request::Request, source::Gaps};
+use crate::sources::{
+    qp_query::Probe,
+    request::{Request, Rings},
+    source::Gaps,
+};
 
 pub struct Collector<'a> {
     pub nldev: Netlink,
     pub host: &'a Host,
     pub request: &'a Request,
+    pub rings: Rings,
     pub gaps: &'a mut Gaps,
     pub probe: &'a mut Probe,
 }

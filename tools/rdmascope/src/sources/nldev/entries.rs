@@ -65,12 +65,13 @@ impl Entry for Context {
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
             owner: owner(fields)?,
+            unlisted_qps: None,
         })
     }
 }
 
 impl From<Context> for Sharer {
-    fn from(Context { id, owner }: Context) -> Self {
+    fn from(Context { id, owner, .. }: Context) -> Self {
         Self { context: id, owner }
     }
 }
@@ -106,6 +107,7 @@ impl Entry for Qp {
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
             owner: owner(fields)?,
+            probed: None,
             port: fields.u32(attr::PORT_INDEX)?,
             pd: fields.u32(attr::RES_PDN)?,
             qp_type: fields.required(attr::RES_TYPE)?.u32()?.into(),
@@ -130,6 +132,7 @@ impl Entry for Cq {
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
             owner: owner(fields)?,
+            probed: None,
             context: fields.u32(attr::RES_CTXN)?,
             cqe: fields.required(attr::RES_CQE)?.u32()?,
             users: fields.required(attr::RES_USECNT)?.u64()?,
@@ -184,6 +187,7 @@ impl Entry for Srq {
         Ok(Self {
             id: fields.required(Self::ID)?.u32()?,
             owner: owner(fields)?,
+            probed: None,
             pd: fields.u32(attr::RES_PDN)?,
             srq_type: fields.required(attr::RES_TYPE)?.u32()?.into(),
             cq: fields.u32(attr::RES_CQN)?,

@@ -19,6 +19,7 @@ use std::collections::HashMap;
 
 use crate::model::{Device, Sample, Topic};
 use crate::sources::qp_query::Probe;
+use crate::sources::request::Rings;
 use crate::sources::source::{Scan, Source};
 use crate::{Error, Result};
 use collector::Collector;
@@ -36,6 +37,11 @@ impl Source for Nldev {
             nldev: Netlink::open()?,
             host: &scan.host,
             request: scan.request,
+            rings: if scan.is_earlier {
+                Rings::None
+            } else {
+                scan.request.rings
+            },
             gaps: &mut scan.gaps,
             probe: &mut self.probe,
         };

@@ -23,17 +23,20 @@ type Ports = RangeInclusive<u32>;
 
 impl Collector<'_> {
     pub(super) fn objects(&mut self, device: &mut Device, ports: Ports) -> Result<()> {
+        self.attach_probe(device);
         device.contexts = self.list(device, &ports, |_, _| Ok(()))?;
         device.pds = self.pds(device, &ports)?;
-        self.attach_probe(device);
         device.qps = self.list(device, &ports, |_, _| Ok(()))?;
         device.cqs = self.list(device, &ports, |_, _| Ok(()))?;
         device.mrs = self.list(device, &ports, |_, _| Ok(()))?;
         device.srqs = self.list(device, &ports, |_, _| Ok(()))?;
         device.cm_ids = self.list(device, &ports, |_, _| Ok(()))?;
         device.normalize();
-        self.probe.add_to(device);
         self.records(device)?;
+        self.probe
+            .add_to(device)
+            .into_iter()
+            .for_each(|gap| self.gaps.insert(gap));
         self.note_gaps(device);
         Ok(())
     }
@@ -44,9 +47,10 @@ impl Collector<'_> {
             && self.request.kinds.contains(&ObjectKind::Qp)
             && !drivers::quirks(device).lacks_query
             && !drivers::of(device).names_addresses(self.host);
-        if let Some(mut gap) = is_of_use.then(|| self.probe.attach(self.host)).flatten() {
-            gap.message
-                .insert_str(0, "no probe looked at the QPs' addresses and settings: ");
+        if let Some(gap) = is_of_use
+            .then(|| self.probe.attach(self.host, self.rings))
+            .flatten()
+        {
             self.gaps.insert(gap);
         }
     }
@@ -249,8 +253,10 @@ impl Collector<'_> {
             self.gaps.add(Topic::Sharers, message);
         }
         if Rxe.drives(device) && !self.host.has_module(rxe::MODULE) {
+            let is_probed = device.qps.iter().any(|qp| qp.probed.is_some());
             let message = format!(
-                "queue depths, ring memory and on-demand paging are unknown on rxe; {}",
+                "{}ring memory and on-demand paging are unknown on rxe; {}",
+                if is_probed { "" } else { "queue depths, " },
                 self.host.advice(rxe::MODULE, "to see them")
             );
             self.gaps.add(Topic::Details, message);

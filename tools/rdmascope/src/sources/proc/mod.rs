@@ -5,6 +5,7 @@
 pub mod caller;
 pub(super) mod cgroups;
 pub mod family;
+pub(super) mod memory;
 pub(super) mod processes;
 
 use std::collections::BTreeMap;

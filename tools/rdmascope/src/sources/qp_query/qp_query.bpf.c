@@ -1,9 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Copies out what ib_query_qp() has told nldev, while the reader dumps QPs. */
+/* Copies out what ib_query_qp() has told nldev, and the QP's rings, while the reader dumps QPs. */
+
+#include <stdbool.h>
 
 #include "../bpf/core.h"
 
 #define UNKNOWN 0xffffffff
+/* It is emptied after each netlink message, which has some hundreds of QPs. */
+#define RECORDS_BYTES (8 << 20)
+
+enum kind { QUERY, SLOTS, RING, RXE, MLX5, DEVX };
+
+/* Every record starts with it. The id is that of a QP, unless the record is of something else. */
+struct head {
+	enum kind kind;
+	__u32 device, id;
+};
 
 struct cq {
 	__u32 id;
@@ -12,7 +24,8 @@ struct cq {
 };
 
 struct record {
-	__u32 device, qpn, port;
+	struct head head;
+	__u32 port;
 	struct cq send_cq, recv_cq;
 	__u32 srq, sgid_index, netdev_mtu, path_mtu, access;
 	__u32 max_send_wr, max_recv_wr;
@@ -21,16 +34,43 @@ struct record {
 	__u8 sgid[16], dgid[16];
 };
 
-/* The reader's pid namespace, and its pid there. */
 struct reader {
+	/* Its pid namespace, and its pid there. */
 	__u64 namespace_device, namespace_inode, pid;
+	/* The QP or SRQ whose rings it wants whole, unless it wants all. */
+	__u64 wants_all, wanted_id;
+	__u64 recent_cqs[2];
 } reader;
 
-/* Emptied after each netlink message, which has some hundreds of QPs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 512 << 10);
+	__uint(max_entries, RECORDS_BYTES);
 } records SEC(".maps");
+
+#define SEND_RECORD(record) bpf_ringbuf_output(&records, &(record), sizeof(record), BPF_RB_NO_WAKEUP)
+
+static bool is_reader(void)
+{
+	struct bpf_pidns_info caller;
+
+	return !bpf_get_ns_current_pid_tgid(reader.namespace_device, reader.namespace_inode, &caller,
+					    sizeof(caller)) && caller.tgid == reader.pid;
+}
+
+static bool is_asked_of(struct ib_qp *qp, enum rdma_driver_id driver)
+{
+	return is_reader() && BPF_CORE_READ(qp, device, ops.driver_id) == driver;
+}
+
+static __always_inline struct head head_of(struct ib_qp *qp, enum kind kind)
+{
+	return (struct head){ kind, BPF_CORE_READ(qp, device, index), BPF_CORE_READ(qp, qp_num) };
+}
+
+#include "rings.h"
+#include "rxe.h"
+#include "siw.h"
+#include "mlx5.h"
 
 static void copy_cq(struct cq *to, struct ib_cq *cq)
 {
@@ -65,18 +105,13 @@ SEC("fexit/ib_query_qp")
 int BPF_PROG(rdmascope_query, struct ib_qp *qp, struct ib_qp_attr *attr, int mask, void *init,
 	     int error)
 {
-	struct bpf_pidns_info caller;
 	struct record to = {};
 	struct ib_srq *srq;
 
-	if (error ||
-	    bpf_get_ns_current_pid_tgid(reader.namespace_device, reader.namespace_inode, &caller,
-					sizeof(caller)) ||
-	    caller.tgid != reader.pid)
+	if (error || !is_reader())
 		return 0;
 
-	to.device = BPF_CORE_READ(qp, device, index);
-	to.qpn = BPF_CORE_READ(qp, qp_num);
+	to.head = head_of(qp, QUERY);
 	to.port = BPF_CORE_READ(qp, port);
 	copy_cq(&to.send_cq, BPF_CORE_READ(qp, send_cq));
 	copy_cq(&to.recv_cq, BPF_CORE_READ(qp, recv_cq));
@@ -91,7 +126,7 @@ int BPF_PROG(rdmascope_query, struct ib_qp *qp, struct ib_qp_attr *attr, int mas
 	to.max_dest_rd_atomic = BPF_CORE_READ(attr, max_dest_rd_atomic);
 	to.max_send_wr = BPF_CORE_READ(attr, cap.max_send_wr);
 	to.max_recv_wr = BPF_CORE_READ(attr, cap.max_recv_wr);
-	bpf_ringbuf_output(&records, &to, sizeof(to), BPF_RB_NO_WAKEUP);
+	SEND_RECORD(to);
 	return 0;
 }
 

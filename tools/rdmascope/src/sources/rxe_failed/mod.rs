@@ -182,6 +182,7 @@ fn qp(failure: &Failure, owner: Owner) -> Option<Qp> {
         sq_psn: Some(failure.record.get::<wire::Requester>()?.next_psn),
         rq_psn: Some(failure.record.get::<wire::Responder>()?.expected_psn),
         queried: None,
+        probed: None,
         driver: Default::default(),
         raw: Some(failure.raw.into()),
     })
@@ -197,6 +198,7 @@ fn cq(failure: &Failure, owner: Owner) -> Option<Cq> {
         users: cq.num_wq.into(),
         poll_context: None,
         raised_error: None,
+        probed: None,
         driver: Default::default(),
         raw: Some(failure.raw.into()),
     })

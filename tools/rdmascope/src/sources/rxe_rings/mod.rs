@@ -8,13 +8,11 @@ use std::io::{self, Read, Write};
 use crate::drivers::rxe::{self, listing};
 use crate::model::{Bytes, Device, Ring, RingQueue, Sample, Topic};
 use crate::sources::host;
+use crate::sources::request::{Rings, RING_BUDGET};
 use crate::sources::source::{Scan, Source};
 use crate::wire::ring_file::{Query, PATH};
 use crate::wire::MAX_RECORD;
 use crate::{text, Error, Result};
-
-/// The bytes of one device's rings after which a snapshot takes no more.
-const BUDGET: u64 = 32 << 20;
 
 pub struct RingFile(File);
 
@@ -71,7 +69,7 @@ pub(super) struct RxeRings;
 
 impl Source for RxeRings {
     fn sample(&mut self, sample: &mut Sample, scan: &mut Scan) -> Result<()> {
-        let is_wanted = scan.request.rings && !scan.is_earlier;
+        let is_wanted = scan.request.rings == Rings::All && !scan.is_earlier;
         for device in sample.devices.iter_mut().filter(|_| is_wanted) {
             if let Err(error) = read_rings(device) {
                 let message = format!("whole rings of {} are left out: {error}", device.name);
@@ -90,8 +88,8 @@ fn read_rings(device: &mut Device) -> Result<()> {
     let mut file = RingFile::open()?;
     let mut bytes = 0;
     for (queue, id) in queues {
-        if bytes > BUDGET {
-            let budget = text::size(BUDGET);
+        if bytes > RING_BUDGET {
+            let budget = text::size(RING_BUDGET);
             return Err(Error::new(format!("all after the first {budget}"))
                 .remedy("run `rdmascope wqe` on the host itself for those"));
         }

@@ -14,7 +14,7 @@ use std::collections::{HashMap, HashSet};
 pub use retries::{PortRetries, QpRetries, RetryKind};
 pub use sender::{is_plausible, SendProgress};
 
-use crate::model::{DeviceView, Owner, PortEvent, Qp, QpState, QpType, QpView, Window};
+use crate::model::{DeviceView, Owner, PortEvent, Qp, QpFacts, QpState, QpType, QpView, Window};
 use crate::world::counters::{self, Count};
 use crate::world::peers::{Peers, Place};
 use crate::world::progress::lead_over;
@@ -47,6 +47,17 @@ pub fn owners_of_unlisted_queues<'a>(device: &DeviceView<'a>) -> Vec<&'a Owner> 
         return Vec::new();
     }
     let listed = device.now.device;
+    if device.unlisted_qps().is_some() {
+        let contexts = listed
+            .contexts
+            .iter()
+            .filter(|it| it.unlisted_qps.iter().any(|it| !it.is_empty()));
+        let mut seen = HashSet::new();
+        return contexts
+            .map(|it| &it.owner)
+            .filter(|&it| seen.insert(it))
+            .collect();
+    }
     // UCX makes its datagram QP with the verbs.
     let (datagram, others): (Vec<_>, Vec<_>) =
         listed.qps.iter().partition(|qp| qp.qp_type == QpType::Ud);
@@ -61,9 +72,9 @@ pub fn owners_of_unlisted_queues<'a>(device: &DeviceView<'a>) -> Vec<&'a Owner> 
         .collect()
 }
 
-/// Whether some QP of `device` does not show its queues, or there may be QPs that are not listed.
+/// Whether some QP of `device` does not count its retries, or there may be QPs that are not listed.
 fn is_needed<'a>(device: &'a DeviceView<'a>) -> bool {
-    !device.quirks.lists_every_qp || device.all::<Qp>().any(|qp| !qp.shows_its_queues())
+    !device.quirks.lists_every_qp || device.all::<Qp>().any(|qp| !qp.counts_its_retries())
 }
 
 /// Whether retries may come from a QP that cannot be followed from one sample to the next.
@@ -104,7 +115,7 @@ impl<'a> Inference<'a> {
                     port,
                     strangers: strangers || carries_hidden_traffic(device, port, &counts),
                     counts,
-                    qps: on_port.filter(|qp| !qp.shows_its_queues()).collect(),
+                    qps: on_port.filter(|qp| !qp.counts_its_retries()).collect(),
                 };
                 this.judge_senders(peers, &survey);
                 let failed = survey.reliable().filter(|qp| qp.state() == QpState::Err);
@@ -277,6 +288,13 @@ fn is_refused<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> bool {
     let lacks = peer.and_then(lacks_receives);
     if sender::is_misdirected(peers, qp) || peer.is_some_and(out_of_step) || lacks == Some(false) {
         return false;
+    }
+    let waits = |it: &QpFacts| Some(it.requester.waits?.rnr_timer);
+    match qp.steady().and_then(waits).zip(waits(qp.now)) {
+        Some((true, _) | (_, true)) => return true,
+        // The port's RNR NAKs may be another QP's.
+        Some(_) if lacks.is_none() && grown(counts.timeouts, 1).is_some() => return false,
+        _ => {}
     }
     let peer_refuses = peer
         .and_then(|peer| counters::grown(peer.device, peer.object.port?, PortEvent::NoReceive, 1));

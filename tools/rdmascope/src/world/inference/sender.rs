@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What the PSNs of one RC QP say of its sends, when its send queue cannot be seen.
+//! What the PSNs and the ring of one RC QP say of its sends, when it does not count its own retries.
 
 use super::retries::Counts;
 use crate::model::{QpFacts, QpState, QpView, RetryBudget};
 use crate::world::counters;
 use crate::world::peers::{Peers, Target};
-use crate::world::progress::{distance, in_flight, lead, lead_over};
+use crate::world::progress::{
+    distance, in_flight, lead, lead_over, sends_stand_still, took_a_request,
+};
 
 /// Where no window is declared, a greater lead than this is more likely a wrong starting PSN.
 const PLAUSIBLE_LEAD: u32 = 1 << 16;
@@ -74,6 +76,18 @@ fn known<'a>(
     if before.unacked_psn != now.unacked_psn {
         return None;
     }
+    match (qp.now.send_queue.indexes, qp.steady()?.send_queue.indexes) {
+        (Some(now), Some(before)) if now.1 != before.1 => return None,
+        (Some(_), Some(_))
+            if qp.now.send_queue.depth() == Some(0) && qp.now.send_queue.unsignalled == 0 =>
+        {
+            return Some(SendProgress::Settled)
+        }
+        _ if sends_stand_still(qp) == Some(true) => {
+            return Some(with_work_in_its_ring(peers, qp, counts))
+        }
+        _ => {}
+    }
     let has_advanced = now.next_psn.map(|_| has_advanced(qp))?;
     let is_anchor = |peer: &QpView| {
         let is_sure = qp.device.quirks.loops_back || peers.peer_of(qp).is_some();
@@ -108,6 +122,26 @@ fn known<'a>(
         Some(0) => SendProgress::Settled,
         _ => SendProgress::Quiet,
     })
+}
+
+/// Its ring has held the same work throughout. A card then waits for its peer. Software may also
+/// have its own reasons, or lack a CPU.
+fn with_work_in_its_ring<'a>(peers: &Peers<'a>, qp: QpView<'a>, counts: &Counts) -> SendProgress {
+    let requester = &qp.now.requester;
+    let has_sent = |it: &QpFacts| {
+        in_flight(qp.object.qp_type, it) == Some(true)
+            || it.requester.waits.is_none_or(|it| it.rnr_timer)
+    };
+    let sending = requester.running == Some(true) || requester.transmitting == Some(true);
+    let answering = |peer: QpView| took_a_request(peer) || peer.now.responder.busy == Some(true);
+    let may_be_late = requester.responses_queued == Some(true)
+        || (sending && !counts.retrying())
+        || (peers.peer_of(qp).is_some_and(answering)
+            && requester.waits.is_none_or(|it| !it.rnr_timer));
+    match (has_sent(qp.now) || qp.steady().is_some_and(has_sent)) && !may_be_late {
+        true => SendProgress::Stuck,
+        false => SendProgress::Quiet,
+    }
 }
 
 /// Whether a lead of `gap` over `peer` is one of packets that wait. The two may also be strangers,

@@ -10,7 +10,7 @@ use crate::world::progress::took_a_request;
 /// One or two in an interval are mishaps, which every busy port has.
 const SLOW_RETRIES: u64 = 3;
 
-/// One port, and those of its QPs that do not show their queues.
+/// One port, and those of its QPs that do not count their own retries.
 pub(super) struct Survey<'a> {
     pub device: &'a DeviceView<'a>,
     pub port: u32,
