@@ -92,7 +92,13 @@ pub fn compare(old: &Window, new: &Window, filter: &OwnerFilter) -> Vec<Change> 
     // What one side was not allowed to see has not changed for that.
     let mut ignored = vec!["raw", "in_user_namespace", "missing_modules"];
     // A look at this machine for a diff does not ask for these, and older snapshots lack them.
-    ignored.extend(["queried", "raised_error", "subtype"]);
+    ignored.extend([
+        "queried",
+        "probed",
+        "unlisted_qps",
+        "raised_error",
+        "subtype",
+    ]);
     ignored.extend(["netdev_counters", "sm_lid"]);
     ignored.extend(KEYS.iter().filter(|_| lacks(Topic::Keys)));
     ignored.extend(lacks(Topic::Details).then_some("driver"));

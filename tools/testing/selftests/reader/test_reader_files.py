@@ -122,9 +122,9 @@ class Metrics(Case):
         self.assertEqual(self.values(metrics, "owner_registered_bytes", name), [MIB])
         self.assertEqual(self.values(metrics, "owner_pinned_bytes", name), [MIB])
         sends = self.values(metrics, "queue_entries", 'queue="send"')
-        self.assertEqual(sends, [] if guest.DEBIAN else [4])
-        for unknown in ("shared_pds{", 'findings{cause="cq-full"}'):
-            self.assertEqual(unknown in metrics, not guest.DEBIAN, unknown)
+        self.assertEqual(sends, [4])
+        self.assertEqual("shared_pds{" in metrics, not guest.DEBIAN)
+        self.assertEqual(self.values(metrics, "findings", "cq-full"), [0])
         self.assertEqual(self.values(metrics, "findings", "wrong-qpn"), [0])
         self.assertEqual(sum(self.values(metrics, "findings")), 1)
         self.assertEqual(self.values(metrics, "cgroup_limit"), [9])

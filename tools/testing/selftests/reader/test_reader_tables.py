@@ -10,11 +10,6 @@ from lib import guest, ktap, reader
 from lib.reader import KIB, MIB, data, table, text
 
 
-def depths(*entries):
-    """A stock kernel tells only the size of a queue."""
-    return [f"{'?' if guest.DEBIAN else count}/15" for count in entries]
-
-
 class Tables(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -46,13 +41,13 @@ class Tables(unittest.TestCase):
 
     def test_a_qps_row_has_its_depth_and_its_peer(self):
         [row] = table(text("qp", hex(self.sender)))
-        self.assertEqual((row["STATE"], row["SEND"], row["RECEIVE"]), ("RTS", *depths(3, 0)))
+        self.assertEqual((row["STATE"], row["SEND"], row["RECEIVE"]), ("RTS", "3/15", "0/15"))
         self.assertEqual(row["PEER"], f"{self.receiver}@192.0.2.1")
         self.assertEqual(row["PEER-PID"], str(self.alpha.pid))
 
     def test_an_srq_has_its_depth_and_its_qps(self):
         [row] = table(text("srq"))
-        self.assertEqual(row["DEPTH"], "-" if guest.DEBIAN else "5/15")
+        self.assertEqual(row["DEPTH"], "5/15")
         self.assertEqual((row["QPS"], row["QPNS"]), ("1", str(self.on_srq)))
 
     @guest.ours

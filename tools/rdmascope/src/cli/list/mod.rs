@@ -71,6 +71,7 @@ impl<T: Listed> Args<T> {
             request.gids_in_use = true;
             return request;
         }
+        request.probe = matches!(T::KIND, ObjectKind::Cq | ObjectKind::Srq);
         if T::KIND == ObjectKind::Cm {
             // Only its QP tells how far an id has got.
             request.kinds.push(ObjectKind::Qp);

@@ -65,6 +65,7 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
     if args.why {
         request = request.with_diagnosis(None);
     }
+    request.probe = !args.no_qps;
     request
         .kinds
         .retain(|&kind| !(args.no_qps && kind == ObjectKind::Qp));

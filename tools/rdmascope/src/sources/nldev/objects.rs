@@ -43,8 +43,9 @@ impl Collector<'_> {
 
     /// Attaches the probe until the end of this sample, if it would tell more of `device`.
     fn attach_probe(&mut self, device: &Device) {
+        let queues = [ObjectKind::Qp, ObjectKind::Cq, ObjectKind::Srq];
         let is_of_use = self.request.probe
-            && self.request.kinds.contains(&ObjectKind::Qp)
+            && queues.iter().any(|it| self.request.kinds.contains(it))
             && !drivers::quirks(device).lacks_query
             && !drivers::of(device).names_addresses(self.host);
         if let Some(gap) = is_of_use
@@ -116,7 +117,9 @@ impl Collector<'_> {
         mut inspect: impl FnMut(&T, &Fields<'_>) -> Result<()>,
     ) -> Result<Vec<T>> {
         let mut objects = Vec::new();
-        if !self.request.kinds.contains(&T::KIND) {
+        // The probe finds CQs and SRQs through their QPs.
+        let is_for_probe = T::KIND == ObjectKind::Qp && self.probe.is_attached();
+        if !self.request.kinds.contains(&T::KIND) && !is_for_probe {
             return Ok(objects);
         }
         let query = self.filtered::<T>(device, T::COMMAND);

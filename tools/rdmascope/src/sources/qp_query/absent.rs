@@ -16,6 +16,10 @@ impl Probe {
         Some(gap)
     }
 
+    pub fn is_attached(&self) -> bool {
+        false
+    }
+
     pub fn detach(&mut self) {}
 
     pub fn gather(&mut self) {}

@@ -84,6 +84,10 @@ impl Probe {
         Ok(lack)
     }
 
+    pub fn is_attached(&self) -> bool {
+        !self.links.is_empty()
+    }
+
     pub fn detach(&mut self) {
         self.links.clear();
     }
