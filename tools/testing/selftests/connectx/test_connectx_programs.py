@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lib import connectx, guest, ktap, programs
 from lib.programs import across_cards
+from lib.silence import Silence
 
 PROGRAMS = {
     # With -c, the server checks what it was sent.
@@ -51,6 +52,14 @@ class Programs(unittest.TestCase):
             self.check(across_cards("ibv_rc_pingpong", "-c", "-s", 20000), rounds=20)
         counter = Path(f"/sys/class/infiniband/{guest.DEVICE}/ports/1/hw_counters/out_of_sequence")
         self.assertGreater(int(counter.read_text()), 0)
+
+
+class Watched(Silence):
+    def test_sends_of_which_few_are_signalled(self):
+        self.check(across_cards("ib_send_bw", "-F", "-s", 4096, "-Q", 50), 20000)
+
+    def test_an_srq_that_comes_round(self):
+        self.check(across_cards("ibv_srq_pingpong"), 10000)
 
 
 for name, program in (PROGRAMS | ON_UCX).items():
