@@ -38,10 +38,10 @@ impl Card {
         let [major, minor, build] = VERSION;
         let (dead, clock) = (self.firmware.dead, self.hca.now.as_nanos() as u64);
         match offset {
-            0 => minor << 16 | major,
-            4 => COMMAND_INTERFACE << 16 | build,
+            0 => (minor << 16) | major,
+            4 => (COMMAND_INTERFACE << 16) | build,
             COMMAND_QUEUE_LOW => {
-                u32::from(self.firmware.disabled) << 8 | LOG_SLOTS << 4 | LOG_SLOT_SIZE
+                (u32::from(self.firmware.disabled) << 8) | (LOG_SLOTS << 4) | LOG_SLOT_SIZE
             }
             // The severity "error", with a request for a reset; then the syndrome "internal error".
             _ if dead && offset == HEALTH + 0x38 => 0x83 << 24,

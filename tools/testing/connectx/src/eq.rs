@@ -76,7 +76,7 @@ struct Eq {
 
 impl Eq {
     fn wants(&self, event: Event) -> bool {
-        self.types >> event.entry().number(TYPE) & 1 != 0
+        (self.types >> event.entry().number(TYPE)) & 1 != 0
     }
 
     fn held(&self) -> u32 {

@@ -64,7 +64,7 @@ fn covering(bytes: &[u8], field: Field) -> u128 {
     let bytes = bytes.get(field.range()).unwrap_or_default();
     bytes
         .iter()
-        .fold(0, |all, &byte| all << 8 | u128::from(byte))
+        .fold(0, |all, &byte| (all << 8) | u128::from(byte))
 }
 
 impl Fields for [u8] {
@@ -92,7 +92,8 @@ impl Fields for [u8] {
 
     fn set(&mut self, field: Field, value: impl Into<u64>) {
         let mask = u128::from(field.max()) << field.shift();
-        let all = covering(self, field) & !mask | u128::from(value.into()) << field.shift() & mask;
+        let all =
+            covering(self, field) & !mask | (u128::from(value.into()) << field.shift()) & mask;
         if let Some(bytes) = self.get_mut(field.range()) {
             bytes.copy_from_slice(&all.to_be_bytes()[16 - bytes.len()..]);
         }

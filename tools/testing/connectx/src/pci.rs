@@ -23,12 +23,12 @@ const REGISTERS: &[(usize, u32, u32)] = &[
     (0x14, 0, !0),
     (0x2c, 0x0007_15b3, 0), // subsystem
     (0x34, EXPRESS as u32, 0),
-    (EXPRESS, 0x0002_0010 | (MSIX as u32) << 8, 0), // an endpoint of version 2
-    (EXPRESS + 0x04, 0x8022, 0),                    // payloads of 512 bytes
-    (EXPRESS + 0x08, 0x2810, 0x7fff),               // device control
-    (EXPRESS + 0x0c, (LANES as u32) << 4 | SPEED_8_GT, 0),
+    (EXPRESS, 0x0002_0010 | ((MSIX as u32) << 8), 0), // an endpoint of version 2
+    (EXPRESS + 0x04, 0x8022, 0),                      // payloads of 512 bytes
+    (EXPRESS + 0x08, 0x2810, 0x7fff),                 // device control
+    (EXPRESS + 0x0c, ((LANES as u32) << 4) | SPEED_8_GT, 0),
     (EXPRESS + 0x2c, 0xe, 0), // the speeds up to 8 GT/s
-    (MSIX, (VECTORS as u32 - 1) << 16 | 0x11, 0xc000_0000),
+    (MSIX, ((VECTORS as u32 - 1) << 16) | 0x11, 0xc000_0000),
     (MSIX + 4, 0x2000, 0), // the table, in BAR 0
     (MSIX + 8, 0x3000, 0), // the pending bits
 ];
@@ -51,7 +51,7 @@ impl Default for Config {
 
 impl Config {
     pub fn read(&mut self, offset: usize, data: &mut [u8], lanes: u16) {
-        let status = lanes << 4 | SPEED_8_GT as u16;
+        let status = (lanes << 4) | SPEED_8_GT as u16;
         self.bytes[LINK_STATUS..][..2].copy_from_slice(&status.to_le_bytes());
         for (to, from) in data.iter_mut().zip(self.bytes.iter().skip(offset)) {
             *to = *from;

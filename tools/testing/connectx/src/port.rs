@@ -19,7 +19,7 @@ pub const MTU: usize = 4096;
 const PKEYS: [u16; 2] = [0xffff, 0x8001];
 const MANAGER_LID: u16 = 1;
 /// The capabilities that the driver may announce: a subnet manager, and connection management.
-const SERVICES: u32 = 1 << 1 | 1 << 16;
+const SERVICES: u32 = (1 << 1) | (1 << 16);
 
 #[derive(Clone, Copy)]
 pub struct Link {
@@ -101,7 +101,7 @@ impl Port {
     }
 
     pub fn gid(&self, index: u32) -> Gid {
-        (0xfe80 << 112 | u128::from(if index == 0 { self.guid() } else { 0 })).to_be_bytes()
+        ((0xfe80 << 112) | u128::from(if index == 0 { self.guid() } else { 0 })).to_be_bytes()
     }
 
     pub fn pkey(&self, index: u32) -> u16 {

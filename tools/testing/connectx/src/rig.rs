@@ -333,7 +333,7 @@ impl Rig {
             side,
             CQ + 64 * u64::from(polled % (1 << LOG_ENTRIES)),
         ));
-        (entry[63] >> 4 != 15 && u32::from(entry[63] & 1) == polled >> LOG_ENTRIES & 1)
+        (entry[63] >> 4 != 15 && u32::from(entry[63] & 1) == (polled >> LOG_ENTRIES) & 1)
             .then_some(())?;
         self.ends[side].polled += 1;
         self.memory
@@ -343,7 +343,7 @@ impl Rig {
 
     pub fn arm(&mut self, side: usize, solicited_only: bool) {
         let End { polled, cqn, .. } = self.ends[side];
-        let words = [u32::from(solicited_only) << 24 | polled, cqn].map(u32::to_be_bytes);
+        let words = [(u32::from(solicited_only) << 24) | polled, cqn].map(u32::to_be_bytes);
         self.write_bar(side, UAR + CQ_DOORBELL, words.as_flattened());
     }
 
@@ -390,7 +390,7 @@ pub fn misbehave(script: &[u8]) {
     let Some((&kind, script)) = script.split_first() else {
         return;
     };
-    let shared = [(qpc::RQ_TYPE, u64::from(kind >> 2 & 1))];
+    let shared = [(qpc::RQ_TYPE, u64::from((kind >> 2) & 1))];
     let mut rig = Rig::new((kind & 3).into(), [&shared; 2]);
     for step in script.chunks_exact(12).take(200) {
         let (side, bytes) = (usize::from(step[0] & 1), &step[4..][..1 << (step[1] & 3)]);
@@ -435,7 +435,7 @@ pub fn misbehave(script: &[u8]) {
                     UAR + EQ_DOORBELL_ARMING,
                     u64::from(place) * 4,
                 ];
-                let sound = [own.eqn << 24 | length, own.cqn].map(u32::to_be_bytes);
+                let sound = [(own.eqn << 24) | length, own.cqn].map(u32::to_be_bytes);
                 let data = if choice & 4 == 0 {
                     sound.as_flattened()
                 } else {

@@ -66,7 +66,7 @@ impl Keys {
             && (!request.flag(MUST_BE_BOUND_HERE)
                 || [ANY_QP, user.qpn].contains(&context.number(mkc::QPN)));
         let offset = match request.flag(HAS_OFFSET) {
-            true => request.wide(OFFSET_HIGH) << 16 | request.wide(OFFSET_LOW),
+            true => (request.wide(OFFSET_HIGH) << 16) | request.wide(OFFSET_LOW),
             false => 0,
         };
         // The list is padded to 64 bytes, which the key need not have room for.
@@ -79,7 +79,7 @@ impl Keys {
             .put(Field::bytes(16 * offset as usize, 0), &translations);
         for (_, field) in CHANGES
             .into_iter()
-            .filter(|(bit, _)| request.wide(MASK) >> bit & 1 != 0)
+            .filter(|(bit, _)| (request.wide(MASK) >> bit) & 1 != 0)
         {
             context.take_over(request.onward(CONTEXT), &[field]);
         }

@@ -48,7 +48,7 @@ struct ib_device_ops {
 };
 
 struct ib_device {
-	struct ib_device_ops ops;
+	const struct ib_device_ops ops;
 	char name[64];
 	struct ib_port_data *port_data;
 	struct ib_device_attr attrs;

@@ -111,7 +111,7 @@ impl Card {
             segment(
                 INFO,
                 info::SIZE_IN_BYTES,
-                &[(info::FW_VERSION, major << 24 | minor << 16 | build)],
+                &[(info::FW_VERSION, (major << 24) | (minor << 16) | build)],
             ),
             segment(
                 COMMAND,

@@ -120,7 +120,7 @@ impl Card {
 
     /// The doorbell has a bit for each slot.
     pub fn take_commands(&mut self, doorbell: u32) {
-        for index in (0..self.firmware.slots.len()).filter(|index| doorbell >> index & 1 != 0) {
+        for index in (0..self.firmware.slots.len()).filter(|index| (doorbell >> index) & 1 != 0) {
             let name = name(self.slot(index).1.onward(slot::INPUT));
             *self.firmware.served.entry(name).or_default() += 1;
             self.firmware.slots[index] = Some(match self.hca.settings.commands.get(name) {

@@ -37,7 +37,7 @@ fn global_route_header(packet: &Packet) -> Option<[u8; GRH]> {
     let (global, mut header) = (packet.route.global?, [0; GRH]);
     header.set(
         Field::bytes(0, 4),
-        6 << 28 | u32::from(global.class) << 20 | global.flow,
+        (6 << 28) | (u32::from(global.class) << 20) | global.flow,
     );
     header.set(
         Field::bytes(4, 2),

@@ -106,7 +106,10 @@ impl Qp {
             (op::SQERR2RTS_QP, State::SendError) => State::Rts,
             _ => return Err(Refusal::QP_STATE),
         };
-        for (_, field) in OPTIONAL.into_iter().filter(|(bit, _)| mask >> bit & 1 != 0) {
+        for (_, field) in OPTIONAL
+            .into_iter()
+            .filter(|(bit, _)| (mask >> bit) & 1 != 0)
+        {
             context.take_over(given, &[field]);
         }
         (self.context, self.state) = (context, state);
