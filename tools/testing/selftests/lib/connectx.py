@@ -24,10 +24,10 @@ def is_active(card: str) -> bool:
 
 
 @contextlib.contextmanager
-def told(words: str, *cards: str) -> Iterator[None]:
-    """Gives an order to those cards, or to both, for the block."""
+def told(words: str) -> Iterator[None]:
+    """Gives an order to both cards, for the block."""
     with contextlib.ExitStack() as stack:
-        for card in cards or guest.CARDS:
+        for card in guest.CARDS:
             stack.callback(order, card, "mend")
             order(card, *words.split())
         yield
