@@ -36,7 +36,7 @@ In a Debian root and a QEMU guest, both set up on first use:
   series         the project as kernel patches, in out/series
   series-check   apply, build, lint and test those (SERIES=name picks one, STEPS='...' some steps)
 
-  KERNEL=        debian-6.1, debian-6.12 or debian-7.3: boot that, with nothing of ours in it
+  KERNEL=        debian-5.10, debian-6.1, debian-6.12 or debian-7.3: boot that, with nothing of ours in it
   CARD=connectx  two emulated ConnectX-5 cards in place of rxe0 (vm, demo, test, conformance)
   FLAVOR=source  boot a kernel that is built here, not Debian's 7.3 with our modules
   FLAVOR=debug   the same, with sanitizers and lockdep

@@ -35,7 +35,7 @@ workloads := $(addprefix $(tests)/,awkward_job.c hold_objects.c reader_workload.
 endif
 files := $(samples) $(workloads)
 # Jobs on libraries that nothing else here uses.
-jobs := $(O)/ompi_sum $(O)/gloo_sum
+jobs := $(O)/mpich_steps $(O)/ompi_steps $(O)/gloo_sum
 directories := $(patsubst %/main.c,%,$(wildcard samples/*/main.c))
 objects = $(patsubst %.c,$(O)/objects/%.o,$(wildcard $1/*.c))
 install_directories = $(foreach d,$1,install $(O)/$d.program $(DESTDIR)$(BINDIR)/$(notdir $d) &&) true
@@ -62,11 +62,13 @@ $(O)/objects/$(tests)/card_context.o: CFLAGS += -isystem $(CARDS) -Wno-sign-comp
 $(O)/objects/samples/mpi_sum.o: CFLAGS += $(shell $(PKG_CONFIG) --cflags mpich)
 $(O)/samples/mpi_sum: LDLIBS += $(shell $(PKG_CONFIG) --libs mpich)
 
-$(O)/ompi_sum: samples/mpi_sum.c
+$(O)/mpich_steps: mpi := mpich
+$(O)/ompi_steps: mpi := ompi-c
+$(O)/mpich_steps $(O)/ompi_steps: $(tests)/jobs/mpi_steps.c $(tests)/jobs/trouble.h
 	@mkdir -p $(@D)
-	$(CC) -O2 -o $@ $< $(shell $(PKG_CONFIG) --cflags --libs ompi-c)
+	$(CC) -O2 -Wall -Werror -D_GNU_SOURCE -o $@ $< $(shell $(PKG_CONFIG) --cflags --libs $(mpi))
 
-$(O)/gloo_sum: $(tests)/gloo_sum.cc
+$(O)/gloo_sum: $(tests)/jobs/gloo_sum.cc $(tests)/jobs/trouble.h
 	@mkdir -p $(@D)
 	$(CC) -Wall -Werror -o $@ $< -lgloo -libverbs -lstdc++ -lm
 

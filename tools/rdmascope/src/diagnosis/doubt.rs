@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::finding::Finding;
 use crate::model::{ObjectKind, Qp, QpState, QpView};
-use crate::rules::base::Observation;
+use crate::rules::base::{Observation, Tag};
 use crate::world::inference::SendProgress;
 use crate::world::World;
 
@@ -54,10 +54,20 @@ fn patience_for_retries<'a>(world: &World<'a>, qp: QpView<'a>) -> Option<Duratio
     .map(two_timeouts)
 }
 
+/// Services that are idle all day have no ranks, and should not make every look long.
+fn is_worth_a_wait(warning: &Observation) -> bool {
+    let is_numbered = warning
+        .subject
+        .process()
+        .is_some_and(|it| it.rank.is_some());
+    warning.cause.is(Tag::Fleeting) && (is_numbered || !warning.cause.is(Tag::MayBeIdle))
+}
+
 impl Doubt {
-    pub(super) fn of(world: &World, findings: &[Finding]) -> Self {
+    pub(super) fn of(world: &World, findings: &[Finding], warnings: &[Finding]) -> Self {
         let qps = || world.window.all::<Qp>();
         let passing = findings.iter().filter(|it| it.may_pass());
+        let passing = passing.chain(warnings.iter().filter(|it| is_worth_a_wait(&it.root)));
         let waits = passing.flat_map(Finding::observations).map(patience_for);
         let silent = qps().filter(|_| findings.is_empty());
         let has_failed = |qp: QpView| {

@@ -47,6 +47,8 @@ pub struct Graph<'a> {
     naming: HashMap<Name, usize>,
     /// For recorded roots: the tags of all that follows from each.
     tags: HashMap<usize, Vec<Tag>>,
+    /// The recorded roots that have passed, and whether that leaves nothing to say of each.
+    passed: HashMap<usize, bool>,
     /// How many findings were dropped to bound the memory.
     pub forgotten: usize,
 }
@@ -89,7 +91,8 @@ impl<'a> Graph<'a> {
         {
             return;
         }
-        if let Some(&earlier) = self.by_key.get(&(root.cause.id, root.subject.key())) {
+        let earlier = self.by_key.get(&(root.cause.id, root.subject.key()));
+        if let Some(&earlier) = earlier.filter(|it| self.passed.remove(it) != Some(true)) {
             let earlier = &self.nodes[earlier];
             // One that had passed begins anew.
             if !earlier.seen.is_warning || root.is_warning {
@@ -202,11 +205,21 @@ impl<'a> Graph<'a> {
         })
     }
 
+    pub fn owners_with_findings(&self) -> HashSet<OwnerKey> {
+        let is_failed = |&node: &usize| !self.nodes[self.root_of(node)].seen.is_warning;
+        let failed = (0..self.nodes.len()).filter(is_failed);
+        let owners = failed.filter_map(|node| self.nodes[node].seen.subject.owner_key());
+        owners.collect()
+    }
+
     /// Makes a warning of the recorded finding with this root, for a reason that it then gives.
     pub fn soften(&mut self, cause: &'static str, subject: SubjectKey, reason: Sentence<'a>) {
         if let Some(&node) = self.by_key.get(&(cause, subject)) {
             let has_failed = |tags: &Vec<Tag>| tags.iter().any(Tag::is_final);
             let seen = &mut self.nodes[node].seen;
+            // A finding stays, as a warning, however often it is softened.
+            let is_void = seen.is_warning && seen.cause.is(Tag::Fleeting);
+            self.passed.entry(node).or_insert(is_void);
             if !seen.is_warning && !self.tags.get(&node).is_some_and(has_failed) {
                 seen.is_warning = true;
                 seen.evidence.push(reason);
@@ -320,6 +333,10 @@ impl<'a> Graph<'a> {
             }
         }
         drop(nodes);
+        let void = self.passed.iter().filter(|it| *it.1);
+        let void = HashSet::<_>::from_iter(void.map(|it| tree_of[*it.0]));
+        let mut positions = 0..;
+        trees.retain(|_| positions.next().is_some_and(|it| !void.contains(&it)));
         // A sample has no times, and is listed by cause and then by subject.
         let ranks = HashMap::<_, _>::from_iter(crate::rules::causes().map(|it| it.id).zip(0..));
         trees.sort_by_cached_key(|(Finding { root, .. }, at)| {

@@ -3,6 +3,7 @@
 //! Where the rules' results go: observations to the graph, and the checks' answers to the tally.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::coverage::Tally;
@@ -10,7 +11,7 @@ use super::graph::Graph;
 use super::scope::Scope;
 use crate::rules::base::{Check, Entity, Fact, Inquiry, KnownFinding, Log, Observation, Subject};
 use crate::rules::RULES;
-use crate::world::{select::Chosen, World};
+use crate::world::{select::Chosen, subject::OwnerKey, World};
 
 #[derive(Default)]
 pub struct Ledger<'a> {
@@ -57,6 +58,14 @@ impl<'a> Log<'a> for Ledger<'a> {
 
     fn excuse(&mut self, seen: Observation<'a>) {
         self.excused.push(seen);
+    }
+
+    fn is_chosen(&self, entity: &Entity) -> bool {
+        self.scope.includes(entity)
+    }
+
+    fn owners_with_findings(&self) -> HashSet<OwnerKey> {
+        self.graph.owners_with_findings()
     }
 
     fn known(&self, subject: &Subject, of_owner: bool) -> Option<KnownFinding<'a>> {

@@ -116,7 +116,7 @@ impl Replay {
             EventKind::Diagnosed { warning, incident } => {
                 let mut incident = Incident::clone(incident);
                 incident.root.time_ns = Some(occurrence.at);
-                if !warning && incident_may_pass(&incident) {
+                if incident_may_pass(&incident) {
                     self.keep_in_mind(&incident);
                 }
                 self.see_present(incident, *warning, occurrence.at);

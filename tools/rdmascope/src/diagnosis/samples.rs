@@ -12,7 +12,7 @@ use super::ledger::{self, Ledger};
 use super::notes::{self, Note};
 use super::scope::Scope;
 use crate::model::{Cq, Qp, Srq, Window};
-use crate::rules::base::{Cause, Inquiry, Part};
+use crate::rules::base::{Cause, Inquiry, Part, Tag};
 use crate::world::select::OwnerFilter;
 use crate::world::World;
 use crate::{Error, Result};
@@ -23,6 +23,8 @@ pub struct Diagnosis<'a> {
     pub findings: Vec<Finding<'a>>,
     /// What is slow or about to fail, in the same form.
     pub warnings: Vec<Finding<'a>>,
+    /// The jobs that may be hung or idle, where none was chosen.
+    pub standing_still: Vec<Finding<'a>>,
     pub examined_qps: u64,
     /// What could not be examined, and what was seen but is no fault.
     pub notes: Vec<Note>,
@@ -52,6 +54,7 @@ impl<'a> Diagnosis<'a> {
             verdict: Verdict::of(&findings, &warnings, &coverage, true),
             groups: groups::find(&findings),
             warning_groups: groups::find(&warnings),
+            standing_still: Vec::new(),
             examined_qps: 0,
             unchecked: Vec::new(),
             doubt: Doubt::default(),
@@ -60,6 +63,21 @@ impl<'a> Diagnosis<'a> {
             warnings,
             notes,
             coverage,
+        }
+    }
+
+    /// The same, unless `filter` chose nobody in particular: then a job that may be idle is no warning.
+    pub fn filtered(
+        filter: &OwnerFilter,
+        (findings, warnings): (Vec<Finding<'a>>, Vec<Finding<'a>>),
+        notes: Vec<Note>,
+        coverage: Vec<Coverage<'a>>,
+    ) -> Self {
+        let is_aside = |it: &Finding| filter.is_empty() && it.root.cause.is(Tag::MayBeIdle);
+        let (standing_still, warnings) = warnings.into_iter().partition(is_aside);
+        Self {
+            standing_still,
+            ..Self::new(findings, warnings, notes, coverage)
         }
     }
 
@@ -123,7 +141,7 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     findings.retain(touches_scope);
     warnings.retain(touches_scope);
 
-    let doubt = Doubt::of(&inquiry, &findings);
+    let doubt = Doubt::of(&inquiry, &findings, &warnings);
     let notes = notes::gather(&inquiry, &scope, doubt, findings.iter().chain(&warnings));
     drop(inquiry);
     let unchecked = crate::rules::causes()
@@ -139,7 +157,7 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
         examined_qps: chosen.filter(|&qp| qp.shows_its_queues()).count() as u64,
         unchecked,
         doubt,
-        ..Diagnosis::new(findings, warnings, notes, coverage)
+        ..Diagnosis::filtered(filter, (findings, warnings), notes, coverage)
     };
     if !every_host_seen || scope.matches_nothing() {
         diagnosis.lack_a_subject();

@@ -23,6 +23,7 @@ mod probed;
 mod queried;
 mod rds;
 mod snapshot;
+mod threads;
 mod verbs;
 mod window;
 
@@ -44,5 +45,6 @@ pub use probed::*;
 pub use queried::Queried;
 pub use rds::*;
 pub use snapshot::*;
+pub use threads::*;
 pub use verbs::*;
 pub use window::*;

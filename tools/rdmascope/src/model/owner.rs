@@ -6,6 +6,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Threads;
+
+/// What tells a process from every other of one boot: its pid, and when it started.
+pub type ProcessKey = (u32, u64);
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Owner {
@@ -52,7 +57,15 @@ impl Owner {
             (Self::Outside, Some(process)) => {
                 format!("{} (outside this pid namespace)", process.name)
             }
-            (_, Some(process)) => format!("{} (pid {})", process.name, process.pid),
+            (
+                _,
+                Some(Process {
+                    name, pid, rank, ..
+                }),
+            ) => match rank {
+                Some(rank) => format!("rank {rank} of {name} (pid {pid})"),
+                None => format!("{name} (pid {pid})"),
+            },
             (Self::Process { pid }, None) => format!("pid {pid}"),
             (Self::Kernel { module }, None) => format!("kernel [{module}]"),
             (Self::Exited, None) => "an exited owner".into(),
@@ -99,6 +112,15 @@ pub struct Process {
     /// The CPU time of all its threads, in milliseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_ms: Option<u64>,
+    /// Its number in its job, if a launcher gave it one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
+    /// The pid of that launcher.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<u32>,
+    /// Only a diagnosis asks for them, and only of the owners of QPs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threads: Option<Box<Threads>>,
 }
 
 impl Process {
@@ -114,8 +136,7 @@ impl Process {
         self.owner().describe(Some(self))
     }
 
-    /// What tells it from every other process of one boot.
-    pub fn key(&self) -> (u32, u64) {
+    pub fn key(&self) -> ProcessKey {
         (self.pid, self.start_ticks)
     }
 

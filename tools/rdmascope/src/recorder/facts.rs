@@ -25,7 +25,8 @@ pub fn diagnose(snapshot: &Snapshot, at: Timestamp) -> Result<Vec<Event>> {
     let window = drivers::window(slice::from_ref(snapshot), Basis::Records);
     let diagnosis = diagnosis::diagnose(&window, &OwnerFilter::default())?;
     let findings = diagnosis.findings.iter().map(|it| (it, false));
-    let all = findings.chain(diagnosis.warnings.iter().map(|it| (it, true)));
+    let warnings = diagnosis.warnings.iter().chain(&diagnosis.standing_still);
+    let all = findings.chain(warnings.map(|it| (it, true)));
     let events = all.map(|(finding, warning)| {
         let mut incident = finding.incident();
         incident.consequences.truncate(MOST_CONSEQUENCES);

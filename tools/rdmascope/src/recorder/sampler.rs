@@ -15,6 +15,7 @@ use crate::drivers;
 use crate::model::{
     Device, Event, EventKind, Incident, Process, Qp, QpState, Sample, Snapshot, Window,
 };
+use crate::rules::{self, base::Tag};
 use crate::sources::{self, Request};
 use crate::world::progress;
 use crate::world::select::OwnerFilter;
@@ -97,7 +98,10 @@ impl Sampler {
             let result = match due.checked_duration_since(Instant::now()) {
                 None => {
                     let (cpu_before, busy_before) = (cpu_time(), busy_time());
-                    let snapshot = self.counters.read_with(Request::of_queues());
+                    let snapshot = self.counters.read_with(Request {
+                        threads: true,
+                        ..Request::of_queues()
+                    });
                     let busy = busy_time().saturating_sub(busy_before);
                     let result = snapshot.and_then(|it| self.take_in(it));
                     let cost = busy.max(cpu_time().saturating_sub(cpu_before));
@@ -146,9 +150,12 @@ impl Sampler {
         drop(window);
         self.last = Some(snapshot.sample);
 
+        // Ranks that compute for an hour look still all that time, and one closer look tells.
+        let may_be_idle = |it: &Sign| rules::cause(it.0).is_some_and(|it| it.is(Tag::MayBeIdle));
+        let is_unexplained = self.recorded.is_empty() && !signs.iter().all(may_be_idle);
         if signs.is_empty() {
             self.recorded.clear();
-        } else if !signs.is_subset(&self.examined) || self.recorded.is_empty() {
+        } else if !signs.is_subset(&self.examined) || is_unexplained {
             self.diagnose(&suspects)?;
         }
         self.examined = signs;
@@ -240,6 +247,7 @@ fn signs<'a>(window: &'a Window<'a>) -> HashSet<Sign> {
         return HashSet::new();
     };
     let found = diagnosis.findings.iter().chain(&diagnosis.warnings);
+    let found = found.chain(&diagnosis.standing_still);
     let still = window
         .all::<Qp>()
         .filter(|&qp| progress::sends_stand_still(qp) == Some(true));

@@ -6,10 +6,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use super::counters::lock;
-use crate::model::{CmId, Cq, Event, EventKind, Incident, Named, Object, Qp, QpState, Srq, Window};
+use crate::model::{
+    CmId, Cq, Event, EventKind, Incident, Named, Object, ProcessKey, Qp, QpState, Srq, Window,
+};
 use crate::sources;
 use crate::world::progress::completions_at_most;
-use crate::world::subject::ProcessKey;
+use crate::world::subject::SubjectKind;
 
 /// The name of a device, and the kind and the id of something on it.
 pub type Place = (String, String, u32);
@@ -46,6 +48,9 @@ impl Stall {
         suspects: &HashSet<&Place>,
     ) -> Option<bool> {
         let (root, mut has_moved) = (&self.incident.root.subject, false);
+        let moves = |qp| completions_at_most(qp).is_some_and(|it| it != (0, 0));
+        // A job also stops looking stuck when another of its ranks is killed.
+        let mut must_move = false;
         for Named {
             device, kind, id, ..
         } in self.incident.statements().map(|it| &it.subject)
@@ -59,7 +64,16 @@ impl Stall {
                 let qp = view
                     .find::<Qp>(*id)
                     .filter(|qp| qp.state() != QpState::Err)?;
-                has_moved |= completions_at_most(qp).is_some_and(|it| it != (0, 0));
+                has_moved |= moves(qp);
+            } else if *kind == SubjectKind::Process.name() {
+                let own = view
+                    .all::<Qp>()
+                    .filter(|qp| qp.object.owner.pid() == Some(*id));
+                let own = Some(Vec::from_iter(own)).filter(|it| !it.is_empty())?;
+                for qp in own.into_iter().filter(|qp| qp.is_connected()) {
+                    has_moved |= moves(qp);
+                    must_move = true;
+                }
             } else if *kind == Cq::KIND.name() {
                 listed.find::<Cq>(*id)?;
             } else if *kind == Srq::KIND.name() {
@@ -68,7 +82,8 @@ impl Stall {
                 listed.find::<CmId>(*id)?;
             }
         }
-        Some(!is_suspect(&self.incident, suspects) && (self.is_seen_lightly || has_moved))
+        let has_ended = has_moved || (self.is_seen_lightly && !must_move);
+        Some(has_ended && !is_suspect(&self.incident, suspects))
     }
 
     pub fn into_event(self) -> Event {

@@ -13,7 +13,7 @@ use std::net::SocketAddr;
 
 use crate::drivers::{self, context::Listed, rxe, Driver};
 use crate::model::{
-    CmId, Device, Gap, Gid, Host, Mr, Pd, Port, Process, Qp, Sample, Snapshot, SocketMrs,
+    CmId, Device, Gap, Gid, Host, Mr, Pd, Port, Process, Qp, Sample, Snapshot, SocketMrs, Thread,
     MEMBER_SEPARATOR,
 };
 use stand_ins::StandIns;
@@ -105,6 +105,9 @@ impl Redactor {
             uid,
             cgroup,
             rdma_cgroup,
+            threads,
+            rank: _,
+            launcher: _,
             pid: _,
             state: _,
             start_ticks: _,
@@ -119,6 +122,27 @@ impl Redactor {
         *uid = uid.filter(|&it| it == 0);
         for path in cgroup.iter_mut().chain(rdma_cgroup) {
             self.stand_ins.path(path);
+        }
+        if let Some(threads) = threads {
+            let all = threads.blocked.iter_mut().chain([&mut threads.first]);
+            all.for_each(|it| self.thread(it));
+        }
+    }
+
+    fn thread(&mut self, thread: &mut Thread) {
+        let Thread {
+            path,
+            holder,
+            tid: _,
+            wait: _,
+            switches: _,
+            function: _,
+        } = thread;
+        if let Some(path) = path {
+            self.stand_ins.name("file", path);
+        }
+        if let Some(holder) = holder {
+            self.stand_ins.name("program", &mut holder.name);
         }
     }
 

@@ -22,6 +22,7 @@ families! {
     device,
     malformed,
     taken_away,
+    job,
     polling,
     completions,
     mismatch,

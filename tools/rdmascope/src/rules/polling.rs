@@ -43,7 +43,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     match part {
         Part::Qp(qp) => {
             cx.check(Check::POLLING, qp, Ok(None));
-            if is_missed(cx, qp) {
+            if is_missed(cx, qp) && !is_left_to_job(cx, qp.device, &qp.object.owner) {
                 let owner = cx.owners.of_qp(qp);
                 report(cx, owner, missed(qp, owner));
             }
@@ -51,7 +51,11 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         Part::Cq(cq) => {
             let first = first_unattended(cx, cq);
             cx.check(Check::POLLING, cq, first.map(|_| None));
-            if let Ok(Some(first)) = first {
+            let is_ours = |it: &Unattended| {
+                it.reason == UnpolledReason::MissedWakeup
+                    || !is_left_to_job(cx, cq.device, &cq.object.owner)
+            };
+            if let Some(first) = first.ok().flatten().filter(is_ours) {
                 report(
                     cx,
                     cx.owners.of(cq.device, &cq.object.owner),
@@ -64,7 +68,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
 }
 
 fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observation<'a>> {
-    let Question::OwnerHeld(cq) = question else {
+    let (Question::OwnerHeld(cq) | Question::Unattended(cq)) = question else {
         return None;
     };
     let first = *cx
@@ -77,7 +81,14 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
         UnpolledReason::MissedWakeup => first.cq.is(cq),
         UnpolledReason::Elsewhere | UnpolledReason::Unclear => false,
     };
-    explains.then(|| unattended(cx, first))
+    let is_asked_for = matches!(question, Question::Unattended(_));
+    (explains || is_asked_for).then(|| unattended(cx, first))
+}
+
+/// In a job, the ranks that keep the others waiting are named once, with all who wait.
+fn is_left_to_job<'a>(cx: &Inquiry<'a>, device: &DeviceView, owner: &'a Owner) -> bool {
+    let job = cx.jobs.of(device, owner);
+    job.is_some_and(|it| it.is_collective && !it.laggards.is_empty())
 }
 
 /// An owner's first unattended CQ stands for all of them.
@@ -99,11 +110,10 @@ fn first_unattended<'a>(
 /// A process can be stopped just when it has taken every completion, and owes its peer a message.
 fn is_missed<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> bool {
     let owner = cx.owners.of_qp(qp);
-    let expects = |&peer: &QpView<'a>| cx.owners.of_qp(peer).expects_something();
     owner.run_state.is_halted()
         && owner.unattended.is_empty()
         && owner.connections.is_some_and(|(first, _)| first.is(qp))
-        && owner.waiting.iter().any(expects)
+        && cx.owners.is_awaited(qp.device, &qp.object.owner)
 }
 
 /// Reports `root`, and each peer that waits for its `owner`.
@@ -139,16 +149,11 @@ fn headline<'a>(process: Entity<'a>, owner: &OwnerState, doing: &'static str) ->
 /// What a halted owner is, and how to end that.
 fn halt(subject: &Entity, run_state: RunState) -> (&'static str, String) {
     let pid = subject.process().map_or(0, |process| process.pid);
-    match run_state {
-        RunState::Frozen => (
-            "is frozen",
-            format!("find out what froze its cgroup, and thaw that (/proc/{pid}/cgroup names it)"),
-        ),
-        _ => (
-            "is stopped",
-            format!("resume it with `kill -CONT {pid}`, or in the debugger that holds it"),
-        ),
-    }
+    let state = match run_state {
+        RunState::Frozen => "is frozen",
+        _ => "is stopped",
+    };
+    (state, resume(pid, run_state))
 }
 
 fn unattended<'a>(cx: &Inquiry<'a>, first: Unattended<'a>) -> Observation<'a> {

@@ -16,6 +16,7 @@ mod sockaddr;
 mod source;
 
 use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::time::ClockId;
 
@@ -43,10 +44,16 @@ sources! {
     sysfs::Sysfs,
     netdev::Netdevs,
     proc::Proc,
+    threads::Ranks,
     rds::RdsInfo,
     rxe_rings::RxeRings,
     control_path::ControlPath,
 }
+
+/// It is no round time, so that it does not keep step with a program.
+const GLANCE_PERIOD: Duration = Duration::from_millis(37);
+/// The rest after a glance is at least this many times its CPU time.
+const GLANCE_REST: u32 = 20;
 
 /// Takes samples of what one request asks for.
 pub struct Sampler<'a> {
@@ -82,9 +89,25 @@ impl<'a> Sampler<'a> {
         Ok(sample)
     }
 
+    /// Lets `interval` pass, in which the sources may glance at what changes quickly.
+    fn pause(&mut self, interval: Duration) {
+        let (began, cpu) = (Instant::now(), || {
+            clock::nanoseconds(ClockId::ThreadCPUTime)
+        });
+        while let Some(left) = interval.checked_sub(began.elapsed()) {
+            let before = cpu();
+            let glancing = self.sources.iter_mut().map(|it| it.glance());
+            let rest = match glancing.filter(|&it| it).count() {
+                0 => left,
+                _ => GLANCE_PERIOD.max(Duration::from_nanos(cpu() - before) * GLANCE_REST),
+            };
+            thread::sleep(rest.min(left));
+        }
+    }
+
     /// Replaces the second sample of `snapshot` by one that is an interval later.
     pub fn stretch(&mut self, snapshot: &mut Snapshot) -> Result<()> {
-        thread::sleep(self.scan.request.interval.unwrap_or_default());
+        self.pause(self.scan.request.interval.unwrap_or_default());
         snapshot.sample = Sample::default();
         snapshot.sample = self.sample(false)?;
         snapshot.omitted.clone_from(&self.scan.gaps.0);
@@ -96,7 +119,7 @@ impl<'a> Sampler<'a> {
         if let Some(interval) = self.scan.request.interval {
             earlier = Some(self.sample(true)?);
             // Counted from the end, so that even the last queue read has the whole interval to move.
-            thread::sleep(interval);
+            self.pause(interval);
         }
         Ok(Snapshot {
             earlier,

@@ -72,6 +72,8 @@ pub struct Request {
     pub links: bool,
     /// Whether to read each device's limits, for which the kernel counts all its objects.
     pub limits: bool,
+    /// Whether to read the ranks and the threads of the owners of QPs.
+    pub threads: bool,
     pub rings: Rings,
     pub rds: bool,
     /// A hint that only this process's objects matter. Others may still be listed.
@@ -124,6 +126,7 @@ impl Request {
             gids_in_use: true,
             links: true,
             limits: true,
+            threads: true,
             interval: interval.or(Some(DEFAULT_INTERVAL)),
             is_patient: interval.is_none(),
             ..self

@@ -17,6 +17,11 @@ pub trait Source {
         Ok(())
     }
 
+    /// Is called often between two samples, unless no source says that it has something to see.
+    fn glance(&mut self) -> bool {
+        false
+    }
+
     /// Starts to give events to a recorder, and adds a gap for what it cannot watch.
     fn watch(&mut self, _host: &Host, _gaps: &mut Vec<Gap>) -> Option<Box<dyn Watch>> {
         None

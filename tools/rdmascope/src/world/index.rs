@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 
 use super::inference::Inference;
+use super::jobs::Jobs;
 use super::owners::Owners;
 use super::subject::Entity;
 use super::timeline::Timeline;
@@ -24,6 +25,7 @@ pub struct World<'a> {
     pub timeline: Timeline,
     pub peers: Peers<'a>,
     pub owners: Owners<'a>,
+    pub jobs: Jobs<'a>,
     pub inference: Inference<'a>,
     /// A device's position, a CQ's id, and the position of a QP that completes into it, sorted.
     cq_users: Vec<(usize, u32, usize)>,
@@ -45,10 +47,12 @@ impl<'a> World<'a> {
                 .map(move |cq| (qp.device.position, cq, qp.position))
         };
         let peers = Peers::new(window);
+        let owners = Owners::new(window, &peers);
         let mut world = Self {
             window,
             timeline,
-            owners: Owners::new(window, &peers),
+            jobs: Jobs::new(window, &peers, &owners),
+            owners,
             inference: Inference::new(window, &peers),
             peers,
             cq_users: window.all::<Qp>().flat_map(users).collect(),

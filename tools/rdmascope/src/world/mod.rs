@@ -9,6 +9,7 @@ pub mod destroyed;
 pub mod handshake;
 mod index;
 pub mod inference;
+pub mod jobs;
 pub mod limits;
 pub mod owners;
 pub mod peers;

@@ -36,9 +36,9 @@ impl OwnerState<'_> {
     }
 }
 
-type Key<'a> = (*const Snapshot, &'a Owner);
+pub(super) type Key<'a> = (*const Snapshot, &'a Owner);
 
-fn key<'a>(device: &DeviceView, owner: &'a Owner) -> Key<'a> {
+pub(super) fn key<'a>(device: &DeviceView, owner: &'a Owner) -> Key<'a> {
     (ptr::from_ref(device.snapshot), owner)
 }
 
@@ -114,6 +114,13 @@ impl<'a> Owners<'a> {
     /// `owner` must hold a QP or a CQ of `device`.
     pub fn of(&self, device: &DeviceView, owner: &'a Owner) -> &OwnerState<'a> {
         &self.0[&key(device, owner)]
+    }
+
+    /// Whether it leaves completions, or is halted while a peer spins or sleeps on a CQ.
+    pub fn is_awaited(&self, device: &DeviceView, owner: &'a Owner) -> bool {
+        let state = self.of(device, owner);
+        let expects = |&peer: &QpView<'a>| self.of_qp(peer).expects_something();
+        !state.unattended.is_empty() || state.waiting.iter().any(expects)
     }
 
     pub fn of_qp(&self, qp: QpView<'a>) -> &OwnerState<'a> {

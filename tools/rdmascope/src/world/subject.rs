@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde::{ser::SerializeStruct, Serialize, Serializer};
 
 use crate::model::{
-    Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, Qp, View,
+    Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, ProcessKey, Qp, View,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,9 +66,6 @@ pub enum SubjectKey {
     /// A host, a device and a kind; a number; and the process that held it.
     Recorded(Rc<([String; 3], u32, Option<ProcessKey>)>),
 }
-
-/// As [`Process::key`] gives it.
-pub type ProcessKey = (u32, u64);
 
 /// What tells one owner from every other: its host, and its process there.
 #[derive(Clone, PartialEq, Eq, Hash)]

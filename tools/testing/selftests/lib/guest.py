@@ -33,15 +33,20 @@ def has_module(name: str) -> bool:
     return f"/{name}.ko" in Path(f"/lib/modules/{_RELEASE}/modules.dep").read_text()
 
 
-def needs[T](module: str) -> Callable[[T], T]:
-    """Marks a test, or a class of them, as one that is only for kernels that have the module."""
+def only_if[T](is_for_this_guest: bool) -> Callable[[T], T]:
+    """Marks a test, or a class of them, as one that only some guests have."""
 
     def mark(test: T) -> T:
-        if not has_module(module):
+        if not is_for_this_guest:
             setattr(test, "is_for_another_kernel", True)  # noqa: B010 - T has no such attribute
         return test
 
     return mark
+
+
+def needs[T](module: str) -> Callable[[T], T]:
+    """Marks one that is only for kernels that have the module."""
+    return only_if(has_module(module))
 
 
 def ours[T](test: T) -> T:

@@ -30,6 +30,12 @@ RANKS = 3
 _ports = itertools.count(18700)
 
 
+def packet_counter() -> Path:
+    """The file in which the device counts the packets that it takes."""
+    name = "counters/port_rcv_packets" if guest.CARDS else "hw_counters/rcvd_pkts"
+    return Path(f"/sys/class/infiniband/{guest.DEVICE}/ports/1/{name}")
+
+
 class Job:
     """Programs that run together. `pids` are those that use RDMA, the server or rank 0 first."""
 
@@ -73,8 +79,7 @@ class Job:
 
     def wait_for_traffic(self, packets: int = 200) -> None:
         """Waits until each process has a connection, and the device has then taken more packets."""
-        name = "counters/port_rcv_packets" if guest.CARDS else "hw_counters/rcvd_pkts"
-        counter = Path(f"/sys/class/infiniband/{guest.DEVICE}/ports/1/{name}")
+        counter = packet_counter()
         # On the cards, UCX's connections are not listed.
         kind = {} if guest.CARDS else {"type": "RC"}
         self.wait_until(lambda: _owners(state="RTS", **kind) >= set(self.pids), "connections")

@@ -7,40 +7,21 @@ import re
 import unittest
 from unittest import mock
 
-from lib import ktap, programs, recorder, why
+from lib import jobs, ktap, programs, recorder, why
 
 RUNS = int(os.environ.get("RUNS", "1"))
-MPIRUN = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca btl self"
-OVER_UCX = f"{MPIRUN} --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -n 3 ompi_sum"
 # Each rank's first act is to send to the other, so their requests for a connection cross.
 OVER_LIBFABRIC = (
-    f"{MPIRUN} --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm'"
-    " -n 2 ompi_sum"
+    f"{jobs.OPEN_MPI} --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm'"
+    " -n 2 ompi_steps"
 )
 QPERF = """qperf >/dev/null & qperf 192.0.2.1 -cm1 -t 1 rc_bw rc_lat; status=$?
     qperf 192.0.2.1 quit; wait; exit $status"""
 
 
-# It ends the other ranks when one fails. A shell's `wait -n` misses those that have ended already.
-LAUNCHER = """import os, signal, sys
-commands = (["gloo_sum", ".", rank, "3", *sys.argv[1:]] for rank in "012")
-ranks = {os.posix_spawnp(it[0], it, os.environ) for it in commands}
-while ranks:
-    pid, status = os.wait()
-    ranks.remove(pid)
-    if status:
-        for pid in ranks:
-            os.kill(pid, signal.SIGTERM)
-        sys.exit(1)"""
-
-
-def gloo(steps=programs.ENDLESS, timeout=200):
-    return f"(cd $(mktemp -d); ulimit -c 0; python3 -S -c '{LAUNCHER}' {steps} {timeout})"
-
-
 def disturbed(job, act):
     """Runs `act`, with the pids in $rank0 and so on, once the job is going."""
-    return recorder.run(f"""log=$(mktemp); {job} >$log 2>&1 & job=$!
+    return recorder.run(f"""export TROUBLE=$(mktemp -d); log=$(mktemp); {job} >$log 2>&1 & job=$!
         until [ $(grep -c 'is pid' $log) = 3 ]; do kill -0 $job || break; sleep 0.2; done
         eval $(sed -n 's/^rank \\(.\\) is pid /rank\\1=/p' $log)
         {act}; wait $job; status=$?; cat $log; exit $status""")
@@ -70,25 +51,25 @@ class Jobs(unittest.TestCase):
         self.assertRegex(first["summary"], rf"was killed by SIG{signal} .*s before")
 
     def test_healthy_open_mpi(self):
-        self.check_healthy(f"{OVER_UCX} 20")
+        self.check_healthy(f"{jobs.OPEN_MPI_ON_UCX} 20")
 
     def test_healthy_libfabric(self):
         self.check_healthy(f"{OVER_LIBFABRIC} 20")
 
     def test_healthy_gloo(self):
-        self.check_healthy(gloo(20))
+        self.check_healthy(jobs.gloo(20))
 
     def test_healthy_qperf(self):
         self.check_healthy(QPERF)
 
     def test_an_open_mpi_rank_that_crashes(self):
-        self.check_names_rank_1(OVER_UCX, "SEGV")
+        self.check_names_rank_1(jobs.OPEN_MPI_ON_UCX, "SEGV")
 
     def test_a_libfabric_rank_that_is_killed(self):
         self.check_names_rank_1(OVER_LIBFABRIC.replace("-n 2", "-n 3"), "KILL")
 
     def test_a_gloo_rank_that_is_killed(self):
-        self.check_names_rank_1(gloo(), "KILL")
+        self.check_names_rank_1(jobs.gloo(), "KILL")
 
     def test_a_qperf_server_that_is_killed(self):
         _, diagnosis = recorder.run("""qperf >/dev/null & server=$!
@@ -102,12 +83,12 @@ class Jobs(unittest.TestCase):
         self.assertIn(str(first["subject"]["id"]), diagnosis["output"].split())
 
     def test_a_job_that_is_cancelled_as_a_whole(self):
-        _, diagnosis = disturbed(gloo(), "kill -9 $rank0 $rank1 $rank2")
+        _, diagnosis = disturbed(jobs.gloo(), "kill -9 $rank0 $rank1 $rank2")
         self.assertEqual((diagnosis["findings"], diagnosis["verdict"]), ([], "incomplete"))
         self.assertIn("3 processes used rxe0", diagnosis["summary"])
 
     def test_ranks_that_time_out_are_named_and_not_blamed(self):
-        _, diagnosis = disturbed(gloo(timeout=12), "kill -USR1 $rank1")
+        _, diagnosis = disturbed(jobs.gloo(timeout=12), "touch $TROUBLE/sleep.1")
         self.assertEqual({it["cause"] for it in diagnosis["findings"]}, {"gave-up-waiting"})
         for finding in diagnosis["findings"]:
             self.assertIn(rank(diagnosis, finding), (0, 2))

@@ -90,12 +90,12 @@ class Stuck(unittest.TestCase):
         self.assertEqual({root["subject"]["process"]["pid"] for root in named}, {pid}, named)
         self.assertLessEqual({root["cause"] for root in named}, causes, named)
 
-    def check(self, program, index, hold=programs.stopped):
+    def check(self, program, index, hold=programs.stopped, otherwise="peer-stopped"):
         with programs.running(program) as job:
             job.wait_for_traffic()
             with hold(job.pids[index]):
                 # Which of the two depends on whether it had polled the last message.
-                self.assert_named(job.pids[index], {"owner-stopped", "peer-stopped"})
+                self.assert_named(job.pids[index], {"owner-stopped", otherwise})
 
     def test_a_stopped_ucx_perftest_server(self):
         self.check(programs.ucx_perftest, 0)
@@ -110,13 +110,13 @@ class Stuck(unittest.TestCase):
         self.check(programs.rping, 0)
 
     def test_a_stopped_mpi_rank(self):
-        self.check(programs.mpi_sum, 2)
+        self.check(programs.mpi_sum, 2, otherwise="rank-stopped")
 
     def test_an_mpi_rank_blocked_in_its_own_code(self):
         with programs.running(programs.mpi_sum) as job:
             rank = job.pids[1]
             os.kill(rank, signal.SIGUSR1)
-            self.assert_named(rank, {"not-polling"})
+            self.assert_named(rank, {"not-polling", "rank-away"})
             os.kill(rank, signal.SIGTERM)
             job.finish()
 

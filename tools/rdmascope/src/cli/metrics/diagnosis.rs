@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::registry::{Metric, Registry};
 use crate::diagnosis::{Diagnosis, Verdict};
-use crate::rules::{causes_of, Class};
+use crate::rules::{base::Tag, causes_of, Class};
 
 /// Adds the findings, the warnings, the verdict, and what it could not see.
 pub fn add_diagnosis(registry: &mut Registry, diagnosis: &Diagnosis) {
@@ -20,17 +20,22 @@ pub fn add_diagnosis(registry: &mut Registry, diagnosis: &Diagnosis) {
         "warnings",
         "What `rdmascope why` finds slow or about to fail.",
     );
+    const STILL: Metric = (
+        "jobs_standing_still",
+        "Jobs that send nothing, and may be hung or idle.",
+    );
     const BLIND: Metric = (
         "blind_checks",
         "Checks that could not see all of a device, by whether that can be put right.",
     );
 
     registry.add(EXAMINED, &[], diagnosis.examined_qps);
+    registry.add(STILL, &[], diagnosis.standing_still.len() as u64);
     for (metric, class, found) in [
         (FINDINGS, Class::Finding, &diagnosis.findings),
         (WARNINGS, Class::Warning, &diagnosis.warnings),
     ] {
-        for cause in causes_of(class) {
+        for cause in causes_of(class).filter(|it| !it.is(Tag::MayBeIdle)) {
             let count = found
                 .iter()
                 .filter(|it| it.root.cause.id == cause.id)

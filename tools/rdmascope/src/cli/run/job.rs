@@ -9,11 +9,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::diagnosis::{incident_may_pass, Outcome, Replay, Span, PATIENCE};
-use crate::model::{Ending, Event, EventKind, Incident, Named, Owner, Process, Recording};
+use crate::model::{
+    Ending, Event, EventKind, Incident, Named, Owner, Process, ProcessKey, Recording,
+};
 use crate::sources::proc::family;
 use crate::text::plural;
 use crate::world::select::Chosen;
-use crate::world::subject::ProcessKey;
 
 /// A cause, and the words for its subject.
 type Root = (String, String);
@@ -21,6 +22,9 @@ type Root = (String, String);
 fn root(it: &Incident) -> Root {
     (it.root.cause.clone(), it.root.subject.text.clone())
 }
+
+/// What is to be printed, and whether it is only a warning.
+pub type News = (Incident, bool);
 
 pub struct Job {
     pub recording: Recording,
@@ -32,7 +36,7 @@ pub struct Job {
     qps: u64,
     first_bad_end: Option<(Arc<Process>, Ending)>,
     /// The findings of samples that have not been printed, each with when it is due.
-    unprinted: HashMap<Root, (Instant, Incident)>,
+    unprinted: HashMap<Root, (Instant, News)>,
     printed: HashSet<Root>,
     /// The processes that were said to try one thing in vain, which explains their stalls.
     spinning: HashSet<ProcessKey>,
@@ -129,17 +133,18 @@ impl Job {
     fn see_diagnosis(&mut self, incident: &Incident, is_warning: bool) {
         // It may have started before the probes did, or have been given its context.
         self.processes.borrow_mut().extend(Self::running(incident));
-        if !is_warning && self.is_in(incident) {
-            let wait = incident_may_pass(incident).then_some(PATIENCE);
+        let wait = incident_may_pass(incident).then_some(PATIENCE);
+        // A warning that may pass, and does not, is all that a hung job shows.
+        if (!is_warning || wait.is_some()) && self.is_in(incident) {
             let due = Instant::now() + wait.unwrap_or_default();
             self.unprinted
                 .entry(root(incident))
-                .or_insert((due, incident.clone()));
+                .or_insert((due, (incident.clone(), is_warning)));
         }
     }
 
     /// What holds up the processes that still run, and has lasted. Each is given once.
-    pub fn take_due(&mut self) -> Vec<Incident> {
+    pub fn take_due(&mut self) -> Vec<News> {
         let mut due = self.replay.spinning();
         due.retain(|it| self.is_in(it));
         self.spinning.extend(due.iter().flat_map(Self::running));
@@ -151,12 +156,13 @@ impl Job {
         self.unprinted = unripe;
         let mut ripe = Vec::from_iter(ripe.into_values());
         ripe.sort_by_key(|it| it.0);
-        let is_news = |it: &Incident| {
+        let is_news = |(it, _): &News| {
             Self::running(it).next().is_some()
                 && Self::running(it).all(|key| !self.spinning.contains(&key))
         };
+        let mut due = Vec::from_iter(due.into_iter().map(|it| (it, false)));
         due.extend(ripe.into_iter().map(|it| it.1).filter(is_news));
-        due.retain(|it| self.printed.insert(root(it)));
+        due.retain(|it| self.printed.insert(root(&it.0)));
         due
     }
 

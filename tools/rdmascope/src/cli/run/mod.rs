@@ -128,9 +128,9 @@ fn follow(
         if ticked.elapsed() >= TICK && !out.json {
             ticked = Instant::now();
             // A failure to print must not take the command's status away, here or at the end.
-            for incident in job.take_due().iter().take(MOST_AT_ONCE) {
+            for (incident, is_warning) in job.take_due().iter().take(MOST_AT_ONCE) {
                 let _ = writeln!(out, "rdmascope: while the command runs:")
-                    .and_then(|()| report::print_one(incident, out))
+                    .and_then(|()| report::print_one(incident, *is_warning, out))
                     .and_then(|()| out.flush());
             }
         }

@@ -135,7 +135,11 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
     let mut present = diagnose(&window, &filter)?;
     present.count_unread(&unread);
     let now = sources::now().time_ns;
-    for (findings, are_warnings) in [(&present.findings, false), (&present.warnings, true)] {
+    for (findings, are_warnings) in [
+        (&present.findings, false),
+        (&present.warnings, true),
+        (&present.standing_still, true),
+    ] {
         findings
             .iter()
             .for_each(|it| past.see_present(it.incident(), are_warnings, now));
@@ -162,9 +166,9 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
     let coverage = spans.iter().map(Span::coverage).chain(present.coverage);
     let mut diagnosis = Diagnosis {
         examined_qps: present.examined_qps,
-        ..Diagnosis::new(
-            outcome.findings,
-            outcome.warnings,
+        ..Diagnosis::filtered(
+            &filter,
+            (outcome.findings, outcome.warnings),
             notes,
             coverage.collect(),
         )

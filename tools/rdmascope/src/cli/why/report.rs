@@ -23,14 +23,16 @@ type Lead = (&'static str, Style);
 
 const FINDING: Lead = ("", Style::Bad);
 const WARNING: Lead = ("warning: ", Style::Warning);
+const STANDING: Lead = ("hung or idle: ", Style::Warning);
 const CONSEQUENCE: Lead = (ARROW, Style::Warning);
 
 const ARROW: &str = "  -> ";
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 10;
 
-pub fn print_one(incident: &Incident, out: &mut Output) -> io::Result<()> {
-    Report { all: false, out }.finding(incident, FINDING)
+pub fn print_one(incident: &Incident, is_warning: bool, out: &mut Output) -> io::Result<()> {
+    let lead = if is_warning { WARNING } else { FINDING };
+    Report { all: false, out }.finding(incident, lead)
 }
 
 /// Prints `findings` as a diagnosis would.
@@ -57,6 +59,7 @@ pub fn print(
     let mut report = Report { all, out };
     report.list(&diagnosis.findings, &diagnosis.groups, FINDING)?;
     report.list(&diagnosis.warnings, &diagnosis.warning_groups, WARNING)?;
+    report.standing(&diagnosis.standing_still)?;
     report.verdict(diagnosis, subject)?;
     match all {
         true => report.coverage(&diagnosis.coverage)?,
@@ -111,6 +114,21 @@ impl Report<'_> {
             writeln!(self.out)?;
         }
         Ok(())
+    }
+
+    /// A job that may only be idle takes few lines.
+    fn standing(&mut self, jobs: &[Finding]) -> io::Result<()> {
+        let (shown, hidden) = self.split(jobs, MAX_EXAMPLES);
+        for job in shown {
+            let mut job = job.incident();
+            job.consequences.retain(|_| self.all);
+            self.finding(&job, STANDING)?;
+            writeln!(self.out)?;
+        }
+        match hidden {
+            0 => Ok(()),
+            _ => writeln!(self.out, "{}\n", and_more(hidden)),
+        }
     }
 
     /// The first finding stands for the others.
@@ -209,6 +227,13 @@ impl Report<'_> {
                 (Style::Bad, format!("{findings} and {warnings}{}", end(';')))
             }
             (_, Subject::Command(_, Some(sentence))) => (Style::Warning, sentence.into()),
+            (Verdict::Healthy, _) if !diagnosis.standing_still.is_empty() => {
+                let jobs = plural(diagnosis.standing_still.len() as u64, "job");
+                (
+                    Style::Warning,
+                    format!("No fault was found, but {jobs} stood still{}", end(';')),
+                )
+            }
             (Verdict::Healthy, _) => (Style::Good, format!("{all_well}{}", end(':'))),
             (Verdict::Warnings, _) => (Style::Warning, warnings + &end(';')),
             (Verdict::Incomplete, _) if is_blind => (

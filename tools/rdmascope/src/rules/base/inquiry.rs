@@ -3,6 +3,7 @@
 //! A rule, and what it works with: the world, the other rules' answers, and a log.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::ops::Deref;
 use std::rc::Rc;
 
@@ -11,7 +12,7 @@ use super::check::{Check, Fact};
 use super::observation::Observation;
 use super::question::{KnownFinding, Part, Question};
 use crate::model::{Named, QpView};
-use crate::world::subject::{Entity, Subject};
+use crate::world::subject::{Entity, OwnerKey, Subject};
 use crate::world::World;
 
 /// `Ok(Some(_))` is *found*, `Ok(None)` is *clear*, and `Err(_)` is *blind*, for want of that fact.
@@ -42,6 +43,10 @@ pub trait Log<'a> {
     fn observe(&mut self, seen: Observation<'a>, replaces: bool);
     /// Takes what went wrong in the past and did no harm.
     fn excuse(&mut self, seen: Observation<'a>);
+    /// Whether the user asked about `entity`.
+    fn is_chosen(&self, entity: &Entity) -> bool;
+    /// The owners that the findings so far name.
+    fn owners_with_findings(&self) -> HashSet<OwnerKey>;
     /// The earliest finding that names a recorded subject, or else anything of its owner's.
     fn known(&self, subject: &Subject, of_owner: bool) -> Option<KnownFinding<'a>>;
 }
@@ -108,6 +113,14 @@ impl<'a> Inquiry<'a> {
     /// Reports what went wrong and did no harm.
     pub fn excuse(&self, seen: Observation<'a>) {
         self.log.borrow_mut().excuse(seen);
+    }
+
+    pub fn is_chosen(&self, entity: &Entity) -> bool {
+        self.log.borrow().is_chosen(entity)
+    }
+
+    pub fn owners_with_findings(&self) -> HashSet<OwnerKey> {
+        self.log.borrow().owners_with_findings()
     }
 
     pub fn finding_about(&self, it: Named) -> Option<KnownFinding<'a>> {

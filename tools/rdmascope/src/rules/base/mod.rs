@@ -9,6 +9,7 @@ mod inquiry;
 mod memory;
 mod observation;
 mod question;
+mod ranks;
 mod signs;
 mod words;
 
@@ -18,6 +19,7 @@ pub use inquiry::*;
 pub use memory::*;
 pub use observation::*;
 pub use question::*;
+pub use ranks::*;
 pub use signs::*;
 pub use words::*;
 

@@ -61,6 +61,8 @@ pub enum Question<'t, 'a> {
     Overrun(View<'a, Cq>),
     /// Why is nothing taken from this CQ?
     Unpolled(View<'a, Cq>),
+    /// What is to be said of the completions that lie in this CQ, which its owner leaves?
+    Unattended(View<'a, Cq>),
     /// What keeps the owner of this CQ from polling it?
     OwnerHeld(View<'a, Cq>),
     /// What does this sign say of a recorded connection?

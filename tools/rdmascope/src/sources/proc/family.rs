@@ -12,7 +12,7 @@ pub(super) fn status(pid: u32) -> Option<Status> {
     read_proc(pid, "status")
 }
 
-pub(super) fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
+pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
     let parent = |&pid: &u32| Some(status(pid)?.ppid as u32);
     iter::successors(parent(&pid), parent).take_while(|&pid| pid != 0)
 }

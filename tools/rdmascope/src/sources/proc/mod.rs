@@ -5,7 +5,6 @@
 pub mod caller;
 pub(super) mod cgroups;
 pub mod family;
-#[cfg_attr(not(feature = "probes"), allow(dead_code))]
 pub(super) mod memory;
 pub(super) mod processes;
 

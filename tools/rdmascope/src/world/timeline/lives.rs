@@ -8,8 +8,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::model::{Ending, ExitFacts, Process, Sender};
-use crate::world::subject::ProcessKey;
+use crate::model::{Ending, ExitFacts, Process, ProcessKey, Sender};
 
 /// A process that lives this long after a signal has not died of it.
 const LONGEST_SHUTDOWN_NS: u64 = 120_000_000_000;

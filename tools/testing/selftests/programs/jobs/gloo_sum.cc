@@ -3,23 +3,17 @@
  * gloo_sum DIRECTORY RANK RANKS STEPS TIMEOUT
  *
  * One rank of a job that adds up numbers with Gloo, on rxe0. The ranks meet in
- * DIRECTORY. One that waits for TIMEOUT seconds aborts, as PyTorch's do. After
- * SIGUSR1 its main thread blocks for ever.
+ * DIRECTORY. One that waits for TIMEOUT seconds aborts, as PyTorch's do.
  */
-#include <csignal>
-#include <cstdio>
-#include <cstdlib>
-#include <err.h>
-#include <unistd.h>
-
 #include <gloo/allreduce_ring.h>
 #include <gloo/barrier_all_to_all.h>
 #include <gloo/rendezvous/context.h>
 #include <gloo/rendezvous/file_store.h>
 #include <gloo/transport/ibverbs/device.h>
 
-static const int PORT = 1, IPV4_GID_INDEX = 1, WORK_US = 10000;
-static volatile sig_atomic_t is_blocked;
+#include "trouble.h"
+
+static const int PORT = 1, IPV4_GID_INDEX = 1;
 
 // Gloo's own does not wait until its messages have arrived.
 struct Barrier : gloo::BarrierAllToAll {
@@ -39,8 +33,6 @@ int main(int argc, char **argv)
 		errx(2, "usage: gloo_sum DIRECTORY RANK RANKS STEPS TIMEOUT");
 	const int rank = atoi(argv[2]), ranks = atoi(argv[3]);
 	const long steps = atol(argv[4]);
-
-	signal(SIGUSR1, [](int) { is_blocked = true; });
 
 	auto context = std::make_shared<gloo::rendezvous::Context>(rank, ranks);
 	auto device = gloo::transport::ibverbs::CreateDevice({ "rxe0", PORT, IPV4_GID_INDEX });
@@ -62,9 +54,8 @@ int main(int argc, char **argv)
 			printf("rank %d is pid %d\n", rank, getpid());
 			fflush(stdout);
 		}
-		do
-			usleep(WORK_US);
-		while (is_blocked);
+		if (work(rank))
+			finish.run();
 	}
 	finish.run_to_the_end();
 	// Gloo's destructors race with its thread, and sometimes crash.
