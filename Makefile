@@ -79,7 +79,8 @@ lint unit kunit selftests debian card:
 	@$(enter) tools/testing/test $@
 
 bench:
-	@FLAVOR=$(or $(FLAVOR),source) STOCK=1 MEM=$(or $(MEM),4G) $(enter) tools/testing/vm/run 'run-benchmarks $(BENCH)'
+	@$(if $(KERNEL)$(CARD),,FLAVOR=$(or $(FLAVOR),source) STOCK=1) MEM=$(or $(MEM),4G) \
+		$(enter) tools/testing/vm/run 'run-benchmarks $(or $(BENCH),$(if $(KERNEL)$(CARD),looking))'
 
 stress: DURATION ?= 600
 stress:

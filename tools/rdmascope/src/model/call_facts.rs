@@ -56,7 +56,7 @@ pub struct AddressVector {
 pub struct ModifiedQp {
     pub qp_type: QpType,
     pub attr_mask: QpAttrMask,
-    /// The two states, if the kernel's table of transitions was asked and said no.
+    /// The two states, if the kernel's table of transitions said no, or may have.
     pub refused_transition: Option<(QpState, QpState)>,
     /// Its port, which is 0 in RESET. It is read only if the call never reached the driver.
     pub port: Option<u32>,

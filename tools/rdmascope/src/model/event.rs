@@ -11,8 +11,8 @@ use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
 
 use super::names::named;
 use super::{
-    Call, Ending, ExitFacts, Failure, Gap, Host, Incident, Named, Process, QpState, QpType,
-    Snapshot, Topic,
+    Call, Ending, ExitFacts, FailedWork, Failure, Gap, Host, Incident, Named, Process, QpState,
+    QpType, Snapshot, Topic,
 };
 
 /// A time, on both clocks.
@@ -155,6 +155,13 @@ pub enum EventKind {
         sgid: Option<Ipv6Addr>,
         /// How its owner ended, if that is what took it away.
         ending: Option<Ending>,
+    },
+    /// Its owner's CQ held this failure, of the request at `index`, when the CQ or the owner went.
+    WorkFailed {
+        qpn: u32,
+        index: u16,
+        #[serde(flatten)]
+        work: FailedWork,
     },
     Async {
         name: AsyncEvent,

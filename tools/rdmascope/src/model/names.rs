@@ -39,6 +39,15 @@ macro_rules! named {
             }
         }
 
+        impl From<$type> for u32 {
+            fn from(value: $type) -> Self {
+                match value {
+                    $($type::$variant => $number,)*
+                    $type::Other(number) => number,
+                }
+            }
+        }
+
         impl fmt::Display for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match self {

@@ -5,8 +5,8 @@
 use std::time::Duration;
 
 use super::{
-    Cq, Device, DeviceFacts, FirstError, Gid, Mr, MrFacts, Object, Obstacle, Owner, Port, Process,
-    Qp, QpFacts, QpState, QpType, Quirks, SharedQueueFacts, Snapshot, Srq,
+    Cq, Device, DeviceFacts, FirstError, Gid, Mr, MrFacts, Object, ObjectKind, Obstacle, Owner,
+    Port, Process, Qp, QpFacts, QpState, QpType, Quirks, SharedQueueFacts, Snapshot, Srq,
 };
 use crate::text::plural;
 
@@ -98,20 +98,24 @@ impl<'a> DeviceView<'a> {
 
     /// Whether none of its lists of objects was left out or cut short.
     pub fn lists_are_whole(&self) -> bool {
-        // An older snapshot does not say which device an omission is of.
-        let mut devices = self.snapshot.sample.devices.iter();
-        self.now.device.unlisted.is_empty()
-            && (self.snapshot.lists_are_whole() || devices.any(|it| !it.unlisted.is_empty()))
+        self.now.device.unlisted.is_empty() && self.knows_what_is_unlisted()
     }
 
-    /// The numbers of the QPs that the kernel does not list, if all are known.
-    pub fn unlisted_qps(&self) -> Option<Vec<u32>> {
-        let contexts = &self.now.device.contexts;
-        let numbers: Option<Vec<_>> = contexts
-            .iter()
-            .map(|it| it.unlisted_qps.as_deref())
-            .collect();
-        numbers.filter(|it| !it.is_empty()).map(|it| it.concat())
+    /// Whether its list of that kind is whole. Before Linux 5.14, some kinds have none.
+    pub fn lists_every(&self, kind: ObjectKind) -> bool {
+        !self.now.device.unlisted.contains_key(kind.name()) && self.knows_what_is_unlisted()
+    }
+
+    /// An older snapshot does not say which device an omission is of.
+    fn knows_what_is_unlisted(&self) -> bool {
+        let mut devices = self.snapshot.sample.devices.iter();
+        self.snapshot.lists_are_whole() || devices.any(|it| !it.unlisted.is_empty())
+    }
+
+    /// The numbers of each context's QPs that the kernel does not list, if all are known.
+    pub fn unlisted_qps(&self) -> Option<impl Iterator<Item = &'a Vec<u32>>> {
+        let all = self.now.device.contexts.iter().map(|it| &it.unlisted_qps);
+        (all.len() > 0 && all.clone().all(Option::is_some)).then(|| all.flatten())
     }
 
     pub fn driver_name(&self) -> &'a str {

@@ -32,6 +32,9 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         Part::Qp(qp) => cx.check(Check::ERRORS, qp, check(cx, qp)),
         Part::Raised(on, name, qpn) => raised(cx, on, name, qpn),
         Part::Timeline => {
+            for (on, qpn, index, work) in &cx.timeline.failed_work {
+                found_in_ring(cx, on, on.object(ObjectKind::Qp, *qpn), *index, *work);
+            }
             for Occurrence { site, life, at } in &cx.timeline.bad_exits {
                 let crash = life
                     .own_failure()
@@ -289,6 +292,31 @@ fn raised(cx: &Inquiry, on: &Occurrence, name: AsyncEvent, qpn: u32) {
     });
 }
 
+/// Programs that end well also leave failures behind, of last sends to peers that had finished.
+fn found_in_ring(cx: &Inquiry, on: &Occurrence, qp: Named, index: u16, work: FailedWork) {
+    if cx.finding_about(qp.clone()).is_some() {
+        return;
+    }
+    let gave_up = (work.status == Status::RetryExcErr).then_some(Question::RanOutOfRetries(&qp));
+    let seen = gave_up.and_then(|it| cx.ask(it)).unwrap_or_else(|| {
+        Observation::new(
+            &QP_ERROR,
+            qp.clone(),
+            format!("failed with {}", work.status),
+        )
+        .remedy(remedy(None, work.status))
+    });
+    let seen = seen
+        .at(on.at)
+        .warning(on.life.bad_end().is_none())
+        .with(say!("{}", failed_work(&work, index)))
+        .with(exit_after(&on.life, on.at));
+    match on.life.has_succeeded() {
+        true => cx.excuse(seen),
+        false => cx.observe(seen),
+    }
+}
+
 /// What to say of a connection whose owner ended badly, if neither a peer nor a link is why.
 fn exited<'a>(cx: &Inquiry<'a>, it: &Connection) -> Option<Observation<'a>> {
     let sign = cx.failure_sign(it, it.made)?;
@@ -352,7 +380,7 @@ fn failed_with(qp: QpView<'_>, error: FirstError) -> Observation<'_> {
         .with(error.access.map(|it| say!("{}", refused_access(&it))));
     match &error.access {
         Some(access) => observation.remedy(memory_remedy(access)),
-        None => observation.remedy(remedy(&error)),
+        None => observation.remedy(remedy(error.fault, error.status)),
     }
 }
 
@@ -430,8 +458,8 @@ fn memory_remedy(access: &RefusedAccess) -> String {
     text.into()
 }
 
-fn remedy(error: &FirstError) -> &'static str {
-    match (error.fault, error.status) {
+fn remedy(fault: Option<ResponderFault>, status: Status) -> &'static str {
+    match (fault, status) {
         (Some(ResponderFault::RkeyViolation), _) | (_, Status::RemAccessErr) => {
             "check the request's rkey, address and length against the responder's MR, and that \
              MR's access flags and PD (`rdmascope raw mr` shows them)"
@@ -561,6 +589,29 @@ mod tests {
         assert_eq!(chains(1, PortEvent::GaveUpOnRnr), "no-receive? > qp-error?");
         assert_eq!(chains(1, PortEvent::Timeout), "(failed-exit)");
         assert_eq!(chains(0, PortEvent::GaveUp), "");
+    }
+
+    #[test]
+    fn a_completion_that_was_found_at_the_end_counts_by_how_its_owner_ended() {
+        let story = |status, ending: Option<Ending>| {
+            let work = FailedWork {
+                status,
+                work: ProbedWork::default(),
+                vendor_syndrome: Some(0x81),
+            };
+            let (mut story, qpn, index) = (Story::connected(), 2, 7);
+            story.add(2, 4000, EventKind::WorkFailed { qpn, index, work });
+            ending.map(|it| story.ends(2, 4001, it));
+            story
+        };
+        let (silence, denial) = (
+            CompletionStatus::RetryExcErr,
+            CompletionStatus::RemAccessErr,
+        );
+        assert_eq!(story(silence, Some(FAILED)).chains(), "retries-exhausted");
+        assert_eq!(story(denial, Some(FAILED)).chains(), "qp-error");
+        assert_eq!(story(denial, None).chains(), "(qp-error)");
+        assert_eq!(story(silence, Some(Ending::SUCCESS)).chains(), "");
     }
 
     #[test]

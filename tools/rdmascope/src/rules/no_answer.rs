@@ -75,6 +75,10 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
         }
         Question::GaveUp(qp) => Some(gave_up(cx, qp)),
         Question::Misaddressed(qp) => misaddressed(qp, cx.peers.intended_peer_of(qp)?),
+        Question::RanOutOfRetries(qp) => {
+            let seen = Observation::new(&RETRIES_EXHAUSTED, qp.clone(), "ran out of retries");
+            Some(seen.remedy("see what became of its peer: add that host's history with --history"))
+        }
         Question::Sign(it, sign) => match sign.kind {
             SignKind::GaveUp(retries) => {
                 let seen = Observation::new(&RETRIES_EXHAUSTED, it.named(), "ran out of retries");

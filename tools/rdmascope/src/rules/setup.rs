@@ -194,7 +194,7 @@ fn rejected<'a>(cx: &Inquiry<'a>, id: &'a CmId, to: SocketAddr, qp: QpView<'a>) 
     );
     let listener =
         server.and_then(|it| Some(Entity::object(it, cx.listener_at(it, id.port_space, to)?)));
-    if let Some(server) = server.filter(|it| listener.is_none() && it.lists_are_whole()) {
+    if let Some(server) = server.filter(|it| listener.is_none() && it.lists_every(ObjectKind::Cm)) {
         let (label, port) = (&server.label, to.port());
         let nobody = say!("that address is on {label}, where nothing listens on port {port}");
         return unheard(subject, to).with(request_sent(qp)).with(nobody);

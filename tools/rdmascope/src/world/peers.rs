@@ -9,7 +9,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use serde::Serialize;
 
 use super::routes::{End, Route, Routes};
-use crate::model::{DeviceView, Owner, Qp, QpType, QpView, Window};
+use crate::model::{DeviceView, ObjectKind, Owner, Qp, QpType, QpView, Window};
 
 /// A GID that more devices than this have tells nothing about where a packet went.
 const MOST_NAMESAKES: usize = 16;
@@ -238,8 +238,13 @@ fn look_up<'a>(device: &'a DeviceView<'a>, qpn: u32) -> Target<'a> {
     if let Some(qp) = device.find(qpn) {
         return Target::Qp(qp);
     }
-    let is_not_unlisted = || device.unlisted_qps().is_some_and(|it| !it.contains(&qpn));
-    let complete = (device.quirks.lists_every_qp || is_not_unlisted()) && device.lists_are_whole();
+    let is_not_unlisted = || {
+        device
+            .unlisted_qps()
+            .is_some_and(|mut all| !all.any(|it| it.contains(&qpn)))
+    };
+    let complete =
+        (device.quirks.lists_every_qp || is_not_unlisted()) && device.lists_every(ObjectKind::Qp);
     match &device.before {
         Some(before) if complete && before.device.find::<Qp>(qpn).is_none() => {
             Target::Missing(device)

@@ -45,10 +45,21 @@ impl Keys {
         if request.flag(INLINE) {
             translations.put(Field::bytes(0, 0), request.onward(TRANSLATIONS));
         } else if !translations.is_empty() {
+            let list = Span::parse(request.onward(TRANSLATIONS));
+            // Linux 5.10 keeps the list in another protection domain than its QP's.
+            let pd = match privileged {
+                true => self
+                    .by_index
+                    .get(list.key >> 8)
+                    .ok()?
+                    .context
+                    .number(mkc::PD),
+                false => user.pd,
+            };
             self.read(
-                Span::parse(request.onward(TRANSLATIONS)),
+                list,
                 Access::LocalRead,
-                user,
+                User { pd, ..user },
                 &mut translations,
             )?;
         }

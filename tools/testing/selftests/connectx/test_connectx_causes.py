@@ -5,6 +5,7 @@
 import unittest
 
 from lib import connectx, coverage, ktap, why
+from lib.depths import Depths  # noqa: F401 - its test runs here
 
 AS_ROOT, AS_USER = coverage.column("mlx5"), coverage.column("mlx5, user")
 

@@ -2,6 +2,7 @@
 """Other people's RDMA programs, each run as a job of several processes on rxe0 or the cards."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -9,7 +10,7 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from lib import guest
@@ -109,15 +110,18 @@ def _pair(job: Job, port: int, server: list[str | int], client: list[str | int])
     job.pids.append(job.start(*client))
 
 
-def across_cards(*command: str | int) -> Program:
-    """A program like rdma-core's ping-pongs, with its server and its client on a card each."""
+def across(devices: Sequence[str], *command: str | int) -> Program:
+    """A program like rdma-core's ping-pongs, with its server and its client on a device each."""
 
     def start(job: Job, rounds: int) -> None:
         port = next(_ports)
-        server, client = ([*command, "-p", port, "-n", rounds, "-d", it] for it in guest.CARDS)
+        server, client = ([*command, "-p", port, "-n", rounds, "-d", it] for it in devices)
         _pair(job, port, server, [*client, ADDRESS])
 
     return start
+
+
+across_cards = functools.partial(across, guest.CARDS)
 
 
 def ucx_perftest(job: Job, rounds: int, test: str = "-t tag_lat") -> None:

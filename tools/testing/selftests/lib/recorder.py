@@ -65,10 +65,12 @@ def recording(
         yield Recorder(process, directory)
 
 
-def run(script: str, under: Sequence[str] = ()) -> tuple[int, Json]:
+def run(script: str, *options: str, under: Sequence[str] = ()) -> tuple[int, Json]:
     """The exit status of a shell script under `rdmascope run`, and the diagnosis."""
     limited = "timeout", "--signal=KILL", "240", "bash", "-c"
-    done = reader.attempt("run", "--json", "--", *limited, f"exec 2>&1; {script}", under=under)
+    done = reader.attempt(
+        "run", "--json", *options, "--", *limited, f"exec 2>&1; {script}", under=under
+    )
     try:
         diagnosis: Json = json.loads(done.stderr)
     except ValueError as error:

@@ -5,8 +5,8 @@
  * Makes objects in bulk, prints "ready", and holds them until its input ends.
  * The kinds are ctx, pd, cq, mr, qp, srq and cm_id, which needs an IPv4 GID.
  * srq_qps=N gives each SRQ N QPs, dealt out in turn so that their numbers are
- * scattered. One context is always made, and one PD and one CQ if other objects
- * need them.
+ * scattered. connected=N makes N QPs in RTS, in pairs. One context is always
+ * made, and one PD and one CQ if other objects need them.
  */
 #include <err.h>
 #include <stdio.h>
@@ -16,10 +16,10 @@
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
 
-enum { CTX, PD, CQ, MR, QP, SRQ, SRQ_QPS, CM_ID, KINDS };
+enum { CTX, PD, CQ, MR, QP, SRQ, SRQ_QPS, CM_ID, CONNECTED, KINDS };
 
 static const char *const names[KINDS] = {
-	"ctx", "pd", "cq", "mr", "qp", "srq", "srq_qps", "cm_id",
+	"ctx", "pd", "cq", "mr", "qp", "srq", "srq_qps", "cm_id", "connected",
 };
 
 static void *made(void *object, int kind)
@@ -50,7 +50,7 @@ static struct ibv_device *find_device(const char *name)
 	errx(1, "no RDMA device named %s", name);
 }
 
-static void make_qp(struct ibv_pd *pd, struct ibv_cq *cq, struct ibv_srq *srq)
+static struct ibv_qp *make_qp(struct ibv_pd *pd, struct ibv_cq *cq, struct ibv_srq *srq)
 {
 	struct ibv_qp_init_attr attr = {
 		.send_cq = cq,
@@ -60,7 +60,32 @@ static void make_qp(struct ibv_pd *pd, struct ibv_cq *cq, struct ibv_srq *srq)
 		.qp_type = IBV_QPT_RC,
 	};
 
-	made(ibv_create_qp(pd, &attr), QP);
+	return made(ibv_create_qp(pd, &attr), QP);
+}
+
+static void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer)
+{
+	struct ibv_qp_attr attr = {
+		.port_num = 1, .path_mtu = IBV_MTU_1024, .dest_qp_num = peer->qp_num,
+		.timeout = 14, .retry_cnt = 7, .ah_attr = { .port_num = 1, .grh.hop_limit = 1 },
+	};
+	const int masks[] = {
+		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
+	};
+	static struct ibv_port_attr port;
+
+	if (!port.state && ibv_query_port(qp->context, 1, &port))
+		made(NULL, CONNECTED);
+	attr.ah_attr.dlid = port.lid;
+	attr.ah_attr.is_global = attr.ah_attr.grh.sgid_index = !port.lid;
+	ibv_query_gid(qp->context, 1, attr.ah_attr.grh.sgid_index, &attr.ah_attr.grh.dgid);
+	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
+		if (ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]))
+			made(NULL, CONNECTED);
 }
 
 static struct in_addr address_of(struct ibv_context *context)
@@ -105,8 +130,8 @@ int main(int argc, char **argv)
 	for (int i = 2; i < argc; i++)
 		parse(argv[i], counts);
 	counts[CTX] = counts[CTX] ?: 1;
-	counts[PD] = counts[PD] ?: counts[MR] || counts[QP] || counts[SRQ];
-	counts[CQ] = counts[CQ] ?: counts[QP] || counts[SRQ_QPS];
+	counts[PD] = counts[PD] ?: counts[MR] || counts[QP] || counts[SRQ] || counts[CONNECTED];
+	counts[CQ] = counts[CQ] ?: counts[QP] || counts[SRQ_QPS] || counts[CONNECTED];
 
 	for (long i = 0; i < counts[CTX]; i++)
 		context = made(ibv_open_device(device), CTX);
@@ -118,6 +143,12 @@ int main(int argc, char **argv)
 		made(ibv_reg_mr(pd, memory, sizeof(memory), IBV_ACCESS_LOCAL_WRITE), MR);
 	for (long i = 0; i < counts[QP]; i++)
 		make_qp(pd, cq, NULL);
+	for (long i = 0; i < counts[CONNECTED] / 2; i++) {
+		struct ibv_qp *a = make_qp(pd, cq, NULL), *b = make_qp(pd, cq, NULL);
+
+		connect_to(a, b);
+		connect_to(b, a);
+	}
 
 	srqs = made(calloc(counts[SRQ] + 1, sizeof(*srqs)), SRQ);
 	for (long i = 0; i < counts[SRQ]; i++) {

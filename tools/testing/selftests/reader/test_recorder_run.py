@@ -8,6 +8,7 @@ import unittest
 from lib import guest, ktap, recorder, why
 
 LISTENING = "until ss -Hltn 'sport = :18515' | grep -q .; do sleep 0.1; done"
+HAS_MODULE_BTF = guest.DEBIAN != "5.10"
 WRITE_BW = "ib_write_bw -F -s 4096 -t 4"
 
 
@@ -38,7 +39,8 @@ AS_USER_WITH_SUDO = (
 class RealPrograms(unittest.TestCase):
     def only(self, diagnosis, cause):
         self.assertEqual({it["cause"] for it in diagnosis["findings"]}, {cause}, diagnosis)
-        self.assertEqual(diagnosis["coverage"][0]["blind"], [], diagnosis)
+        unwatched = [it["unwatched"] for it in diagnosis["coverage"][0]["blind"]]
+        self.assertEqual(unwatched, [] if HAS_MODULE_BTF else [["asynchronous events"]], diagnosis)
         return diagnosis["findings"][0]
 
     def test_perftest_under_sudo_has_its_callers_memlock_limit(self):
@@ -76,7 +78,7 @@ class RealPrograms(unittest.TestCase):
     def test_a_peer_that_is_killed(self):
         # rxe retries for ever, so the client is ended once it has been reported.
         script = f"""exec 3>&1 &>/dev/null; {traffic()}; echo $server $client >&3
-            kill -9 $server; read -t 240; kill $client; wait"""
+            kill -9 $server; read -t 90; kill $client; wait"""
         command = ["rdmascope", "run", "--", "bash", "-c", script]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
@@ -89,10 +91,12 @@ class RealPrograms(unittest.TestCase):
         )
         self.assertRegex(report, root + rf"(?s:.*)-> (?s:.*)\(pid {client}\)(?s:.*)\n1 finding;")
 
+    @guest.only_if(HAS_MODULE_BTF)
     def test_a_cq_that_overruns(self):
         _, diagnosis = recorder.run("stall send-cq-overrun -- true")
         self.assertEqual(self.only(diagnosis, "cq-overrun")["subject"]["kind"], "cq")
 
+    @guest.only_if(HAS_MODULE_BTF)
     def test_a_link_that_flaps(self):
         with guest.link("flap0", address="198.51.100.1/24"):
             flap = "ip link set flap0-net down; sleep 2; ip link set flap0-net up"
@@ -113,7 +117,8 @@ class RealPrograms(unittest.TestCase):
         self.addCleanup(guest.run, "rm", "/tmp/began")
         with subprocess.Popen(["sh", "-c", stranger], stdout=subprocess.DEVNULL):
             status, diagnosis = recorder.run(script)
-        self.assertEqual((status, diagnosis["verdict"]), (0, "healthy"), diagnosis)
+        verdict = "healthy" if HAS_MODULE_BTF else "incomplete"
+        self.assertEqual((status, diagnosis["verdict"]), (0, verdict), diagnosis)
         self.assertGreater(diagnosis["examined_events"], 20)
 
 

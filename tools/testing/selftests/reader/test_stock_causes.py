@@ -5,6 +5,7 @@
 import unittest
 
 from lib import coverage, guest, ktap, reader, why
+from lib.depths import Depths  # noqa: F401 - its test runs here
 from test_why_causes import ONLY_FOR_ROOT, STALLS
 
 AS_ROOT = coverage.column(guest.DEBIAN)

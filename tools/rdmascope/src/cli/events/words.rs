@@ -3,7 +3,7 @@
 //! An event in words.
 
 use crate::model::{signal_name, AsyncEvent, EventKind, QpChange, Reason};
-use crate::rules::{refused, setup::cm_status};
+use crate::rules::{base::failed_work, refused, setup::cm_status};
 use crate::text::{plural, span};
 
 fn change(qpn: u32, it: &QpChange) -> String {
@@ -87,6 +87,9 @@ pub fn event(what: &EventKind, device: &str) -> String {
             Some(ending) => format!("QP {qpn} was destroyed, since its owner {ending}"),
             None => format!("QP {qpn} was destroyed"),
         },
+        EventKind::WorkFailed { qpn, index, work } => {
+            format!("QP {qpn} had failed: {}", failed_work(work, *index))
+        }
         &EventKind::Async { name, id } => raised(name, id),
         EventKind::Cm(report) => {
             let mut text = format!("CM id {} got {}", report.id, report.name);

@@ -14,6 +14,7 @@ use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use clap::ValueHint;
+use rustix::process::{getrlimit, setrlimit, Resource};
 use serde::Serialize;
 
 use super::print::Output;
@@ -183,7 +184,10 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         .map(|it| it.adopt(&mut command))
         .transpose()?;
 
+    // Before Linux 5.11, libbpf lifts this limit, and the command must not inherit that.
+    let memlock = getrlimit(Resource::Memlock);
     let mut recorder = Recorder::start(source.to_record()?, args.interval, CPU_SHARE)?;
+    setrlimit(Resource::Memlock, memlock).map_err(io::Error::from)?;
     let (mut job, has_probes) = (Job::new(recorder.recording.clone()), recorder.has_probes());
     let mut child = match Child::spawn(&mut command, &recorder)? {
         Ok(child) => child,

@@ -3,7 +3,9 @@
 //! What a rule is shown, and what it can ask of the other rules without knowing them.
 
 use super::observation::Observation;
-use crate::model::{AsyncEvent, CmId, Cq, DeviceView, Ending, FirstError, Port, QpView, Srq, View};
+use crate::model::{
+    AsyncEvent, CmId, Cq, DeviceView, Ending, FirstError, Named, Port, QpView, Srq, View,
+};
 use crate::world::progress::SendStall;
 use crate::world::timeline::{
     Connection, CountedRetries, FailedCall, FailedConnect, Occurrence, Outage, Site,
@@ -69,6 +71,8 @@ pub enum Question<'t, 'a> {
     Sign(&'t Connection, &'t FailureSign<'t, 'a>),
     /// What did this recorded connection meet, if its port counted RNR retries that ran out?
     CountedRnr(&'t Connection, &'t CountedRetries),
+    /// What is it called that this recorded QP got no answer to all its retries?
+    RanOutOfRetries(&'t Named),
     /// Had this recorded device just been removed at this time?
     Removal(&'t Site, u64),
     /// What did a recorded port lose in this outage?

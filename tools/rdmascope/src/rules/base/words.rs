@@ -9,7 +9,7 @@ use super::inquiry::Inquiry;
 use super::observation::{say, Observation, Sentence};
 use super::question::Question;
 use crate::model::{
-    AsyncEvent, DeviceView, FirstError, Named, QpType, QpView, RetryBudget, WorkRequest,
+    AsyncEvent, DeviceView, FailedWork, FirstError, Named, QpType, QpView, RetryBudget, WorkRequest,
 };
 use crate::text::{plural, span, thousands, time};
 use crate::world::counters::Count;
@@ -109,6 +109,19 @@ pub fn first_error(error: &FirstError) -> String {
                 .map(|_| format!(", into {}", work(&error.work))),
         );
     }
+    text
+}
+
+/// A completion that was found in a ring, of the request at `index` in its queue.
+pub fn failed_work(it: &FailedWork, index: u16) -> String {
+    let request = it.work.opcode.map_or("RECV".into(), |it| it.to_string());
+    let (status, number) = (it.status, u32::from(it.status));
+    let mut text =
+        format!("the {request} at index {index} completed with {status} (status {number})");
+    text.extend(
+        it.vendor_syndrome
+            .map(|it| format!(" and vendor syndrome {it:#x}")),
+    );
     text
 }
 

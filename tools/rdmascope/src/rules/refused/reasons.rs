@@ -53,8 +53,9 @@ fn reason(failure: &Failure, facts: &CallFacts) -> Option<Reason> {
         });
     }
     if let Some(qp) = &facts.qp {
-        if let Some((from, to)) = qp.refused_transition {
-            return transitions::fault(qp.qp_type, from, to, qp.attr_mask);
+        let fault = |(from, to)| transitions::fault(qp.qp_type, from, to, qp.attr_mask);
+        if let Some(fault) = qp.refused_transition.and_then(fault) {
+            return Some(fault);
         }
         let route = facts.route.as_ref().filter(|_| failure.call == Call::ToRtr);
         if let Some((own, route)) = qp.port.zip(route).filter(|(own, route)| *own != route.port) {

@@ -10,6 +10,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_tracing.h>
+#include <rdma/ib_user_ioctl_verbs.h>
 
 #define IB_AH_GRH		1
 #define RDMA_AH_ATTR_TYPE_IB	1
@@ -21,7 +22,6 @@ enum rdma_ah_attr_type { RDMA_AH_ATTR_TYPE_UNDEFINED };
 enum rdma_restrack_type { RES_PD, RES_CQ, RES_QP, RES_CM_ID, RES_MR, RES_CTX, RES_SRQ = 7 };
 enum ib_qp_type { IB_QPT_RC = 2, IB_QPT_UC, IB_QPT_UD };
 enum ib_qp_state { IB_QPS_SQE = 5 };
-enum rdma_driver_id { RDMA_DRIVER_MLX5 = 1, RDMA_DRIVER_RXE = 14, RDMA_DRIVER_SIW = 17 };
 
 struct list_head {
 	struct list_head *next;
@@ -120,6 +120,7 @@ struct task_struct {
 	const struct cred *cred;
 	char comm[16];
 	struct signal_struct *signal;
+	struct files_struct *files;
 };
 
 struct ib_uverbs_device {
@@ -142,6 +143,7 @@ struct uverbs_api_object {
 };
 
 struct ib_uobject {
+	__u64 user_handle;
 	struct ib_uverbs_file *ufile;
 	void *object;
 	struct list_head list;

@@ -1,52 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Copies out what happens on the RDMA core's control path, and judges nothing. */
 
-#include "kernel.h"
-#include "record.h"
+#include "abi.h"
+#include "failed_work.h"
+#include "recorder.h"
 
-#include <stdbool.h>
-#include <linux/errno.h>
-#include <rdma/ib_user_ioctl_cmds.h>
-#include <rdma/rdma_user_ioctl_cmds.h>
-
-#define RING_BYTES	(4 << 20)
-/* The records that one process may add to a ring that is half full. */
-#define BURST		32
-#define MAX_DEPTH	32
 #define MAX_OBJECTS	128
-
 #define PF_EXITING	4
-#define RLIMIT_MEMLOCK	8
-#define IB_QP_STATE	1
-/* A bit for each of HUP, INT, QUIT, KILL and TERM. */
-#define ENDING_SIGNALS	(1 << 1 | 1 << 2 | 1 << 3 | 1 << 9 | 1 << 15)
-#define SEND_SIG_PRIV	1
-/* A signal that comes later than this after another takes its place. */
-#define SHUTDOWN_NS	120000000000
-
-struct process_key {
-	__u64 tgid, start_ns;
-};
-
-struct process {
-	/* A bit for each call whose last try failed. */
-	__u32 failed;
-	__u32 burst;
-	bool is_descendant, has_exited;
-	struct signalled signalled;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, RING_BYTES);
-} records SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 16384);
-	__type(key, struct process_key);
-	__type(value, struct process);
-} processes SEC(".maps");
 
 /* By thread. */
 struct {
@@ -55,14 +15,6 @@ struct {
 	__type(key, __u64);
 	__type(value, struct transition);
 } transitions SEC(".maps");
-
-/* By thread: the twin that has handled its present call, and how often the thread had slept. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
-	__type(key, __u64);
-	__type(value, __u64);
-} turns SEC(".maps");
 
 /* By the address of an object's restrack entry. */
 struct {
@@ -73,177 +25,9 @@ struct {
 	__type(value, struct birth);
 } births SEC(".maps");
 
-/* The reader takes the losses from the start of .bss. */
-struct {
-	struct losses losses;
-	struct pid_namespace *namespace;
-	__u32 level;
-	int tgid;
-} recorder;
-
-/* A thread does not sleep between twins, so a turn from before a sleep is an earlier call's. */
-static __noinline bool is_turn_of(__u32 twin)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 thread = bpf_get_current_pid_tgid(), turn = task->nvcsw << 32 | twin;
-	__u64 *last = bpf_map_lookup_elem(&turns, &thread);
-
-	if (last && *last == (turn ^ 1)) {
-		bpf_map_delete_elem(&turns, &thread);
-		return false;
-	}
-	bpf_map_update_elem(&turns, &thread, &turn, BPF_ANY);
-	return true;
-}
-
-#define TWIN(section, name, n)					\
-SEC(section) int name##_##n(__u64 *context)			\
-{								\
-	return is_turn_of(2 * __LINE__ + n) ? name(context) : 0;	\
-}
-
-/*
- * While a task is preempted in a program, the kernel skips that program for
- * every other task on its CPU. So a probe that records what goes well, which
- * the ranks of a job do all at once, is two programs. The first to run acts.
- */
-#define TWINS(section, name)					\
-static __always_inline int name(__u64 *context);		\
-TWIN(section, name, 0)						\
-TWIN(section, name, 1)
-
-static struct task_struct *current(void)
-{
-	return (void *)bpf_get_current_task();
-}
-
 static bool is_error(void *pointer)
 {
 	return (unsigned long)pointer >= -4095UL;
-}
-
-static struct upid *number_at(struct pid *pid, __u32 level)
-{
-	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-	       level * bpf_core_type_size(struct upid);
-}
-
-/* The recorder runs this once, so that pids are those of its namespace. */
-SEC("raw_tp")
-int identify(void *context)
-{
-	struct task_struct *task = current();
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *number;
-
-	recorder.tgid = BPF_CORE_READ(task, tgid);
-	recorder.level = BPF_CORE_READ(pid, level);
-	number = number_at(pid, recorder.level);
-	recorder.namespace = BPF_CORE_READ(number, ns);
-	return 0;
-}
-
-static __u32 visible_pid(struct task_struct *leader)
-{
-	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
-	struct upid *number = number_at(pid, recorder.level);
-
-	if (BPF_CORE_READ(pid, level) < recorder.level ||
-	    BPF_CORE_READ(number, ns) != recorder.namespace)
-		return 0;
-	return BPF_CORE_READ(number, nr);
-}
-
-static struct process_key key_of(struct task_struct *task)
-{
-	return (struct process_key){
-		BPF_CORE_READ(task, tgid), BPF_CORE_READ(task, group_leader, start_boottime)
-	};
-}
-
-static struct process *known(struct task_struct *task)
-{
-	struct process_key key = key_of(task);
-
-	return bpf_map_lookup_elem(&processes, &key);
-}
-
-/* It is not static, so that the verifier goes through it once for each program. */
-__noinline int admit(__u64 address)
-{
-	struct task_struct *task = (void *)address;
-	struct process_key key = key_of(task);
-	struct process fresh = {};
-
-	if (bpf_map_lookup_elem(&processes, &key))
-		return 0;
-	for (int depth = 0; depth < MAX_DEPTH && !fresh.is_descendant; depth++) {
-		task = BPF_CORE_READ(task, real_parent);
-		fresh.is_descendant = BPF_CORE_READ(task, tgid) == recorder.tgid;
-	}
-	return bpf_map_update_elem(&processes, &key, &fresh, BPF_NOEXIST);
-}
-
-static bool is_flooding(struct process *process)
-{
-	if (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < RING_BYTES / 2)
-		process->burst = 0;
-	return process->burst++ > BURST;
-}
-
-static __noinline void describe(struct record *to, struct task_struct *task,
-				struct ib_device *device, struct process *process)
-{
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-
-	__builtin_memset(to, 0, sizeof(*to));
-	to->header.boot_ns = bpf_ktime_get_boot_ns();
-	if (device)
-		bpf_core_read_str(to->header.device, sizeof(to->header.device), &device->name);
-	if (process) {
-		const struct cred *cred = BPF_CORE_READ(task, cred);
-
-		to->header.is_descendant = process->is_descendant;
-		to->header.start_ns = BPF_CORE_READ(leader, start_boottime);
-		to->header.pid = visible_pid(leader);
-		to->header.uid = READ_AS(__u32, cred, uid);
-		bpf_core_read_str(to->header.name, sizeof(to->header.name), &leader->comm);
-	}
-}
-
-/*
- * `task` and `device` may be NULL. A record that is returned must be sent.
- *
- * Linux 6.1's verifier forgets that a record is not NULL, and takes a second
- * test for a leak. What returns one is inline and its result is tested at once,
- * so that the compiler leaves one test.
- */
-static __always_inline struct record *begin(enum kind kind, struct task_struct *task,
-					    struct ib_device *device)
-{
-	struct process *process = NULL;
-	struct record *to = NULL;
-
-	if (task) {
-		admit((__u64)task);
-		process = known(task);
-	}
-	if (!process || kind == EXITED || !is_flooding(process))
-		to = bpf_ringbuf_reserve(&records, sizeof(*to), 0);
-	if (!to) {
-		__sync_fetch_and_add(&recorder.losses.records, 1);
-		return NULL;
-	}
-	describe(to, task, device, process);
-	to->header.kind = kind;
-	return to;
-}
-
-static __always_inline int send(struct record *record)
-{
-	if (record)
-		bpf_ringbuf_submit(record, 0);
-	return 0;
 }
 
 static int raised(struct ib_event *event, struct task_struct *task, struct ib_device *device,
@@ -256,62 +40,6 @@ static int raised(struct ib_event *event, struct task_struct *task, struct ib_de
 		to->event.id = id;
 	}
 	return send(to);
-}
-
-/* Every call that works comes here, so it makes plain loads, which cost less than a helper. */
-static __noinline void succeeded(enum call call, struct ib_device *device)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct process_key key = { task->tgid, task->group_leader->start_boottime };
-	struct process *process = bpf_map_lookup_elem(&processes, &key);
-	__u32 alike = 1 << REG_MR | 1 << REG_DMABUF_MR;
-	struct record *to;
-
-	if (!(alike & 1 << call))
-		alike = 1 << call;
-	if (!process || !(process->failed & alike))
-		return;
-	to = begin(RECOVERED, current(), device);
-	if (!to)
-		return;
-	to->header.call = call;
-	process->failed &= ~alike;
-	send(to);
-}
-
-/* Returns a record if the call has failed. */
-static __always_inline struct record *outcome(enum call call, struct ib_device *device, long error)
-{
-	struct process *process;
-	struct record *to;
-
-	if (!error) {
-		succeeded(call, device);
-		return NULL;
-	}
-	admit((__u64)current());
-	process = known(current());
-	if (process) {
-		/* The charge has told of this one. */
-		if (error == -EAGAIN && call != CHARGE && process->failed & 1 << CHARGE)
-			return NULL;
-		process->failed |= 1 << call;
-	}
-	to = begin(FAILED, current(), device);
-	if (to) {
-		to->header.call = call;
-		to->header.error = -error;
-	}
-	return to;
-}
-
-/* The verifier lets no arithmetic be done on a pointer whose type it knows. */
-static long returned(__u64 *slot)
-{
-	long value;
-
-	bpf_probe_read_kernel(&value, sizeof(value), slot);
-	return value;
 }
 
 static struct ib_device *device_of(struct uverbs_attr_bundle *attrs)
@@ -337,66 +65,11 @@ static __u64 attribute(struct uverbs_attr_bundle *attrs, __u16 id)
 	return 0;
 }
 
-/* Processes */
-
-static __u64 exit_code(struct task_struct *task)
-{
-	return BPF_CORE_READ(task, signal, group_exit_code) ?: BPF_CORE_READ(task, exit_code);
-}
-
 TWINS("fexit/ib_init_ucontext", opened)
 int BPF_PROG(opened, struct uverbs_attr_bundle *attrs, int error)
 {
 	send(outcome(OPEN_DEVICE, device_of(attrs), error));
 	return error ? 0 : send(begin(OPENED, current(), device_of(attrs)));
-}
-
-TWINS("tp_btf/sched_process_exit", exited)
-int exited(__u64 *context)
-{
-	struct task_struct *task = current();
-	struct signal_struct *signal = BPF_CORE_READ(task, signal);
-	struct process *process = known(task);
-	struct record *to;
-
-	if (!process || process->has_exited || READ_AS(int, signal, live))
-		return 0;
-	process->has_exited = true;
-	to = begin(EXITED, task, NULL);
-	if (!to)
-		return 0;
-	to->departure.exit_code = exit_code(task);
-	to->departure.parent_pid = visible_pid(BPF_CORE_READ(task, real_parent, group_leader));
-	to->departure.signalled = process->signalled;
-	return send(to);
-}
-
-/* The arguments are the signal, its information, the task, a flag, and 0 if it was delivered. */
-SEC("tp_btf/signal_generate")
-int signalled(__u64 *context)
-{
-	struct task_struct *sender;
-	struct process *process;
-	__u32 signal = context[0];
-	struct signalled *it;
-	__u64 now;
-
-	if (signal > 15 || !(ENDING_SIGNALS & 1 << signal) || (int)context[4])
-		return 0;
-	process = known((void *)returned(&context[2]));
-	if (!process)
-		return 0;
-	it = &process->signalled;
-	now = bpf_ktime_get_boot_ns();
-	if (it->signal && now - it->boot_ns < SHUTDOWN_NS)
-		return 0;
-	*it = (struct signalled){ now, signal };
-	if (returned(&context[1]) == SEND_SIG_PRIV)
-		return 0;
-	sender = BPF_CORE_READ(current(), group_leader);
-	it->sender_pid = visible_pid(sender);
-	bpf_core_read_str(it->sender_name, sizeof(it->sender_name), &sender->comm);
-	return 0;
 }
 
 /* Calls that make an object */
@@ -421,18 +94,6 @@ SEC("fexit/ib_uverbs_alloc_mw")
 int BPF_PROG(alloc_mw, struct uverbs_attr_bundle *attrs, int error)
 {
 	return send(outcome(ALLOC_MW, device_of(attrs), error));
-}
-
-static void put_pinning(struct pinning *to)
-{
-	struct task_struct *task = current();
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
-	const struct cred *cred = BPF_CORE_READ(task, cred);
-
-	to->pinned_pages = READ_AS(__u64, mm, pinned_vm);
-	to->memlock_bytes = BPF_CORE_READ(task, signal, rlim[RLIMIT_MEMLOCK].rlim_cur);
-	to->capabilities = READ_AS(__u32, cred, cap_effective);
-	to->user_namespace_level = BPF_CORE_READ(cred, user_ns, level);
 }
 
 SEC("fexit/ib_uverbs_reg_mr")
@@ -479,11 +140,21 @@ int BPF_PROG(reg_dmabuf_mr, struct uverbs_attr_bundle *attrs, int error)
 
 #define SIZE(asked, device, limit) ((struct size){ asked, BPF_CORE_READ(device, attrs.limit) })
 
-static int create_cq(struct uverbs_attr_bundle *attrs, int error, __u32 entries)
+static struct cq_name cq_named(__u64 user_handle)
+{
+	return (struct cq_name){ bpf_get_current_pid_tgid() >> 32, user_handle };
+}
+
+static int create_cq(struct uverbs_attr_bundle *attrs, int error, __u32 entries, __u64 user_handle)
 {
 	struct ib_device *device = device_of(attrs);
-	struct record *to = outcome(CREATE_CQ, device, error);
+	struct record *to;
 
+	if (!error && BPF_CORE_READ(device, ops.driver_id) == RDMA_DRIVER_MLX5)
+		remember_cq(cq_named(user_handle),
+			    &(struct cq_place){ .device = (__u64)device, .entries = entries + 1 },
+			    (__u64)BPF_CORE_READ(attrs, driver_udata.inbuf));
+	to = outcome(CREATE_CQ, device, error);
 	if (!to)
 		return 0;
 	to->creation.entries = SIZE(entries, device, max_cqe);
@@ -497,7 +168,7 @@ int BPF_PROG(create_cq_plain, struct uverbs_attr_bundle *attrs, int error)
 	struct ib_uverbs_create_cq command;
 
 	READ_COMMAND(command, attrs);
-	return create_cq(attrs, error, command.cqe);
+	return create_cq(attrs, error, command.cqe, command.user_handle);
 }
 
 SEC("fexit/ib_uverbs_ex_create_cq")
@@ -506,13 +177,14 @@ int BPF_PROG(create_cq_ex, struct uverbs_attr_bundle *attrs, int error)
 	struct ib_uverbs_ex_create_cq command;
 
 	READ_COMMAND(command, attrs);
-	return create_cq(attrs, error, command.cqe);
+	return create_cq(attrs, error, command.cqe, command.user_handle);
 }
 
 SEC("fexit/ib_uverbs_handler_UVERBS_METHOD_CQ_CREATE")
 int BPF_PROG(create_cq_method, struct uverbs_attr_bundle *attrs, int error)
 {
-	return create_cq(attrs, error, attribute(attrs, UVERBS_ATTR_CREATE_CQ_CQE));
+	return create_cq(attrs, error, attribute(attrs, UVERBS_ATTR_CREATE_CQ_CQE),
+			 attribute(attrs, UVERBS_ATTR_CREATE_CQ_USER_HANDLE));
 }
 
 SEC("fexit/ib_create_srq_user")
@@ -673,23 +345,14 @@ static int modify(struct uverbs_attr_bundle *attrs, int error)
 	struct ib_device *device = device_of(attrs);
 	__u64 thread = bpf_get_current_pid_tgid();
 	struct ib_uverbs_modify_qp in;
-	enum call call = MODIFY_QP;
 	struct record *to;
 	struct transition *seen;
 
 	READ_COMMAND(in, attrs);
-	if (in.attr_mask & IB_QP_STATE && in.qp_state <= 6)
-		call = TO_STATE + in.qp_state;
-	if (error) {
-		to = outcome(call, device, error);
-	} else {
-		succeeded(call, device);
-		to = begin(MODIFIED, current(), device);
-	}
+	to = begin_modification(&in, device, error);
 	if (to) {
 		struct modification *it = &to->modification;
 
-		it->command = in;
 		put_route(&it->route, device, in.dest.port_num, in.dest.sgid_index,
 			  in.dest.is_global);
 		__builtin_memcpy(it->route.dgid, in.dest.dgid, 16);
@@ -800,6 +463,16 @@ int BPF_PROG(destroy_##name, struct ib_uobject *uobject, int why, void *attrs, i
 											\
 	return why ? 0 : destroy(call, uobject, error, BPF_CORE_READ(it, res.id),	\
 				 READ_AS(int, it, usecnt));				\
+}
+
+SEC("fentry/uverbs_free_cq")
+int BPF_PROG(cq_goes, struct ib_uobject *uobject, int why)
+{
+	struct ib_cq *cq = BPF_CORE_READ(uobject, object);
+
+	if (why || READ_AS(int, cq, usecnt))
+		return 0;
+	return forget_cq(cq_named(BPF_CORE_READ(uobject, user_handle)));
 }
 
 DESTROY_PROBE(cq, DESTROY_CQ)

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use super::record::bpf::{self, kind};
 use super::record::Record;
+use crate::drivers::mlx5::entries::Completion;
 use crate::model::{
     AddressVector, Birth, Call, CallFacts, CgroupCharge, CmReport, Ending, EventKind, ExitFacts,
     Failure, ModifiedQp, ObjectKind, Pinning, QpAttrMask, QpChange, Reason, Sender, Signalled,
@@ -16,7 +17,7 @@ use crate::sources::{proc::processes::CAP_IPC_LOCK, sockaddr};
 use crate::text::from_c;
 
 /// `RDMA_CORE_CAP_ETH_AH`.
-const IS_ROCE: u32 = 0x2000;
+pub const IS_ROCE: u32 = 0x2000;
 
 pub fn what(record: &Record) -> Option<EventKind> {
     let (life, event): (bpf::lifetime, bpf::event) = (record.body(), record.body());
@@ -50,7 +51,15 @@ pub fn what(record: &Record) -> Option<EventKind> {
             name: event.name.into(),
             id: event.id,
         },
-        kind::CM => EventKind::Cm(Box::new(CmReport {
+        kind::FAILED_WORK => {
+            let it = Completion(record.body::<bpf::completion_tail>().bytes);
+            EventKind::WorkFailed {
+                qpn: it.qpn(),
+                index: it.index(),
+                work: it.failure()?,
+            }
+        }
+        kind::CM | kind::CM_DELIVERED => EventKind::Cm(Box::new(CmReport {
             name: event.name.into(),
             status: event.status,
             id: event.id,

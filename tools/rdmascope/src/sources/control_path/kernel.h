@@ -5,6 +5,9 @@
 
 #include "../bpf/core.h"
 
+/* Its structures are the ABI's, and must not be relocated. */
+#include <rdma/rdma_user_ioctl_cmds.h>
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 enum ib_event_type { IB_EVENT_GID_CHANGE = 18 };
@@ -76,6 +79,7 @@ struct ib_udata {
 };
 
 struct uverbs_attr_bundle {
+	struct ib_udata driver_udata;
 	struct ib_udata ucore;
 	struct ib_uverbs_file *ufile;
 };
@@ -111,6 +115,46 @@ struct rdma_id_private {
 struct rdma_cm_event {
 	enum rdma_cm_event_type event;
 	int status;
+};
+
+struct inode {
+	__u32 i_rdev;
+};
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct qstr d_name;
+};
+
+struct path {
+	struct dentry *dentry;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct pt_regs___x86 {
+	unsigned long dx, si, di, orig_ax;
+};
+
+struct pt_regs___arm64 {
+	__u64 regs[31];
+	__u64 orig_x0;
+	__s32 syscallno;
 };
 
 #pragma clang attribute pop

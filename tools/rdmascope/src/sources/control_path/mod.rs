@@ -3,6 +3,8 @@
 //! Probes on the RDMA core's control path, for any driver: calls, each QP's life, and events.
 
 #[cfg(feature = "probes")]
+mod abi;
+#[cfg(feature = "probes")]
 mod decode;
 #[cfg(feature = "probes")]
 mod probes;
@@ -22,10 +24,7 @@ impl Source for ControlPath {
     fn watch(&mut self, host: &Host, gaps: &mut Vec<Gap>) -> Option<Box<dyn Watch>> {
         let gap = bpf::gap(host);
         #[cfg(feature = "probes")]
-        let gap = match gap
-            .or_else(bpf::lack_of_types)
-            .map_or_else(|| watch::Events::start(gaps), Err)
-        {
+        let gap = match gap.map_or_else(|| watch::Events::start(gaps), Err) {
             Ok(events) => return Some(Box::new(events)),
             Err(gap) => Some(gap),
         };

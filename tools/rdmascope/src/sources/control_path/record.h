@@ -7,7 +7,7 @@
 
 enum kind {
 	OPENED, EXITED, FAILED, RECOVERED, CREATED, MODIFIED, DESTROYED, ASYNC, CM, GID, ADDED,
-	REMOVED
+	REMOVED, FAILED_WORK, CM_ADDRESSED, CM_DELIVERED
 };
 
 /* These are model/failure.rs's. */
@@ -26,6 +26,9 @@ struct header {
 	/* These two are for FAILED and RECOVERED. */
 	enum call call;
 	int error;
+	/* What abi.h has for a device and a QP: a file, its character device, and a handle. */
+	__u64 context;
+	__u32 node, handle;
 };
 
 /* A signal that tells a process to end. The kernel has no name. */
@@ -46,11 +49,17 @@ struct lifetime {
 	__u8 sgid[16];
 };
 
-/* For ASYNC and CM. The addresses are socket addresses. */
+/* For ASYNC and those of CM. The addresses are socket addresses. */
 struct event {
 	__u32 name, id;
 	int status;
 	__u8 source[28], destination[28];
+	__u8 node_guid[8];
+};
+
+/* The end of an mlx5 completion. */
+struct completion_tail {
+	__u8 bytes[12];
 };
 
 struct gid_change {
@@ -115,6 +124,7 @@ struct record {
 		struct departure departure;
 		struct lifetime lifetime;
 		struct event event;
+		struct completion_tail completion_tail;
 		struct gid_change gid_change;
 		struct charge charge;
 		struct registration registration;

@@ -12,6 +12,7 @@ include_bpf!(
     departure,
     lifetime,
     event,
+    completion_tail,
     gid_change,
     charge,
     registration,
@@ -23,7 +24,8 @@ include_bpf!(
     losses
 );
 
-/// `struct record`.
+/// `struct record`. Its body is aligned as the header is.
+#[repr(C)]
 pub struct Record {
     pub header: bpf::header,
     body: [u8; size_of::<bpf::record>() - size_of::<bpf::header>()],
@@ -40,5 +42,9 @@ impl Record {
     /// The member of its union that has the type `T`.
     pub fn body<T: Plain + Default>(&self) -> T {
         read(&self.body).unwrap_or_default()
+    }
+
+    pub fn body_mut<T: Plain>(&mut self) -> Option<&mut T> {
+        plain::from_mut_bytes(&mut self.body).ok()
     }
 }

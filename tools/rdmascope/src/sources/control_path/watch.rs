@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
+use super::abi::Handles;
 use super::decode;
 use super::probes::{permanent, Probes};
 use super::record::{bpf, Record};
@@ -26,6 +27,7 @@ type Limit = Option<(String, u64)>;
 
 pub struct Events {
     probes: Probes,
+    handles: Handles,
     began_ns: u64,
     /// When it last looked for the modules that it awaits.
     looked_ns: u64,
@@ -43,9 +45,26 @@ impl Watch for Events {
 
     fn take(&mut self) -> Vec<(Event, bool)> {
         let (records, now) = (self.probes.records.take(BATCH), now());
-        let mut events = Vec::from_iter(records.iter().filter_map(|it| self.event(it, now)));
+        let (mut events, has_records) = (Vec::new(), !records.is_empty());
+        for mut record in records {
+            let Some(event) = self.event(&mut record, now) else {
+                continue;
+            };
+            let gone = match event.what {
+                EventKind::Exited { ending, .. } => self.handles.exit(&record.header, ending),
+                _ => Vec::new(),
+            };
+            let gone = gone.into_iter().map(|(what, device)| Event {
+                what,
+                device,
+                ..event.clone()
+            });
+            let is_descendant = record.header.is_descendant != 0;
+            events.extend(gone.map(|it| (it, is_descendant)));
+            events.push((event, is_descendant));
+        }
         // The ring is full when something is lost, so an idle host need not be asked.
-        if !records.is_empty() {
+        if has_records {
             let lost = self.probes.losses().map_or(self.lost, |it| it.records);
             let count = lost.saturating_sub(std::mem::replace(&mut self.lost, lost));
             let at = events.last().map_or(now, |(event, _)| event.at);
@@ -89,6 +108,7 @@ impl Events {
         let refused = |error| permanent(format!("the kernel refused the probes: {error}"));
         Ok(Self {
             probes: Probes::attach(gaps).map_err(refused)?,
+            handles: Handles::default(),
             began_ns: now().boot_ns,
             looked_ns: now().boot_ns,
             lost: 0,
@@ -98,11 +118,14 @@ impl Events {
         })
     }
 
-    fn event(&mut self, record: &Record, now: Timestamp) -> Option<(Event, bool)> {
+    fn event(&mut self, record: &mut Record, now: Timestamp) -> Option<Event> {
+        let device = Some(from_c(&record.header.device)).filter(|name| !name.is_empty());
+        let device = device.or_else(|| self.handles.device(record.header.node));
+        self.handles.complete_record(record, device.as_deref())?;
         let header = &record.header;
         let mut event = Event {
             process: (header.start_ns != 0).then(|| self.process(header)),
-            device: Some(from_c(&header.device)).filter(|name| !name.is_empty()),
+            device,
             ..Event::new(now.at(header.boot_ns), decode::what(record)?)
         };
         if let (EventKind::CallFailed(failure), Some(process)) = (&mut event.what, &event.process) {
@@ -110,7 +133,8 @@ impl Events {
                 charge.limit = self.limit(record, process);
             }
         }
-        Some((event, header.is_descendant != 0))
+        self.handles.complete_event(record, &mut event);
+        Some(event)
     }
 
     fn memberships(&self, pid: u32) -> Vec<procfs::ProcessCGroup> {

@@ -61,6 +61,14 @@ fn indexes_in_use(device: &Device, basis: Basis) -> BTreeSet<u32> {
         .collect()
 }
 
+/// An entry that is not in use is zero, after the subnet prefix on InfiniBand.
+pub(super) fn gid_at(port: &Path, index: u32) -> Option<Ipv6Addr> {
+    let gid: Ipv6Addr = read_text(port.join(format!("gids/{index}")))?
+        .parse()
+        .ok()?;
+    Some(gid).filter(|it| it.to_bits() as u64 != 0)
+}
+
 /// The entries of a port's table that are in use. Given the indexes that QPs `need`, it reads
 /// those, and the others only up to a long gap: a table has up to 1,024 files, nearly all unused.
 fn gids(port: &Path, need: Option<&BTreeSet<u32>>) -> Vec<Gid> {
@@ -73,20 +81,12 @@ fn gids(port: &Path, need: Option<&BTreeSet<u32>>) -> Vec<Gid> {
                 false => break,
             }
         }
-        let path = port.join(format!("gids/{index}"));
-        let Some(text) = read_text(&path) else {
-            // An older kernel fails the read of an unused entry.
-            match path.exists() {
-                true => continue,
-                false => break,
-            }
-        };
-        // An unused entry is zero, after the subnet prefix on InfiniBand.
-        if let Some(address) = text
-            .parse()
-            .ok()
-            .filter(|it: &Ipv6Addr| it.to_bits() as u64 != 0)
-        {
+        let address = gid_at(port, index);
+        // An older kernel fails the read of an unused entry.
+        if address.is_none() && !port.join(format!("gids/{index}")).exists() {
+            break;
+        }
+        if let Some(address) = address {
             last = index;
             let netdev = read_text(port.join(format!("gid_attrs/ndevs/{index}")));
             gids.push(Gid {

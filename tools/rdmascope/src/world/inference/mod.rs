@@ -14,7 +14,9 @@ use std::collections::{HashMap, HashSet};
 pub use retries::{PortRetries, QpRetries, RetryKind};
 pub use sender::{is_plausible, SendProgress};
 
-use crate::model::{DeviceView, Owner, PortEvent, Qp, QpFacts, QpState, QpType, QpView, Window};
+use crate::model::{
+    DeviceView, ObjectKind, Owner, PortEvent, Qp, QpFacts, QpState, QpType, QpView, Window,
+};
 use crate::world::counters::{self, Count};
 use crate::world::peers::{Peers, Place};
 use crate::world::progress::lead_over;
@@ -88,7 +90,7 @@ fn has_strangers<'a>(device: &'a DeviceView<'a>) -> bool {
     };
     vanished.any(|qp| qp.qp_type == QpType::Rc)
         || device.now.device.qps.iter().any(is_other)
-        || !device.lists_are_whole()
+        || !device.lists_every(ObjectKind::Qp)
         || !owners_of_unlisted_queues(device).is_empty()
 }
 

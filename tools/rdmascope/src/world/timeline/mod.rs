@@ -20,7 +20,7 @@ pub use names::{Occurrence, Site};
 pub use ports::{CountedRetries, Outage};
 
 use super::select::Chosen;
-use crate::model::{CmEvent, Event, EventKind, Host, Process, QpState};
+use crate::model::{CmEvent, Event, EventKind, FailedWork, Host, Process, QpState};
 
 /// It is shown the events of each host in order.
 #[derive(Default)]
@@ -34,6 +34,8 @@ pub struct Timeline {
     pub ports: ports::Ports,
     /// The latest bad ends of processes that had had QPs, each host's in order.
     pub bad_exits: VecDeque<Occurrence>,
+    /// The latest failed completions, each with its QP and its request's index.
+    pub failed_work: VecDeque<(Occurrence, u32, u16, FailedWork)>,
     host: Rc<str>,
     boot: Option<String>,
     /// The names of the devices, so that each is kept once.
@@ -120,6 +122,12 @@ impl Timeline {
                     self.attempts
                         .cm_event(occurrence.clone(), event, &self.chosen);
                 }
+            }
+            &EventKind::WorkFailed { qpn, index, work } if counts => {
+                self.failed_work
+                    .push_back((occurrence.clone(), qpn, index, work));
+                self.failed_work
+                    .drain(..self.failed_work.len().saturating_sub(bounded::MOST));
             }
             EventKind::QpCreated { .. } => drop(life.qp_device.set(site.device)),
             EventKind::QpModified { qpn, change } => {

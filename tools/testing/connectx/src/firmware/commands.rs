@@ -87,6 +87,7 @@ impl Card {
             | op::SET_ISSI
             | op::SET_HCA_CAP
             | op::QUERY_PAGES
+            | op::MANAGE_PAGES
             | op::NOP => {}
             op::QUERY_Q_COUNTER => {
                 let set = hca

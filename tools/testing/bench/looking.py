@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a look costs: as the QPs grow tenfold, to a job's throughput, and to other system calls."""
+
+import os
+import resource
+import statistics
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+from lib import bench, guest, programs, reader, recorder
+
+FEW, MANY = 1000, 10_000
+WINDOWS, WINDOW_SECONDS = 12, 6
+JOB_CPU, READER_CPU = "0", "1"
+INTERVAL = 0.1
+
+
+def look() -> float:
+    return bench.seconds(lambda: reader.attempt("why", "--interval", f"{INTERVAL}s")) - INTERVAL
+
+
+def growth() -> None:
+    times = []
+    for count in FEW, MANY:
+        with guest.holding(connected=count):
+            times.append(statistics.median(look() for _ in range(3)))
+    bench.heading(f"A look at {MANY:,} connected QPs; the peer is one at {FEW:,}")
+    bench.at_most("rdmascope why, without its interval", times[1], times[0], 12)
+
+
+def seconds_per_packet(is_watched: bool) -> float:
+    def watch() -> None:
+        while is_watched and not done.is_set():
+            reader.attempt("why", "--interval", "1s", under=("taskset", "-c", READER_CPU))
+
+    done, counter = threading.Event(), programs.packet_counter()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    before, began = int(counter.read_text()), time.perf_counter()
+    time.sleep(WINDOW_SECONDS)
+    result = (time.perf_counter() - began) / (int(counter.read_text()) - before)
+    done.set()
+    watcher.join()
+    return result
+
+
+def throughput() -> None:
+    """The job has a CPU of its own. It has a rank, so that its threads are watched too."""
+    Path("/sys/devices/virtual/workqueue/cpumask").write_text("1")
+    writes = ("env", "RANK=0", "taskset", "-c", JOB_CPU, "ib_write_bw", "-F", "-s", "4096")
+    devices = guest.CARDS or (guest.DEVICE,) * 2
+    with programs.running(programs.across(devices, *writes), 100_000_000) as job:
+        job.wait_for_traffic()
+        windows = [seconds_per_packet(n % 4 in (1, 2)) for n in range(2 * WINDOWS)]
+    watched = [it for n, it in enumerate(windows) if n % 4 in (1, 2)]
+    alone = [it for n, it in enumerate(windows) if n % 4 not in (1, 2)]
+    noise = statistics.stdev(alone) / statistics.mean(alone)
+    bench.heading("A packet of ib_write_bw under one look after another; the peer is no look")
+    medians = statistics.median(watched), statistics.median(alone)
+    bench.at_most(
+        "the limit is two standard deviations of the peer", *medians, round(1 + 2 * noise, 2)
+    )
+
+
+def system_calls() -> float:
+    """A process that does nothing else."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(
+        ["dd", "if=/dev/zero", f"of={os.devnull}", "bs=1", "count=300000", "status=none"],
+        check=True,
+    )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def recorded_system_calls() -> float:
+    with recorder.recording():
+        return system_calls()
+
+
+def main() -> None:
+    growth()
+    throughput()
+    bench.heading("One-byte reads and writes with no RDMA; the peer is no recorder")
+    bench.at_most("dd", *bench.alternate(recorded_system_calls, system_calls), 1.02)
+
+
+main()
