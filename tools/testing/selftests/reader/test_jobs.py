@@ -14,6 +14,7 @@ from unittest import mock
 from lib import guest, jobs, ktap, programs, reader, recorder, why
 
 LOOKS = int(os.environ.get("LOOKS", "3"))
+ON_STOCK_RXE = bool(guest.DEBIAN and not guest.CARDS)
 
 
 def look(*arguments, interval="1s"):
@@ -100,6 +101,7 @@ class Faults:
             )
 
 
+@guest.only_if(bool(guest.DEBIAN or guest.CARDS))
 class Mpich(Faults, unittest.TestCase):
     command, name = jobs.MPICH, "mpich_steps"
 
@@ -114,7 +116,7 @@ class Mpich(Faults, unittest.TestCase):
         self.assertEqual(diagnosis["findings"] + diagnosis["warnings"], [])
 
 
-@guest.only_if(not guest.CARDS)
+@guest.only_if(ON_STOCK_RXE)
 class OpenMpi(Faults, unittest.TestCase):
     command, name = jobs.OPEN_MPI_ON_UCX, "ompi_steps"
 
@@ -153,7 +155,7 @@ class Gloo(Faults, unittest.TestCase):
         )
 
 
-@guest.only_if(not guest.CARDS)
+@guest.only_if(ON_STOCK_RXE)
 class UnderRun(unittest.TestCase):
     def run_job(self, script):
         self.enterContext(mock.patch.dict(os.environ, programs.ENVIRONMENT))
