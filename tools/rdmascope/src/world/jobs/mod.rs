@@ -14,8 +14,8 @@ use super::owners::{key, Key, Owners};
 use super::peers::Peers;
 use crate::model::{DeviceView, Owner, Window};
 
-/// A port that carries more than this is not taken to be silent. UCX resends datagrams meanwhile.
-const MOST_IDLE_PACKETS_PER_SECOND: u64 = 10;
+/// A port that carries more than this is not taken to be silent. UCX sends keep-alives.
+const MOST_IDLE_PACKETS_PER_SECOND: u64 = 1;
 
 /// Whether a job's connections carried anything between the samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
