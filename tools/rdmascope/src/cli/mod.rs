@@ -5,6 +5,7 @@
 //! A command is a module with clap's `Args` and a `run` function. It gets a snapshot from
 //! its `Source`, has the views work on that, and prints through [`print::Output`].
 
+mod check;
 mod diff;
 pub(crate) mod events;
 mod generate;

@@ -18,14 +18,15 @@ use super::source::Source;
 const EXAMPLES: &str = "\
 Examples:
   rdmascope                          devices, and what each process holds
+  rdmascope check                    whether a job could use RDMA here
   rdmascope why                      which queues are stuck, and the cause
   sudo rdmascope run -- ./job        why a job fails, even if it exits at once
   rdmascope qp --name ib_write_bw    one program's QPs and their peers
   rdmascope snapshot node1.json.gz   save everything,
   rdmascope --from node1.json.gz mr  and read it on any machine
 
-Exit status: 0 for success, 1 if why has findings or diff has differences, 2 for an error,
-3 if why could not see enough.";
+Exit status: 0 for success, 1 if why has findings, diff has differences or check fails,
+2 for an error, 3 if why could not see enough.";
 
 /// Show what the RDMA stack holds, who owns it, and why a queue has stopped
 ///
@@ -128,6 +129,7 @@ Examples:
     Rds(super::rds::Args),
     Raw(super::raw::Args),
     Wqe(super::wqe::Args),
+    Check(super::check::Args),
     Why(super::why::Args),
     Run(super::run::Args),
     Record(super::record::Args),
@@ -165,6 +167,7 @@ fn run(cli: Cli, out: &mut Output) -> Result<ExitCode> {
         Command::Rds(args) => super::rds::run(&args, source, out),
         Command::Raw(args) => super::raw::run(&args, source, out),
         Command::Wqe(args) => super::wqe::run(&args, source, out),
+        Command::Check(args) => super::check::run(&args, source, out),
         Command::Why(args) => super::why::run(&args, source, out),
         Command::Run(args) => super::run::run(&args, source, out),
         Command::Record(args) => super::record::run(&args, source, out),

@@ -27,6 +27,7 @@ pub struct Scene {
     third: Option<End>,
     pub device: Device,
     pub cgroups: Vec<Cgroup>,
+    pub network: Option<Box<Network>>,
 }
 
 pub fn queue(depth: u64) -> QueueFacts {
@@ -123,6 +124,7 @@ impl Scene {
             third: None,
             device: from_value(device).unwrap(),
             cgroups: Vec::new(),
+            network: None,
         }
     }
 
@@ -176,7 +178,8 @@ impl Scene {
             devices: vec![self.device],
             processes,
             cgroups: self.cgroups,
-            rds: None,
+            network: self.network,
+            ..Sample::default()
         };
         let (qps, cqs) = ends.into_iter().map(|end| (end.qp, end.cq)).unzip();
         let facts = DeviceFacts {

@@ -108,7 +108,7 @@ impl Story {
             ExitFacts {
                 parent: Some(100),
                 signalled,
-                still_ns: None,
+                ..ExitFacts::default()
             },
         )
     }
@@ -223,6 +223,7 @@ impl Story {
                 status,
                 id: 0,
                 source: None,
+                lacks_gid: false,
                 destination,
             })),
         )

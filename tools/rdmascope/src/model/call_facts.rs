@@ -3,11 +3,11 @@
 //! What the kernel knew as it refused a call. A history keeps it, so its keys are permanent.
 
 use std::collections::BTreeMap;
-use std::net::Ipv6Addr;
+use std::net::{Ipv6Addr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ObjectKind, QpState, QpType};
+use super::{serves, LocalAddress, ObjectKind, QpState, QpType};
 
 /// A call has the parts that bear on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,27 @@ pub struct CallFacts {
     pub users: Option<Users>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cgroup: Option<CgroupCharge>,
+    /// The device node that was to be opened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// The providers that libibverbs loaded, and the drivers of the host's devices.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub providers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drivers: Vec<String>,
+    /// The addresses that rdma_cm was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<LocalAddress>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination: Option<SocketAddr>,
+}
+
+impl CallFacts {
+    /// Whether the host has devices, and none of the providers serves any.
+    pub fn lacks_a_provider(&self) -> bool {
+        let is_served = |driver: &String| self.providers.iter().any(|it| serves(it, driver));
+        !self.drivers.is_empty() && !self.drivers.iter().any(is_served)
+    }
 }
 
 /// The memory of a registration, and its process's use of the memlock limit.
@@ -50,6 +71,8 @@ pub struct AddressVector {
     /// The table's entry at `sgid_index`, if that is in use.
     pub sgid: Option<Ipv6Addr>,
     pub dgid: Option<Ipv6Addr>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_port_down: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -148,6 +148,9 @@ pub struct Port {
     /// The subnet manager's LID, on InfiniBand. It is 0 until one has been seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sm_lid: Option<u32>,
+    /// Its link's rate, as `100 Gb/sec (4X EDR)`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate: Option<String>,
     /// The network device, if there is one in the reader's network namespace.
     pub netdev: Option<Netdev>,
     /// The entries of the GID table that are in use.

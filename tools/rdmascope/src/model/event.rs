@@ -231,6 +231,9 @@ pub struct CmReport {
     pub id: u32,
     pub source: Option<SocketAddr>,
     pub destination: Option<SocketAddr>,
+    /// Whether the program's network namespace had no address that is a GID.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_gid: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

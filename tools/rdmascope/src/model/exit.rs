@@ -63,6 +63,9 @@ pub struct ExitFacts {
     /// For how long, at the least, samples had seen none of its connections move.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub still_ns: Option<u64>,
+    /// Whether the OOM killer had chosen it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub out_of_memory: bool,
 }
 
 /// The first HUP, INT, QUIT, TERM or KILL that a process was sent, of the last that came together.

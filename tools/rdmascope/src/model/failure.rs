@@ -12,7 +12,7 @@ use super::names::named;
 use super::{CallFacts, ObjectKind, QpState};
 
 named! {
-    /// A verb. The numbers are those of `control_path.bpf.c`.
+    /// A verb. The numbers are those of `record.h`.
     Call {
         Charge = 0 "the making of an object",
         AllocPd = 1 "ibv_alloc_pd",
@@ -27,6 +27,8 @@ named! {
         DeallocPd = 10 "ibv_dealloc_pd",
         DestroySrq = 11 "ibv_destroy_srq",
         OpenDevice = 12 "ibv_open_device",
+        OpenCm = 13 "rdma_create_event_channel",
+        GetDeviceList = 14 "ibv_get_device_list",
         ModifyQp = 15 "ibv_modify_qp",
         ToReset = 16 "ibv_modify_qp to RESET",
         ToInit = 17 "ibv_modify_qp to INIT",
@@ -35,6 +37,13 @@ named! {
         ToSqd = 20 "ibv_modify_qp to SQD",
         ToSqe = 21 "ibv_modify_qp to SQE",
         ToErr = 22 "ibv_modify_qp to ERR",
+        CreateId = 23 "rdma_create_id",
+        BindAddr = 24 "rdma_bind_addr",
+        ResolveAddr = 25 "rdma_resolve_addr",
+        ResolveRoute = 26 "rdma_resolve_route",
+        Listen = 27 "rdma_listen",
+        Connect = 28 "rdma_connect",
+        Accept = 29 "rdma_accept",
     }
 }
 

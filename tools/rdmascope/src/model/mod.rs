@@ -5,6 +5,7 @@
 //! A snapshot's field names are JSON keys, and so permanent. A field added later must be optional
 //! or have a default, so that older files still open.
 
+mod access;
 mod attributes;
 mod births;
 mod bytes;
@@ -17,6 +18,7 @@ mod failure;
 mod incident;
 mod job;
 mod names;
+mod network;
 mod objects;
 mod owner;
 mod probed;
@@ -27,6 +29,7 @@ mod threads;
 mod verbs;
 mod window;
 
+pub use access::*;
 pub use attributes::{AttributeValue, Attributes, Builder as AttributesBuilder};
 pub use births::*;
 pub use bytes::Bytes;
@@ -39,6 +42,7 @@ pub use failure::*;
 pub use incident::*;
 pub use job::is_slurm_job;
 pub use names::*;
+pub use network::*;
 pub use objects::*;
 pub use owner::*;
 pub use probed::*;

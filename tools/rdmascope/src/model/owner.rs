@@ -112,6 +112,9 @@ pub struct Process {
     /// The CPU time of all its threads, in milliseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_ms: Option<u64>,
+    /// Its open descriptors, and its `RLIMIT_NOFILE`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub descriptors: Option<Charge>,
     /// Its number in its job, if a launcher gave it one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,

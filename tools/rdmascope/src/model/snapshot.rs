@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cgroup, Device, Owner, Process, Rds};
+use super::{Access, Cgroup, Device, Network, Owner, Process, Rds};
 use crate::{Error, Result};
 
 /// One host's RDMA state, at one or more moments.
@@ -119,6 +119,11 @@ pub struct Sample {
     /// RDS's sockets and pools, if they were asked for and could be read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rds: Option<Rds>,
+    /// Only the later sample of a diagnosis has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<Box<Network>>,
+    #[serde(skip)]
+    pub access: Option<Box<Access>>,
 }
 
 impl Sample {
@@ -182,6 +187,7 @@ impl Sample {
         self.processes.sort_by_key(|process| process.pid);
         self.cgroups.sort_by(|a, b| a.path.cmp(&b.path));
         self.devices.iter_mut().for_each(Device::normalize);
+        self.network.iter_mut().for_each(|it| it.neighbours.sort());
     }
 }
 

@@ -3,7 +3,7 @@
 //! Events from the ports' counters of trouble, and from what the kernel keeps of failed objects.
 //! Any thread may ask for them to be read.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{mailbox::Mailbox, remains};
@@ -42,6 +42,7 @@ pub struct Counters {
     once_active: Mutex<HashSet<(u32, u32)>>,
     /// By the name of a device and the number of a port.
     lids: Mutex<HashMap<(String, u32), u32>>,
+    drivers: Mutex<BTreeSet<String>>,
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -70,11 +71,17 @@ impl Counters {
             last: Mutex::default(),
             once_active: Mutex::default(),
             lids: Mutex::default(),
+            drivers: Mutex::default(),
         }
     }
 
     pub fn lid(&self, device: &str, port: u32) -> Option<u32> {
         lock(&self.lids).get(&(device.into(), port)).copied()
+    }
+
+    /// Those of the devices of the latest reading.
+    pub fn drivers(&self) -> Vec<String> {
+        lock(&self.drivers).iter().cloned().collect()
     }
 
     /// Sends an event for the counters that have grown since the last reading.
@@ -101,6 +108,7 @@ impl Counters {
             result => result?,
         };
         let devices = snapshot.sample.devices.iter();
+        *lock(&self.drivers) = devices.clone().filter_map(|it| it.driver.clone()).collect();
         let ports = devices.flat_map(|device| device.ports.iter().map(move |port| (device, port)));
         let active = ports.clone().filter(|it| it.1.is_active());
         lock(&self.once_active).extend(active.map(|(device, port)| (device.index, port.number)));

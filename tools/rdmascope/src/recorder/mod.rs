@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{eventfd, poll, EventfdFlags, PollFd, PollFlags};
 
-use crate::model::{Births, Ending, Event, EventKind, Gap, Recording, Topic};
+use crate::model::{Births, Call, Ending, Event, EventKind, Gap, Recording, Topic};
 use crate::rules::refused;
 use crate::sources::{self, DeviceFilter, Watch};
 use crate::{Error, Result};
@@ -148,6 +148,13 @@ impl Recorder {
                 is_last = batch.last().is_none_or(|it| it.0.at.boot_ns > now);
                 for (mut event, is_descendant) in batch {
                     match &mut event.what {
+                        EventKind::CallFailed(failure) if failure.call == Call::GetDeviceList => {
+                            let facts = failure.facts.get_or_insert_default();
+                            facts.drivers = self.counters.drivers();
+                            if !facts.lacks_a_provider() {
+                                continue;
+                            }
+                        }
                         EventKind::CallFailed(failure) => refused::judge(failure),
                         EventKind::Exited { ending, facts } if *ending != Ending::SUCCESS => {
                             let process = event.process.as_ref();

@@ -13,8 +13,8 @@ use std::net::SocketAddr;
 
 use crate::drivers::{self, context::Listed, rxe, Driver};
 use crate::model::{
-    CmId, Device, Gap, Gid, Host, Mr, Pd, Port, Process, Qp, Sample, Snapshot, SocketMrs, Thread,
-    MEMBER_SEPARATOR,
+    CmId, Device, Gap, Gid, Host, Mr, Neighbour, Network, Pd, Port, Process, Qp, Sample, Snapshot,
+    SocketMrs, Thread, MEMBER_SEPARATOR,
 };
 use stand_ins::StandIns;
 
@@ -78,6 +78,8 @@ impl Redactor {
             processes,
             cgroups,
             rds,
+            network,
+            access: _,
             time_ns: _,
             monotonic_ns: _,
         } = sample;
@@ -87,6 +89,23 @@ impl Redactor {
             self.stand_ins.path(&mut cgroup.path);
             for usage in &mut cgroup.devices {
                 self.stand_ins.name("device", &mut usage.device);
+            }
+        }
+        if let Some(Network { macs, neighbours }) = network.as_deref_mut() {
+            for (mut netdev, mut mac) in std::mem::take(macs) {
+                self.stand_ins.name("net", &mut netdev);
+                self.stand_ins.name("mac", &mut mac);
+                macs.insert(netdev, mac);
+            }
+            for Neighbour {
+                address,
+                netdev,
+                mac,
+            } in neighbours
+            {
+                *address = self.stand_ins.address(*address);
+                self.stand_ins.name("net", netdev);
+                self.stand_ins.name("mac", mac);
             }
         }
         for SocketMrs {
@@ -106,6 +125,7 @@ impl Redactor {
             cgroup,
             rdma_cgroup,
             threads,
+            descriptors: _,
             rank: _,
             launcher: _,
             pid: _,
@@ -155,6 +175,7 @@ impl Redactor {
             phys_state: _,
             lid: _,
             sm_lid: _,
+            rate: _,
             counters: _,
             netdev_counters,
         } = port;

@@ -5,6 +5,7 @@
 use super::base::*;
 use crate::text::{plural, size};
 use crate::world::limits::{self, Limit, Resource};
+use crate::world::timeline::Occurrence;
 
 family! {
     "limits": examine;
@@ -13,6 +14,11 @@ family! {
     /// beyond that fails with ENOMEM.
     MEMLOCK_LIMIT = Warning("memlock-limit", "are near their memlock limits", before_peer: " with",
         tags: &[Tag::Precursor]);
+
+    /// A process has 90% or more of the descriptors that its `RLIMIT_NOFILE` allows. Each context,
+    /// completion channel and event channel takes one or two.
+    DESCRIPTOR_LIMIT = Warning("descriptor-limit", "are near their limits of open files",
+        before_peer: " with", tags: &[Tag::Precursor]);
 
     /// A cgroup has 90% or more of the contexts or objects that its `rdma.max` allows on a device.
     /// Making one beyond that fails with EAGAIN.
@@ -23,11 +29,41 @@ family! {
     /// give that number.
     DEVICE_LIMIT = Warning("device-limit", "are near their limits", before_peer: " with",
         tags: &[Tag::Precursor]);
+
+    /// The kernel killed a process that had QPs, because its cgroup or the host was out of memory.
+    OOM_KILLED = Recorded("oom-killed", "were killed for want of memory");
 }
+
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
-    let Part::Samples = part else { return };
+    match part {
+        Part::Samples => check_uses(cx),
+        Part::Timeline => cx
+            .timeline
+            .bad_exits
+            .iter()
+            .for_each(|it| cx.observe(oom_killed(cx, it))),
+        _ => {}
+    }
+}
+
+fn oom_killed<'a>(cx: &Inquiry<'a>, exit: &Occurrence) -> Option<Observation<'a>> {
+    let killed = exit
+        .life
+        .termination()
+        .filter(|it| it.at >= cx.timeline.since_ns)?;
+    exit.life.exit_facts.get()?.out_of_memory.then(|| {
+        Observation::new(&OOM_KILLED, exit.site.owner(&exit.life), "was killed by the OOM killer")
+            .at(killed.at)
+            .with(say!("the kernel had chosen it to free memory, of which registered pages cannot be swapped out"))
+            .remedy("see in `dmesg` whether its cgroup's memory.max or the host ran out, and raise that or use less")
+    })
+}
+
+fn check_uses<'a>(cx: &Inquiry<'a>) {
     let subject_of = |limit: &Limit<'a>| match limit.resource {
-        Resource::Memlock(owner) => Entity::owner(limit.device, owner),
+        Resource::Memlock(owner) | Resource::Descriptors(owner) => {
+            Entity::owner(limit.device, owner)
+        }
         Resource::CgroupHandles(cgroup) | Resource::CgroupObjects(cgroup) => {
             Entity::cgroup(limit.device, cgroup)
         }
@@ -52,6 +88,12 @@ fn near<'a>(subject: Entity<'a>, limits: &[Limit<'a>]) -> Option<Observation<'a>
             "its memlock limit",
             "raise it where the job starts (`ulimit -l`, LimitMEMLOCK= in a systemd unit), or \
              look for MRs that are never deregistered",
+        ),
+        Resource::Descriptors(_) => (
+            &DESCRIPTOR_LIMIT,
+            "its limit of open files",
+            "raise it where the job starts (`ulimit -n`, LimitNOFILE= in a systemd unit), or look \
+             for channels that are never destroyed",
         ),
         Resource::CgroupHandles(_) | Resource::CgroupObjects(_) => (
             &CGROUP_LIMIT,
@@ -97,6 +139,9 @@ fn usage<'a>(
             size(used),
             size(limit)
         ),
+        Resource::Descriptors(_) => {
+            say!("it has {used} descriptors, and its RLIMIT_NOFILE is {limit}")
+        }
         Resource::CgroupHandles(_) => charged("context", "hca_handle"),
         Resource::CgroupObjects(_) => charged("object", "hca_object"),
         Resource::Device(kind) => say!("it has {used} of the {limit} {kind}s that it can have"),
@@ -129,6 +174,46 @@ mod tests {
             .says("it pins 1020.0KiB, and its memlock limit is 1.0MiB");
         pinning(512, false).healthy();
         pinning(1020, true).healthy();
+    }
+
+    #[test]
+    fn descriptors_are_a_limit_too() {
+        when(|s| s.a.process.descriptors = Some(charge(100)))
+            .is(&["!descriptor-limit 5"])
+            .says("it has 100 descriptors, and its RLIMIT_NOFILE is 100");
+        when(|s| s.a.process.descriptors = Some(charge(80))).healthy();
+    }
+
+    #[test]
+    fn the_oom_killer_is_the_root_of_what_its_victims_peer_suffers() {
+        use crate::diagnosis::story::*;
+
+        let chains = |out_of_memory| {
+            let (mut story, facts) = (Story::connected(), ExitFacts::default());
+            story.add(
+                1,
+                5,
+                EventKind::QpCreated {
+                    qpn: 1,
+                    qp_type: QpType::Rc,
+                },
+            );
+            story.ends_with(
+                1,
+                1000,
+                KILLED,
+                ExitFacts {
+                    out_of_memory,
+                    ..facts
+                },
+            );
+            story
+                .ends(2, 4000, FAILED)
+                .counts(2, 5000, PortEvent::GaveUp)
+                .chains()
+        };
+        assert_eq!(chains(true), "oom-killed > peer-died? > retries-exhausted?");
+        assert_eq!(chains(false), "peer-died? > retries-exhausted?");
     }
 
     #[test]

@@ -20,6 +20,7 @@ macro_rules! families {
 
 families! {
     device,
+    access,
     malformed,
     taken_away,
     job,

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Connections that work, and were set up to do less than their port can.
+//! The way of a connection: one that does less than its port can, or leads to the wrong NIC.
 
 use super::base::*;
 use crate::model::*;
 
 family! {
-    "path": examine;
+    "path": examine, explain;
+
+    /// A QP gets no answer, and ARP has given its peer's address the MAC address of another NIC of
+    /// the peer's host. Linux answers for all its addresses on every NIC, so that happens where two
+    /// are in one subnet. It takes both hosts in view, and IPv4.
+    WRONG_NIC = Finding("wrong-nic", "send to another NIC than their peer's", before_peer: " at");
 
     /// A QP sends from a RoCE v1 GID, and its port has the same address for v2. No router forwards
     /// v1, and ECN does not act on it. GID index 0 is usually such a one.
@@ -30,6 +35,46 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         cx.check(PATHS, qp, check_gid(qp));
         cx.check(PATHS, qp, check_mtu(cx, qp));
     }
+}
+
+fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observation<'a>> {
+    let Question::CutOff(qp) = question else {
+        return None;
+    };
+    let netdev_with = |device: &DeviceView<'a>, gid| {
+        let mut gids = device.now.device.ports.iter().flat_map(|port| &port.gids);
+        gids.find(|it| it.address == gid)?.netdev.as_deref()
+    };
+    let (source, destination) = qp.now.path.source.zip(qp.now.path.destination)?;
+    let (far, address) = (
+        cx.peers.only_device_with(destination)?,
+        destination.to_canonical(),
+    );
+    let (own, meant) = (
+        netdev_with(qp.device, source)?,
+        netdev_with(far, destination)?,
+    );
+    let learnt = qp
+        .device
+        .snapshot
+        .sample
+        .network
+        .as_ref()?
+        .mac_of(address, own)?;
+    let macs = &far.snapshot.sample.network.as_ref()?.macs;
+    let (other, _) = macs.iter().find(|it| it.1 == learnt)?;
+    (macs.get(meant)? != learnt).then(|| {
+        let predicate =
+            say!("sends its packets for {address} to {other}, and that address is {meant}'s");
+        Observation::new(&WRONG_NIC, qp, predicate)
+            .with(say!(
+                "ARP on {own} has {learnt} for {address}, which is the MAC address of {other}"
+            ))
+            .remedy(say!(
+                "on the peer's host, run `sysctl net.ipv4.conf.all.arp_ignore=1 \
+                 net.ipv4.conf.all.arp_announce=2`; then here `ip neigh flush {address}`"
+            ))
+    })
 }
 
 /// Nothing, unless `qp` is connected over RoCE and the type of its GID is known.
@@ -80,6 +125,26 @@ fn check_mtu<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Option<Answer<'a>> {
 #[cfg(test)]
 mod tests {
     use crate::diagnosis::scene::*;
+
+    #[test]
+    fn the_mac_of_another_nic_explains_silence_and_a_routers_does_not() {
+        let with_learnt = |mac: &'static str, is_silent: bool| {
+            when(move |s| {
+                is_silent.then(|| unanswered(s));
+                s.device.ports[0].gids[1].netdev = Some("eth0".into());
+                let neighbour = json!({"address": "192.0.2.1", "netdev": "eth0", "mac": mac});
+                let network =
+                    json!({"macs": {"eth0": "a", "eth1": "b"}, "neighbours": [neighbour]});
+                s.network = from_value(network).unwrap();
+            })
+        };
+        with_learnt("b", true)
+            .is(&["wrong-nic 5 > no-answer 5"])
+            .says("for 192.0.2.1 to eth1, and that address is eth0's");
+        with_learnt("a", true).is(&["no-answer 5"]);
+        with_learnt("c", true).is(&["no-answer 5"]);
+        with_learnt("b", false).healthy();
+    }
 
     #[test]
     fn roce_v1_is_a_warning_only_where_v2_could_be_had() {

@@ -56,7 +56,10 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
             Entity::object(device, id),
             Ok(connecting(cx, device, id)),
         ),
-        Part::Connect(it) if !has_crossed(it) => cx.judge_attempt(&it.attempt, failed_connect(it)),
+        Part::Connect(it) if !has_crossed(it) => {
+            let seen = failed_connect(it).because(cx.ask(Question::Unaddressed(it)));
+            cx.judge_attempt(&it.attempt, seen)
+        }
         _ => {}
     }
 }
@@ -115,8 +118,12 @@ fn connecting<'a>(
         id.destination?,
         device.earlier(id)?,
     );
-    // A program that has since got through has no use for the id of an earlier attempt.
-    if (before.state, before.qpn) != (id.state, id.qpn) || cx.has_reached(device, id) {
+    // A program that has since got through has no use for an id that failed. One that still asks
+    // is sending its request again and again.
+    let is_asking = Phase::of(device.now.device, id) == Some(Phase::Connecting);
+    if (before.state, before.qpn) != (id.state, id.qpn)
+        || (cx.has_reached(device, id) && !is_asking)
+    {
         return None;
     }
     let (now, then) = (device.now.device, device.before.as_ref()?.device);
@@ -169,6 +176,21 @@ fn requesting<'a>(
     let predicate = say!("is connecting to {to}, and has had no answer");
     let seen = Observation::new(&CONNECTING, Entity::object(qp.device, id), predicate)
         .with(request_sent(qp));
+    let server = cx.peers.only_device_with(gid_of(to.ip()));
+    let listener =
+        server.and_then(|it| Some(Entity::object(it, cx.listener_at(it, id.port_space, to)?)));
+    let is_served = listener.is_some() || cx.has_reached(qp.device, id);
+    if is_served && cx.other_end_of(id).is_none() {
+        return seen
+            .with(match listener.and_then(|it| it.owner_text()) {
+                Some(owner) => say!("{owner} listens there, and does not have the request"),
+                None => say!("other requests of its owner's to that address have been answered"),
+            })
+            .remedy(
+                "give rdma_listen a larger backlog: the kernel drops the requests beyond it, and \
+                 they come again only after seconds",
+            );
+    }
     match cx.other_end_of(id).filter(|(_, other)| other.qpn.is_some()) {
         Some((peer, _)) => seen
             .with(say!(
@@ -404,6 +426,18 @@ mod tests {
             );
         });
         outcome.healthy();
+    }
+
+    #[test]
+    fn a_request_that_is_lost_among_others_points_at_the_backlog() {
+        let outcome = when(|s| {
+            s.part();
+            unconnect(&mut s.a, QpState::Init);
+            for (qpn, from) in [(5, "192.0.2.1:40000"), (6, "192.0.2.1:40001")] {
+                add_id(s, 5, "CONNECT", Some(qpn), from, Some("192.0.2.9:7471"));
+            }
+        });
+        outcome.is(&["!connecting 0"]).says("a larger backlog");
     }
 
     #[test]

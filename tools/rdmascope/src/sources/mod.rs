@@ -45,6 +45,7 @@ sources! {
     netdev::Netdevs,
     proc::Proc,
     threads::Ranks,
+    access::OwnView,
     rds::RdsInfo,
     rxe_rings::RxeRings,
     control_path::ControlPath,

@@ -3,6 +3,7 @@
 //! What a command wants of the sources.
 
 use std::collections::HashSet;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use glob::Pattern;
@@ -74,6 +75,8 @@ pub struct Request {
     pub limits: bool,
     /// Whether to read the ranks and the threads of the owners of QPs.
     pub threads: bool,
+    /// The process whose own view is wanted, and an address that it is to reach.
+    pub access: Option<(u32, Option<IpAddr>)>,
     pub rings: Rings,
     pub rds: bool,
     /// A hint that only this process's objects matter. Others may still be listed.

@@ -8,6 +8,7 @@ pub mod gids;
 pub mod inactive;
 mod leaks;
 pub mod lengths;
+pub mod odd_hosts;
 pub mod rates;
 pub mod tree;
 pub mod usage;

@@ -4,6 +4,7 @@
 //!
 //! Nothing here knows where a fact came from, or names a cause.
 
+pub mod access;
 pub mod counters;
 pub mod destroyed;
 pub mod handshake;

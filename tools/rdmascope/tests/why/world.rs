@@ -199,6 +199,7 @@ impl Node {
             phys_state: model::PhysState::LinkUp,
             lid: None,
             sm_lid: None,
+            rate: None,
             netdev_counters: Default::default(),
             netdev: None,
             gids: vec![model::Gid {

@@ -71,6 +71,10 @@ pub enum Question<'t, 'a> {
     Sign(&'t Connection, &'t FailureSign<'t, 'a>),
     /// What did this recorded connection meet, if its port counted RNR retries that ran out?
     CountedRnr(&'t Connection, &'t CountedRetries),
+    /// Was this call refused because its process cannot reach a device at all?
+    ShutOut(&'t FailedCall),
+    /// Did this request fail because its process has no address to send from?
+    Unaddressed(&'t FailedConnect),
     /// What is it called that this recorded QP got no answer to all its retries?
     RanOutOfRetries(&'t Named),
     /// Had this recorded device just been removed at this time?

@@ -56,10 +56,28 @@ family! {
     CALL_FAILED = Recorded("call-failed", "had a call fail");
 }
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
-    let Part::Call(FailedCall { attempt, failure }) = part else {
+    let Part::Call(it @ FailedCall { attempt, failure }) = part else {
         return;
     };
     let (on, tries) = (&attempt.occurrence, attempt.tries);
+    let is_of_node = failure.facts.as_ref().is_some_and(|it| it.path.is_some());
+    let is_search =
+        failure.call == Call::GetDeviceList || (failure.call == Call::OpenDevice && is_of_node);
+    // A container may be given some devices of many.
+    if is_search && on.life.has_opened_device.get() {
+        return;
+    }
+    if let Some(seen) = cx.ask(Question::ShutOut(it)) {
+        let seen = seen.with(Some(call(failure)).map(|it| say!("{it}")));
+        return match is_search && on.life.has_succeeded() {
+            true => cx.observe(
+                seen.at(on.at)
+                    .warning(true)
+                    .with(say!("it did its work without RDMA, and exited with 0")),
+            ),
+            false => cx.judge_attempt(attempt, seen),
+        };
+    }
     let said = reason(failure, &on.site.label());
     let subject = match failure.object {
         Some((kind, id)) => on.object(kind, id),
@@ -78,11 +96,16 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
 /// The call, its errno and its arguments.
 pub fn call(it: &Failure) -> String {
     let mut text = format!("{} failed with \"{}\"", it.call, errno(it.errno));
-    let asked = Vec::from_iter(
+    let mut asked = Vec::from_iter(
         it.asked
             .iter()
             .map(|(name, value)| format!("{name} {value}")),
     );
+    if let Some(facts) = &it.facts {
+        asked.extend(facts.path.clone());
+        asked.extend(facts.source.iter().map(|it| format!("from {}", it.address)));
+        asked.extend(facts.destination.map(|it| format!("to {it}")));
+    }
     text.extend((!asked.is_empty()).then(|| format!(" ({})", asked.join(", "))));
     text
 }

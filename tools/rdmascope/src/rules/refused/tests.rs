@@ -131,6 +131,7 @@ fn any_facts_give_a_failure_that_can_be_put_in_words() {
                 gid_table_size: short(),
                 sgid: gid(),
                 dgid: gid(),
+                is_port_down: false,
             }),
             qp: flag().then(|| ModifiedQp {
                 qp_type: fastrand::u32(..6).into(),

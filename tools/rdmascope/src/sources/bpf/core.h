@@ -96,6 +96,7 @@ struct rlimit {
 struct signal_struct {
 	struct counter live;
 	int group_exit_code;
+	struct mm_struct *oom_mm;
 	struct rlimit rlim[16];
 };
 

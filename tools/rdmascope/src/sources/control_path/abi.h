@@ -8,8 +8,8 @@
 #define ABI_H
 
 #include "failed_work.h"
+#include "files.h"
 
-#include <rdma/rdma_user_cm.h>
 #include <rdma/rdma_user_ioctl.h>
 
 #define MAX_ATTRIBUTES	32
@@ -51,20 +51,6 @@ __noinline __u64 value_of(__u64 header, __u32 id)
 	bpf_probe_read_user(&it, sizeof(it), (void *)find_attribute(header, id));
 	return it.data;
 }
-
-#define READ_AT(it, address) bpf_probe_read_user(&(it), sizeof(it), (void *)(address))
-
-/* A number of `size` bytes in user space, or 0. */
-static __noinline __u64 number_in(__u64 address, __u32 size)
-{
-	__u64 value = 0;
-
-	bpf_probe_read_user(&value, size, (void *)address);
-	return value;
-}
-
-#define field_at(address, type, field) \
-	number_in((address) + offsetof(struct type, field), sizeof(((struct type *)0)->field))
 
 /* One call of a verb. */
 struct verb {
@@ -287,8 +273,8 @@ static __noinline int cm_addressed(__u32 id, __u64 source, __u64 destination, __
 #define ENDS(type, at) \
 	(at) + offsetof(struct type, src_addr), (at) + offsetof(struct type, dst_addr)
 
-/* Every write that works comes here. */
-__noinline int write_returned(__u32 descriptor, __u64 address)
+/* Every short write comes here. */
+__noinline int write_returned(__u32 descriptor, __u64 address, int error)
 {
 	struct file *file = file_of(descriptor);
 	__u32 node = BPF_CORE_READ(file, f_inode, i_rdev);
@@ -299,7 +285,10 @@ __noinline int write_returned(__u32 descriptor, __u64 address)
 	if (node >> MINOR_BITS != MISC_MAJOR)
 		return 0;
 	bpf_probe_read_kernel(&name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	if (name != *(__u64 *)"rdma_cm")
+	if (name != WORD("rdma_cm"))
+		return 0;
+	cm_returned(address, error);
+	if (error)
 		return 0;
 	READ_AT(query, in);
 	switch (field_at(address, rdma_ucm_cmd_hdr, cmd)) {
@@ -337,25 +326,30 @@ int BPF_PROG(call_returned, void *registers, long result)
 	struct pt_regs___arm64 *arm64 = registers;
 	struct pt_regs___x86 *x86 = registers;
 	__u64 descriptor, second, third;
-	bool is_write, is_ioctl;
+	bool is_write, is_ioctl, is_open;
 
+	/* The numbers are those of write, ioctl, openat and newfstatat. */
 	if (bpf_core_field_exists(x86->orig_ax)) {
 		is_write = x86->orig_ax == 1;
 		is_ioctl = x86->orig_ax == 16;
+		is_open = x86->orig_ax == 257 || (x86->orig_ax == 262 && result < 0);
 		descriptor = x86->di;
 		second = x86->si;
 		third = x86->dx;
 	} else {
 		is_write = arm64->syscallno == 64;
 		is_ioctl = arm64->syscallno == 29;
+		is_open = arm64->syscallno == 56 || (arm64->syscallno == 79 && result < 0);
 		descriptor = arm64->orig_x0;
 		second = arm64->regs[1];
 		third = arm64->regs[2];
 	}
 	if (is_ioctl && (__u32)second == RDMA_VERBS_IOCTL)
 		ioctl_returned(descriptor, third, result);
-	else if (is_write && result > 0 && result <= 2 * sizeof(struct rdma_ucm_resolve_addr))
-		write_returned(descriptor, second);
+	else if (is_write && third <= 2 * sizeof(struct rdma_ucm_resolve_addr))
+		write_returned(descriptor, second, result < 0 ? result : 0);
+	else if (is_open)
+		open_returned(second, result);
 	return 0;
 }
 

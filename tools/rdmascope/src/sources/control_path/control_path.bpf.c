@@ -3,6 +3,7 @@
 
 #include "abi.h"
 #include "failed_work.h"
+#include "files.h"
 #include "recorder.h"
 
 #define MAX_OBJECTS	128
@@ -70,6 +71,29 @@ int BPF_PROG(opened, struct uverbs_attr_bundle *attrs, int error)
 {
 	send(outcome(OPEN_DEVICE, device_of(attrs), error));
 	return error ? 0 : send(begin(OPENED, current(), device_of(attrs)));
+}
+
+SEC("fexit/do_sys_openat2")
+int file_opened(__u64 *context)
+{
+	return open_returned(returned(&context[1]), (int)returned(&context[3]));
+}
+
+/* libibverbs leaves out a device whose node it does not find. */
+SEC("fexit/vfs_fstatat")
+int file_sought(__u64 *context)
+{
+	int error = context[4];
+
+	return error ? open_returned(returned(&context[1]), error) : 0;
+}
+
+SEC("fexit/ucma_write")
+int cm_command(__u64 *context)
+{
+	long result = returned(&context[4]);
+
+	return cm_returned(returned(&context[1]), result < 0 ? result : 0);
 }
 
 /* Calls that make an object */

@@ -9,8 +9,8 @@ use super::record::Record;
 use crate::drivers::mlx5::entries::Completion;
 use crate::model::{
     AddressVector, Birth, Call, CallFacts, CgroupCharge, CmReport, Ending, EventKind, ExitFacts,
-    Failure, ModifiedQp, ObjectKind, Pinning, QpAttrMask, QpChange, Reason, Sender, Signalled,
-    Users,
+    Failure, LocalAddress, ModifiedQp, ObjectKind, Pinning, QpAttrMask, QpChange, Reason, Sender,
+    Signalled, Users,
 };
 use crate::sources::bpf::program::gid;
 use crate::sources::{proc::processes::CAP_IPC_LOCK, sockaddr};
@@ -65,6 +65,7 @@ pub fn what(record: &Record) -> Option<EventKind> {
             id: event.id,
             source: sockaddr::parse(&event.source),
             destination: sockaddr::parse(&event.destination),
+            lacks_gid: false,
         })),
         kind::GID => {
             let it: bpf::gid_change = record.body();
@@ -91,6 +92,7 @@ fn exit(record: &Record) -> EventKind {
             }),
         }),
         still_ns: None,
+        out_of_memory: it.is_oom_victim != 0,
     };
     EventKind::Exited {
         ending: Ending::from_wait_status(it.exit_code),
@@ -172,6 +174,22 @@ fn failure(record: &Record) -> Failure {
             facts.limits = named([("port_num", it.ports)]);
             facts.route = Some(route(&it));
         }
+        Call::OpenDevice | Call::OpenCm => {
+            let path = from_c(&record.body::<bpf::opening>().path);
+            facts.path = Some(path).filter(|it| !it.is_empty());
+        }
+        Call::BindAddr | Call::ResolveAddr => {
+            let it: bpf::event = record.body();
+            let source = sockaddr::parse(&it.source).filter(|it| !it.ip().is_unspecified());
+            let port = source.map(|it| it.port()).filter(|&it| it != 0);
+            asked = named(port.map(|it| ("port", it)));
+            facts.source = source.map(|it| LocalAddress {
+                address: it.ip(),
+                netdev: None,
+                device: None,
+            });
+            facts.destination = sockaddr::parse(&it.destination);
+        }
         Call::DestroyCq => facts.users = destroyed(ObjectKind::Cq),
         Call::DeallocPd => facts.users = destroyed(ObjectKind::Pd),
         Call::DestroySrq => facts.users = destroyed(ObjectKind::Srq),
@@ -218,6 +236,7 @@ fn route(it: &bpf::route) -> AddressVector {
         gid_table_size: it.gid_table_size,
         sgid: gid(it.sgid),
         dgid: gid(it.dgid),
+        is_port_down: false,
     }
 }
 

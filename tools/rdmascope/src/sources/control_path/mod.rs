@@ -9,7 +9,11 @@ mod decode;
 #[cfg(feature = "probes")]
 mod probes;
 #[cfg(feature = "probes")]
+mod providers;
+#[cfg(feature = "probes")]
 mod record;
+#[cfg(feature = "probes")]
+mod surroundings;
 #[cfg(feature = "probes")]
 mod watch;
 

@@ -37,6 +37,8 @@ const SHARED_MAPS: [&str; 6] = [
 /// The probe of `abi.h`, and one of those that it stands in for.
 const OF_ABI: &str = "sys_exit";
 const OF_CALLS: &str = "ib_init_ucontext";
+/// `abi.h` stands in for these too, which are in the kernel itself.
+const OF_FILES: [&str; 2] = ["do_sys_openat2", "vfs_fstatat"];
 /// The one kprobe, which only mlx5 needs.
 const OF_EXITS: &str = "do_group_exit";
 /// What is lost with the probes in the RDMA core.
@@ -73,7 +75,9 @@ pub fn permanent(reason: impl Into<String>) -> Gap {
 /// Nothing, if it is in the kernel itself.
 fn module_of(target: &str) -> Option<&'static str> {
     Some(match target {
+        _ if OF_FILES.contains(&target) => return None,
         OF_ABI | OF_EXITS | "sched_process_exit" | "signal_generate" => return None,
+        "ucma_write" => "rdma_ucm",
         "cm_event_handler" => "rdma_cm",
         _ if target.contains("uverbs") || target == OF_CALLS => "ib_uverbs",
         _ => "ib_core",
@@ -209,7 +213,11 @@ impl Probes {
             Ok((batch, awaited)) => (batch, awaited, None),
             Err(obstacle) => {
                 refusals.clear();
-                let batch = Batch::attach(&|it| module_of(it).is_none(), None, &mut refusals)?;
+                let batch = Batch::attach(
+                    &|it| module_of(it).is_none() && !OF_FILES.contains(&it),
+                    None,
+                    &mut refusals,
+                )?;
                 if let Some(why) = refusals.get(OF_ABI) {
                     let reason = format!("{obstacle}, and for the end of a system call {why}");
                     return Err(Error::new(reason));

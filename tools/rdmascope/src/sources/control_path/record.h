@@ -7,13 +7,14 @@
 
 enum kind {
 	OPENED, EXITED, FAILED, RECOVERED, CREATED, MODIFIED, DESTROYED, ASYNC, CM, GID, ADDED,
-	REMOVED, FAILED_WORK, CM_ADDRESSED, CM_DELIVERED
+	REMOVED, FAILED_WORK, CM_ADDRESSED, CM_DELIVERED, SEEKS_PROVIDERS, LOADED_PROVIDER
 };
 
 /* These are model/failure.rs's. */
 enum call {
 	CHARGE, ALLOC_PD, REG_MR, REG_DMABUF_MR, CREATE_CQ, CREATE_SRQ, CREATE_QP, CREATE_AH,
-	ALLOC_MW, DESTROY_CQ, DEALLOC_PD, DESTROY_SRQ, OPEN_DEVICE, MODIFY_QP = 15, TO_STATE
+	ALLOC_MW, DESTROY_CQ, DEALLOC_PD, DESTROY_SRQ, OPEN_DEVICE, OPEN_CM, MODIFY_QP = 15, TO_STATE,
+	CREATE_ID = 23, BIND_ADDR, RESOLVE_ADDR, RESOLVE_ROUTE, LISTEN, CONNECT, ACCEPT
 };
 
 struct header {
@@ -39,7 +40,7 @@ struct signalled {
 };
 
 struct departure {
-	__u32 exit_code, parent_pid;
+	__u32 exit_code, parent_pid, is_oom_victim, pad;
 	struct signalled signalled;
 };
 
@@ -60,6 +61,13 @@ struct event {
 /* The end of an mlx5 completion. */
 struct completion_tail {
 	__u8 bytes[12];
+};
+
+#define PATH_BYTES 48
+
+/* A path, or its end. */
+struct opening {
+	__u8 path[PATH_BYTES];
 };
 
 struct gid_change {
@@ -125,6 +133,7 @@ struct record {
 		struct lifetime lifetime;
 		struct event event;
 		struct completion_tail completion_tail;
+		struct opening opening;
 		struct gid_change gid_change;
 		struct charge charge;
 		struct registration registration;

@@ -13,6 +13,7 @@ include_bpf!(
     lifetime,
     event,
     completion_tail,
+    opening,
     gid_change,
     charge,
     registration,

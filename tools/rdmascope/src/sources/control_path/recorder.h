@@ -33,7 +33,7 @@ struct process {
 	__u32 burst;
 	/* How many CQs it has made on mlx5. */
 	__u32 cqs;
-	bool is_descendant, has_exited;
+	bool is_descendant, has_opened, has_exited;
 	struct signalled signalled;
 };
 
@@ -217,6 +217,8 @@ static __always_inline struct record *begin(enum kind kind, struct task_struct *
 		__sync_fetch_and_add(&recorder.losses.records, 1);
 		return NULL;
 	}
+	if (process && kind == OPENED)
+		process->has_opened = true;
 	describe(to, task, device, process);
 	to->header.kind = kind;
 	return to;
@@ -347,6 +349,7 @@ int exited(__u64 *context)
 		return 0;
 	to->departure.exit_code = exit_code(task);
 	to->departure.parent_pid = visible_pid(BPF_CORE_READ(task, real_parent, group_leader));
+	to->departure.is_oom_victim = !!BPF_CORE_READ(signal, oom_mm);
 	to->departure.signalled = process->signalled;
 	return send(to);
 }

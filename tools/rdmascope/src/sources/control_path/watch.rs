@@ -9,7 +9,9 @@ use std::sync::Arc;
 use super::abi::Handles;
 use super::decode;
 use super::probes::{permanent, Probes};
+use super::providers::Searches;
 use super::record::{bpf, Record};
+use super::surroundings;
 use crate::model::{Births, Device, Event, EventKind, Gap, Process, Timestamp};
 use crate::sources::clock::{now, ticks};
 use crate::sources::proc::cgroups::{self, Hierarchy, RDMA};
@@ -28,6 +30,7 @@ type Limit = Option<(String, u64)>;
 pub struct Events {
     probes: Probes,
     handles: Handles,
+    searches: Searches,
     began_ns: u64,
     /// When it last looked for the modules that it awaits.
     looked_ns: u64,
@@ -50,6 +53,12 @@ impl Watch for Events {
             let Some(event) = self.event(&mut record, now) else {
                 continue;
             };
+            let key = event.process.as_ref().map_or((0, 0), |it| it.key());
+            match &event.what {
+                EventKind::Exited { .. } => events.extend(self.searches.end(key)),
+                EventKind::DeviceOpened | EventKind::CallFailed(_) => drop(self.searches.end(key)),
+                _ => {}
+            }
             let gone = match event.what {
                 EventKind::Exited { ending, .. } => self.handles.exit(&record.header, ending),
                 _ => Vec::new(),
@@ -63,6 +72,9 @@ impl Watch for Events {
             events.extend(gone.map(|it| (it, is_descendant)));
             events.push((event, is_descendant));
         }
+        if !has_records {
+            events = self.searches.settled(now.boot_ns);
+        }
         // The ring is full when something is lost, so an idle host need not be asked.
         if has_records {
             let lost = self.probes.losses().map_or(self.lost, |it| it.records);
@@ -74,7 +86,7 @@ impl Watch for Events {
     }
 
     fn is_waiting(&self) -> bool {
-        self.probes.awaits_modules()
+        self.probes.awaits_modules() || !self.searches.is_empty()
     }
 
     fn look_again(&mut self) -> Vec<Event> {
@@ -109,6 +121,7 @@ impl Events {
         Ok(Self {
             probes: Probes::attach(gaps).map_err(refused)?,
             handles: Handles::default(),
+            searches: Searches::default(),
             began_ns: now().boot_ns,
             looked_ns: now().boot_ns,
             lost: 0,
@@ -123,6 +136,20 @@ impl Events {
         let device = device.or_else(|| self.handles.device(record.header.node));
         self.handles.complete_record(record, device.as_deref())?;
         let header = &record.header;
+        if matches!(
+            header.kind,
+            bpf::kind::SEEKS_PROVIDERS | bpf::kind::LOADED_PROVIDER
+        ) {
+            let (process, path) = (self.process(header), record.body::<bpf::opening>().path);
+            let (key, process) = (process.key(), Some(process));
+            let event = Event {
+                process,
+                ..Event::new(now.at(header.boot_ns), EventKind::Unknown)
+            };
+            self.searches
+                .step(key, (event, header.is_descendant != 0), &from_c(&path));
+            return None;
+        }
         let mut event = Event {
             process: (header.start_ns != 0).then(|| self.process(header)),
             device,
@@ -134,6 +161,7 @@ impl Events {
             }
         }
         self.handles.complete_event(record, &mut event);
+        surroundings::add_to(&mut event, self.proc_is_ours);
         Some(event)
     }
 

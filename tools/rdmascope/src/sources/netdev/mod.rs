@@ -3,6 +3,7 @@
 //! The network devices under RoCE and iWARP ports.
 
 mod ethtool;
+mod neighbours;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,8 +13,7 @@ use crate::model::{Netdev, Sample, Topic, MEMBER_SEPARATOR};
 use crate::sources::files::{read_number, read_text};
 use crate::sources::source::{Gaps, Scan, Source};
 use crate::Result;
-
-const NETDEVS: &str = "/sys/class/net";
+use neighbours::NETDEVS;
 
 /// The counters of faults on its link that every network device has, each after its folder.
 const FAULTS: [(&str, &str); 2] = [("", "carrier_down_count"), ("statistics/", "rx_crc_errors")];
@@ -23,6 +23,9 @@ pub(super) struct Netdevs;
 
 impl Source for Netdevs {
     fn sample(&mut self, sample: &mut Sample, scan: &mut Scan) -> Result<()> {
+        if scan.request.limits && scan.request.links && !scan.is_earlier {
+            sample.network = neighbours::read(sample);
+        }
         for device in sample.devices.iter_mut().filter(|_| scan.request.links) {
             // On InfiniBand the netdev is IPoIB's, and knows nothing of the link.
             for port in device.ports.iter_mut().filter(|it| it.lid.is_none()) {

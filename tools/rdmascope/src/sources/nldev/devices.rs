@@ -141,6 +141,7 @@ impl Collector<'_> {
                 lid: fields.u32(attr::LID)?,
                 sm_lid: fields.u32(attr::SM_LID)?,
                 netdev: fields.string(attr::NDEV_NAME).map(netdev::describe),
+                rate: None,
                 gids: Vec::new(),
                 counters: BTreeMap::new(),
                 netdev_counters: BTreeMap::new(),

@@ -70,6 +70,13 @@ impl Source for Proc {
             );
         }
         sample.processes = processes.into_values().collect();
+        for it in sample
+            .processes
+            .iter_mut()
+            .filter(|_| scan.request.limits && !scan.is_earlier)
+        {
+            it.descriptors = processes::descriptors(it.pid);
+        }
         sample.cgroups = Hierarchy::of(RDMA, &mounts).usage(&sample.processes, &sample.devices);
         Ok(())
     }

@@ -5,7 +5,7 @@
 use procfs::process::{LimitValue, Limits, Stat, Status};
 
 use super::cgroups::{self, Hierarchy, FREEZER, RDMA};
-use crate::model::{Process, ProcessState};
+use crate::model::{Charge, Process, ProcessState};
 use crate::sources::files::{read_proc, read_text};
 
 pub const CAP_IPC_LOCK: u64 = 1 << 14;
@@ -33,6 +33,20 @@ pub fn describe(thread: u32, freezer: &Hierarchy) -> Option<Process> {
         frozen: cgroups::path(FREEZER, &memberships).is_some_and(|path| freezer.is_frozen(&path)),
         accepting: read_text(format!("/proc/{pid}/wchan")).is_some_and(|at| at.contains("accept")),
         ..from_stat(read_proc(pid, "stat")?)
+    })
+}
+
+pub fn descriptors(pid: u32) -> Option<Charge> {
+    Some(Charge {
+        used: procfs::process::Process::new(pid as i32)
+            .ok()?
+            .fd_count()
+            .ok()? as u64,
+        limit: finite(
+            read_proc::<Limits>(pid, "limits")?
+                .max_open_files
+                .soft_limit,
+        ),
     })
 }
 

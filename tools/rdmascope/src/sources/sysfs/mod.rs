@@ -42,6 +42,10 @@ impl Source for Sysfs {
                 for position in 0..it.ports.len() {
                     let dir = port(it, it.ports[position].number);
                     it.ports[position].gids = gids(&dir, need.as_ref());
+                    // A card is asked for it, so only a snapshot does.
+                    if request.limits && request.port_tables && !scan.is_earlier {
+                        it.ports[position].rate = read_text(dir.join("rate"));
+                    }
                 }
             }
         }
@@ -71,7 +75,7 @@ pub(super) fn gid_at(port: &Path, index: u32) -> Option<Ipv6Addr> {
 
 /// The entries of a port's table that are in use. Given the indexes that QPs `need`, it reads
 /// those, and the others only up to a long gap: a table has up to 1,024 files, nearly all unused.
-fn gids(port: &Path, need: Option<&BTreeSet<u32>>) -> Vec<Gid> {
+pub(super) fn gids(port: &Path, need: Option<&BTreeSet<u32>>) -> Vec<Gid> {
     let mut gids = Vec::new();
     let mut last = 0;
     for index in 0.. {

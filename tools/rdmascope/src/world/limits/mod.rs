@@ -14,6 +14,8 @@ const NEAR_PERCENT: u64 = 90;
 pub enum Resource<'a> {
     /// The bytes that a process pins, on all devices together: `RLIMIT_MEMLOCK`.
     Memlock(&'a Owner),
+    /// The descriptors of a process: `RLIMIT_NOFILE`.
+    Descriptors(&'a Owner),
     /// The contexts of a cgroup and its descendants: `hca_handle` in `rdma.max`.
     CgroupHandles(&'a Cgroup),
     /// Their other objects: `hca_object`.
@@ -52,7 +54,7 @@ pub fn all<'a>(window: &'a Window<'a>) -> Vec<Limit<'a>> {
     limits
 }
 
-/// The memlock limits that are known to bind an owner of something in `window`.
+/// The limits that are known to bind an owner of something in `window`.
 pub fn of_processes<'a>(window: &'a Window<'a>) -> Vec<Limit<'a>> {
     let mut seen = HashSet::new();
     let mut limits = Vec::new();
@@ -61,16 +63,24 @@ pub fn of_processes<'a>(window: &'a Window<'a>) -> Vec<Limit<'a>> {
         let bound = holders(device.now.device)
             .into_iter()
             .filter_map(|owner| Some((owner, sample.process(owner)?)))
-            .filter(|(_, process)| process.memlock_exempt == Some(false))
             .filter(|(_, p)| seen.insert((&host.name, &host.boot_id, host.pid_namespace, p.pid)));
-        limits.extend(bound.filter_map(|(owner, process)| {
-            Some(Limit {
-                device,
-                resource: Resource::Memlock(owner),
-                used: process.pinned_bytes?,
-                limit: process.memlock_bytes?,
-            })
-        }));
+        for (owner, process) in bound {
+            let pinned = process
+                .pinned_bytes
+                .filter(|_| process.memlock_exempt == Some(false));
+            let pinned = pinned.map(|used| Charge {
+                used,
+                limit: process.memlock_bytes,
+            });
+            let uses = [
+                (Resource::Memlock(owner), pinned),
+                (Resource::Descriptors(owner), process.descriptors),
+            ];
+            limits.extend(
+                uses.into_iter()
+                    .filter_map(|(resource, it)| charged(device, resource, it?)),
+            );
+        }
     }
     limits
 }

@@ -135,6 +135,8 @@ impl Attempts {
         let other = match call {
             Call::RegMr => Some(Call::RegDmabufMr),
             Call::RegDmabufMr => Some(Call::RegMr),
+            // Libraries try each address of the host, and each port.
+            Call::BindAddr => Some(call),
             _ => None,
         };
         other.and_then(|other| self.calls.remove(&(owner.clone(), other)));

@@ -27,6 +27,7 @@ pub struct OwnerLife {
     pub exit_facts: OnceCell<Box<ExitFacts>>,
     /// The device of its first QP.
     pub qp_device: OnceCell<Rc<str>>,
+    pub has_opened_device: Cell<bool>,
     /// When it last made a connection.
     pub connected_at: Cell<u64>,
     /// The hosts that rdma_cm has connected it with.
@@ -130,8 +131,11 @@ impl Lives {
     pub fn of(&mut self, host: &Rc<str>, process: Option<&Arc<Process>>) -> Rc<OwnerLife> {
         if self.all.len() >= self.limit {
             let has_room = self.all.len() < MOST_KEPT;
-            let may_matter =
-                |it: &OwnerLife| has_room && it.qp_device.get().is_some() && it.end.get().is_none();
+            let may_matter = |it: &OwnerLife| {
+                has_room
+                    && (it.qp_device.get().is_some() || it.has_opened_device.get())
+                    && it.end.get().is_none()
+            };
             self.all
                 .retain(|_, life| Rc::strong_count(life) > 1 || may_matter(life));
             self.limit = 1024 + self.all.len() * 5 / 4;

@@ -129,6 +129,7 @@ impl Timeline {
                 self.failed_work
                     .drain(..self.failed_work.len().saturating_sub(bounded::MOST));
             }
+            EventKind::DeviceOpened => life.has_opened_device.set(true),
             EventKind::QpCreated { .. } => drop(life.qp_device.set(site.device)),
             EventKind::QpModified { qpn, change } => {
                 if change.state == Some(QpState::Rts) && change.attributes.contains_key("timeout") {
