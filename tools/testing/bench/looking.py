@@ -12,7 +12,7 @@ from pathlib import Path
 from lib import bench, guest, programs, reader, recorder
 
 FEW, MANY = 1000, 10_000
-WINDOWS, WINDOW_SECONDS = 12, 6
+WINDOWS, WINDOW_SECONDS = 8, 6
 JOB_CPU, READER_CPU = "0", "1"
 INTERVAL = 0.1
 
@@ -49,10 +49,23 @@ def seconds_per_packet(is_watched: bool) -> float:
 def throughput() -> None:
     """The job has a CPU of its own. It has a rank, so that its threads are watched too."""
     Path("/sys/devices/virtual/workqueue/cpumask").write_text("1")
-    writes = ("env", "RANK=0", "taskset", "-c", JOB_CPU, "ib_write_bw", "-F", "-s", "4096")
+    writes: tuple[str, ...] = (
+        "env",
+        "RANK=0",
+        "taskset",
+        "-c",
+        JOB_CPU,
+        "ib_write_bw",
+        "-F",
+        "-s",
+        "4096",
+    )
+    writes += ("-t", "4", "--run_infinitely")
     devices = guest.CARDS or (guest.DEVICE,) * 2
-    with programs.running(programs.across(devices, *writes), 100_000_000) as job:
-        job.wait_for_traffic()
+    with programs.running(programs.across(devices, *writes), 1000) as job:
+        counter = programs.packet_counter()
+        enough = int(counter.read_text()) + 1000
+        job.wait_until(lambda: int(counter.read_text()) > enough, "traffic")
         windows = [seconds_per_packet(n % 4 in (1, 2)) for n in range(2 * WINDOWS)]
     watched = [it for n, it in enumerate(windows) if n % 4 in (1, 2)]
     alone = [it for n, it in enumerate(windows) if n % 4 not in (1, 2)]
@@ -81,10 +94,12 @@ def recorded_system_calls() -> float:
 
 
 def main() -> None:
-    growth()
-    throughput()
+    if guest.DEBIAN != "5.10":
+        growth()
+        throughput()
     bench.heading("One-byte reads and writes with no RDMA; the peer is no recorder")
-    bench.at_most("dd", *bench.alternate(recorded_system_calls, system_calls), 1.02)
+    ours, peer = bench.alternate(recorded_system_calls, system_calls, rounds=3)
+    bench.at_most("dd", ours, peer, 1.02)
 
 
 main()

@@ -82,7 +82,7 @@ class Containers(unittest.TestCase):
     def test_a_job_that_does_without_gets_a_warning_and_one_that_only_looks_nothing(self):
         _, diagnosis = recorder.run(f"{shlex.join(NO_PROVIDERS)} ibv_devices; true")
         self.assertEqual(causes(diagnosis) + causes(diagnosis, "warnings"), ["no-provider"])
-        _, diagnosis = recorder.run("ibv_devices")
+        _, diagnosis = recorder.run("ibv_devices; ls /etc/libibverbs.d; rdmascope check")
         self.assertEqual(causes(diagnosis) + causes(diagnosis, "warnings"), [])
 
     @ON_RXE

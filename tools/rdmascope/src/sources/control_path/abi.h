@@ -270,8 +270,9 @@ static __noinline int cm_addressed(__u32 id, __u64 source, __u64 destination, __
 	return send(to);
 }
 
-#define ENDS(type, at) \
-	(at) + offsetof(struct type, src_addr), (at) + offsetof(struct type, dst_addr)
+#define ADDRESSED(id, type, at, guid)					\
+	cm_addressed(id, (at) + offsetof(struct type, src_addr),	\
+		     (at) + offsetof(struct type, dst_addr), guid)
 
 /* Every short write comes here. */
 __noinline int write_returned(__u32 descriptor, __u64 address, int error)
@@ -293,19 +294,16 @@ __noinline int write_returned(__u32 descriptor, __u64 address, int error)
 	READ_AT(query, in);
 	switch (field_at(address, rdma_ucm_cmd_hdr, cmd)) {
 	case RDMA_USER_CM_CMD_RESOLVE_IP:
-		return cm_addressed(field_at(in, rdma_ucm_resolve_ip, id),
-				    ENDS(rdma_ucm_resolve_ip, in), 0);
+		return ADDRESSED(field_at(in, rdma_ucm_resolve_ip, id), rdma_ucm_resolve_ip, in, 0);
 	case RDMA_USER_CM_CMD_RESOLVE_ADDR:
-		return cm_addressed(field_at(in, rdma_ucm_resolve_addr, id),
-				    ENDS(rdma_ucm_resolve_addr, in), 0);
+		return ADDRESSED(field_at(in, rdma_ucm_resolve_addr, id),
+				 rdma_ucm_resolve_addr, in, 0);
 	case RDMA_USER_CM_CMD_QUERY_ROUTE:
-		return cm_addressed(query.id, ENDS(rdma_ucm_query_route_resp, query.response),
-				    query.response);
+		return ADDRESSED(query.id, rdma_ucm_query_route_resp, query.response, query.response);
 	case RDMA_USER_CM_CMD_QUERY:
 		if (query.option != RDMA_USER_CM_QUERY_ADDR)
 			return 0;
-		return cm_addressed(query.id, ENDS(rdma_ucm_query_addr_resp, query.response),
-				    query.response);
+		return ADDRESSED(query.id, rdma_ucm_query_addr_resp, query.response, query.response);
 	case RDMA_USER_CM_CMD_GET_EVENT:
 		in = field_at(in, rdma_ucm_get_event, response);
 		to = begin(CM_DELIVERED, current(), NULL);
@@ -326,20 +324,22 @@ int BPF_PROG(call_returned, void *registers, long result)
 	struct pt_regs___arm64 *arm64 = registers;
 	struct pt_regs___x86 *x86 = registers;
 	__u64 descriptor, second, third;
-	bool is_write, is_ioctl, is_open;
+	bool is_write, is_ioctl, is_open, is_stat;
 
-	/* The numbers are those of write, ioctl, openat and newfstatat. */
+	/* The numbers are those of write, ioctl, openat, newfstatat and stat. */
 	if (bpf_core_field_exists(x86->orig_ax)) {
 		is_write = x86->orig_ax == 1;
 		is_ioctl = x86->orig_ax == 16;
-		is_open = x86->orig_ax == 257 || (x86->orig_ax == 262 && result < 0);
+		is_open = x86->orig_ax == 257;
+		is_stat = x86->orig_ax == 262 || x86->orig_ax == 4;
 		descriptor = x86->di;
-		second = x86->si;
+		second = x86->orig_ax == 4 ? x86->di : x86->si;
 		third = x86->dx;
 	} else {
 		is_write = arm64->syscallno == 64;
 		is_ioctl = arm64->syscallno == 29;
-		is_open = arm64->syscallno == 56 || (arm64->syscallno == 79 && result < 0);
+		is_open = arm64->syscallno == 56;
+		is_stat = arm64->syscallno == 79;
 		descriptor = arm64->orig_x0;
 		second = arm64->regs[1];
 		third = arm64->regs[2];
@@ -348,8 +348,8 @@ int BPF_PROG(call_returned, void *registers, long result)
 		ioctl_returned(descriptor, third, result);
 	else if (is_write && third <= 2 * sizeof(struct rdma_ucm_resolve_addr))
 		write_returned(descriptor, second, result < 0 ? result : 0);
-	else if (is_open)
-		open_returned(second, result);
+	else if (is_open || is_stat)
+		file_returned(second, result, is_stat);
 	return 0;
 }
 

@@ -76,16 +76,16 @@ int BPF_PROG(opened, struct uverbs_attr_bundle *attrs, int error)
 SEC("fexit/do_sys_openat2")
 int file_opened(__u64 *context)
 {
-	return open_returned(returned(&context[1]), (int)returned(&context[3]));
+	file_returned(returned(&context[1]), (int)context[3], false);
+	return 0;
 }
 
 /* libibverbs leaves out a device whose node it does not find. */
 SEC("fexit/vfs_fstatat")
 int file_sought(__u64 *context)
 {
-	int error = context[4];
-
-	return error ? open_returned(returned(&context[1]), error) : 0;
+	file_returned(returned(&context[1]), (int)context[4], true);
+	return 0;
 }
 
 SEC("fexit/ucma_write")
@@ -93,7 +93,8 @@ int cm_command(__u64 *context)
 {
 	long result = returned(&context[4]);
 
-	return cm_returned(returned(&context[1]), result < 0 ? result : 0);
+	cm_returned(returned(&context[1]), result < 0 ? result : 0);
+	return 0;
 }
 
 /* Calls that make an object */

@@ -23,9 +23,18 @@ static __noinline __u64 number_in(__u64 address, __u32 size)
 
 #define WORD(text) (*(__u64 *)(text))
 
-/* Every open comes here, and every stat that fails, with its path and what it returns. */
-__noinline int open_returned(__u64 path, long result)
+/* The threads that have found a device's node, as libibverbs does before it seeks a provider. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, __u64);
+} finders SEC(".maps");
+
+/* Every open and every stat comes here, with its path and what it returns. */
+__noinline int file_returned(__u64 path, long result, int is_stat)
 {
+	__u64 thread = bpf_get_current_pid_tgid();
 	struct process *process;
 	struct record *to;
 	char whole[200];
@@ -36,12 +45,17 @@ __noinline int open_returned(__u64 path, long result)
 	if (length > 16 && start[0] == WORD("/dev/inf") && start[1] == WORD("iniband/")) {
 		enum call call = start[2] == WORD("rdma_cm") ? OPEN_CM : OPEN_DEVICE;
 
-		if (result >= 0 || (call == OPEN_DEVICE && (__u32)start[2] != (__u32)WORD("uverbs\0")))
+		if (call == OPEN_DEVICE && (__u32)start[2] != (__u32)WORD("uverbs\0"))
 			return 0;
+		if (result >= 0)
+			return is_stat && bpf_map_update_elem(&finders, &thread, &thread, BPF_ANY);
 		to = outcome(call, NULL, result);
+	} else if (is_stat) {
+		return 0;
 	} else if (length == sizeof("/etc/libibverbs.d") && start[0] == WORD("/etc/lib") &&
 		   start[1] == WORD("ibverbs.")) {
-		/* libibverbs has found a device that it has no provider for yet. */
+		if (bpf_map_delete_elem(&finders, &thread))
+			return 0;
 		to = begin(SEEKS_PROVIDERS, current(), NULL);
 	} else {
 		process = result >= 0 ? known(current()) : NULL;
