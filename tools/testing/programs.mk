@@ -31,7 +31,8 @@ workloads := $(wildcard $(tests)/*.c tools/testing/bench/*.c)
 agents := $(tests)/pd_agent
 else
 samples := samples/mpi_sum.c
-workloads := $(addprefix $(tests)/,awkward_job.c hold_objects.c reader_workload.c refused_calls.c)
+workloads := $(addprefix $(tests)/,awkward_job.c hold_objects.c reader_workload.c refused_calls.c \
+	slow_files.c)
 endif
 files := $(samples) $(workloads)
 # Jobs on libraries that nothing else here uses.

@@ -13,6 +13,7 @@ mod list;
 pub mod metrics;
 mod overview;
 mod owner;
+mod pasted;
 mod ports;
 pub mod print;
 mod program;

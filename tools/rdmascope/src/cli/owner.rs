@@ -16,7 +16,7 @@ pub struct OwnerArgs {
     #[arg(short, long, value_parser = value_parser!(u32).range(1..))]
     pid: Option<u32>,
 
-    /// Only processes and kernel modules whose name contains this
+    /// Only processes, kernel modules, NVMe controllers and NFS mounts whose name contains this
     #[arg(short, long, value_name = "TEXT")]
     name: Option<String>,
 
@@ -59,7 +59,8 @@ impl<'a> About<'a> {
 pub fn name_cell(sample: &Sample, owner: &Owner) -> String {
     match owner {
         Owner::Process { .. } => About::new(sample, owner).name.unwrap_or_default().into(),
-        Owner::Kernel { module } => format!("[{module}]"),
+        Owner::Kernel { module, user: None } => format!("[{module}]"),
+        Owner::Kernel { module, user: Some(user) } => format!("[{module}] {user}"),
         other => format!("({})", other.kind()),
     }
 }

@@ -14,6 +14,7 @@ use crate::store::{saved_rdma, snapshot, Stream};
 use crate::wire::Value;
 use crate::{text, Error, Result};
 
+use super::pasted;
 use super::print::{Output, Style};
 use super::source::Source;
 use super::values::parse_id;
@@ -27,9 +28,11 @@ Examples:
   rdmascope raw qp 17
   rdmascope raw cq --json
   rdma -j -r res show mr > mrs.json; rdmascope raw --from mrs.json
+  dmesg | rdmascope raw --from -
 
 --from takes a snapshot, or the output of stock `rdma -j -r`. rxe's records are decoded,
-and those of mlx5 and hns if they agree with the kernel's lists. Any other is a hex dump.")]
+and those of mlx5 and hns if they agree with the kernel's lists. Any other is a hex dump.
+From a log, it decodes mlx5's failed completions and refused commands.")]
 pub struct Args {
     /// Only this kind of object
     kind: Option<RawKind>,
@@ -74,7 +77,17 @@ impl Args {
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let (mut records, snapshot) = load(args, source)?;
+    let contents = match source.files.as_slice() {
+        [path] => Some(snapshot::read(Stream::open(path)?)?),
+        _ => None,
+    };
+    if let Some(snapshot::Contents::Other(input)) = &contents {
+        let errors = pasted::decode(&input.text());
+        if !errors.is_empty() {
+            return pasted::print(&errors, out).map(|()| ExitCode::SUCCESS);
+        }
+    }
+    let (mut records, snapshot) = load(args, source, contents)?;
     records.retain(|raw| args.wants(raw) && !source.devices.excludes(&raw.device));
     if records.is_empty() {
         explain_absence(args, snapshot.as_ref())?;
@@ -116,12 +129,12 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
 }
 
 /// The records, and the snapshot that they came from unless stock `rdma` saved them.
-fn load(args: &Args, source: &Source) -> Result<(Vec<Raw>, Option<Snapshot>)> {
+fn load(args: &Args, source: &Source, contents: Option<snapshot::Contents>) -> Result<(Vec<Raw>, Option<Snapshot>)> {
     let with_records = |snapshot: Snapshot| {
         let snapshot = snapshot.into_latest();
         (raw::from_sample(&snapshot.sample), Some(snapshot))
     };
-    let [path] = source.files.as_slice() else {
+    let Some((path, contents)) = source.files.first().zip(contents) else {
         let kinds = args.kind().map_or(raw::KINDS.to_vec(), |kind| vec![kind]);
         let request = Request {
             raw: kinds.clone(),
@@ -130,7 +143,7 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Raw>, Option<Snapshot>)> {
         return source.load(request).map(with_records);
     };
 
-    let (mut records, snapshot) = match snapshot::read(Stream::open(path)?)? {
+    let (mut records, snapshot) = match contents {
         snapshot::Contents::Snapshot(snapshot) => with_records(*snapshot),
         snapshot::Contents::Other(input) => {
             let saved = saved_rdma::records(&input)?.into_iter();

@@ -219,8 +219,11 @@ impl<'a> Graph<'a> {
             let seen = &mut self.nodes[node].seen;
             // A finding stays, as a warning, however often it is softened.
             let is_void = seen.is_warning && seen.cause.is(Tag::Fleeting);
+            let is_news = !self.passed.contains_key(&node);
             self.passed.entry(node).or_insert(is_void);
-            if !seen.is_warning && !self.tags.get(&node).is_some_and(has_failed) {
+            if seen.cause.is(Tag::Outage) {
+                seen.evidence.extend(is_news.then(|| say!("that has ended since")));
+            } else if !seen.is_warning && !self.tags.get(&node).is_some_and(has_failed) {
                 seen.is_warning = true;
                 seen.evidence.push(reason);
             }

@@ -11,7 +11,9 @@ mod finding;
 mod graph;
 mod groups;
 mod ledger;
+mod log_clues;
 mod notes;
+mod path_clues;
 mod replay;
 mod samples;
 #[cfg(test)]

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::finding::{incident_may_pass, Finding};
 use super::ledger::{self, Ledger};
+use super::log_clues;
 use super::notes::Note;
 use crate::model::{Event, EventKind, Host, Incident, Named, Window};
 use crate::rules::base::{say, Inquiry, Part, Subject};
@@ -220,7 +221,10 @@ impl Replay {
 
         let Ledger { graph, excused, .. } = self.ledger.take();
         let forgotten = self.inquiry.timeline.attempts.forgotten + graph.forgotten;
-        let (findings, warnings) = graph.finish();
+        let (mut findings, mut warnings) = graph.finish();
+        for finding in findings.iter_mut().chain(&mut warnings) {
+            log_clues::from_timeline(finding, &self.inquiry.timeline);
+        }
         let alone = |root| Finding {
             root,
             consequences: Vec::new(),

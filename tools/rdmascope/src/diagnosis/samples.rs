@@ -9,13 +9,18 @@ use super::doubt::Doubt;
 use super::finding::Finding;
 use super::groups::{self, Group};
 use super::ledger::{self, Ledger};
+use super::log_clues;
 use super::notes::{self, Note};
+use super::path_clues::Drops;
 use super::scope::Scope;
 use crate::model::{Cq, Qp, Srq, Window};
 use crate::rules::base::{Cause, Inquiry, Part, Tag};
 use crate::world::select::OwnerFilter;
 use crate::world::World;
 use crate::{Error, Result};
+
+/// This many findings, and warnings, get what the network and the log add.
+const MOST_WITH_CLUES: usize = 4096;
 
 /// What was found, and what could not be seen.
 #[derive(Serialize)]
@@ -140,6 +145,11 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     };
     findings.retain(touches_scope);
     warnings.retain(touches_scope);
+    let drops = Drops::new(window);
+    for finding in findings.iter_mut().take(MOST_WITH_CLUES).chain(warnings.iter_mut().take(MOST_WITH_CLUES)) {
+        drops.add_clues(finding);
+        log_clues::from_sample(finding);
+    }
 
     let doubt = Doubt::of(&inquiry, &findings, &warnings);
     let notes = notes::gather(&inquiry, &scope, doubt, findings.iter().chain(&warnings));

@@ -28,6 +28,8 @@ pub struct Scene {
     pub device: Device,
     pub cgroups: Vec<Cgroup>,
     pub network: Option<Box<Network>>,
+    pub kernel_users: Vec<KernelUser>,
+    pub log: Vec<LogLine>,
 }
 
 pub fn queue(depth: u64) -> QueueFacts {
@@ -125,6 +127,8 @@ impl Scene {
             device: from_value(device).unwrap(),
             cgroups: Vec::new(),
             network: None,
+kernel_users: Vec::new(),
+log: Vec::new(),
         }
     }
 
@@ -179,6 +183,8 @@ impl Scene {
             processes,
             cgroups: self.cgroups,
             network: self.network,
+kernel_users: self.kernel_users,
+log: self.log,
             ..Sample::default()
         };
         let (qps, cqs) = ends.into_iter().map(|end| (end.qp, end.cq)).unzip();

@@ -24,12 +24,13 @@ impl Scope {
         }
 
         let uses = |view: &DeviceView| {
-            let device = view.now.device;
+            let (device, sample) = (view.now.device, &view.snapshot.sample);
             filter.is_empty()
                 || any(view, &device.qps, filter)
                 || any(view, &device.cqs, filter)
                 || any(view, &device.srqs, filter)
                 || any(view, &device.cm_ids, filter)
+                || (sample.kernel_users.iter()).any(|it| it.device == device.name && filter.matches(sample, &it.owner))
         };
         let uses_device = window.devices.iter().map(uses).collect();
         Self {

@@ -11,7 +11,7 @@ use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
 
 use super::names::named;
 use super::{
-    Call, Ending, ExitFacts, FailedWork, Failure, Gap, Host, Incident, Named, Process, QpState,
+    Call, Ending, ExitFacts, FailedWork, Failure, Gap, Host, Incident, LogLine, Named, Owner, Process, QpState,
     QpType, Snapshot, Topic,
 };
 
@@ -169,6 +169,9 @@ pub enum EventKind {
         id: u32,
     },
     Cm(Box<CmReport>),
+    Logged {
+        line: Box<LogLine>,
+    },
     GidAdded {
         port: u32,
         gid: Ipv6Addr,
@@ -222,7 +225,7 @@ pub struct QpChange {
     pub attributes: BTreeMap<String, u64>,
 }
 
-/// An event that rdma_cm gave to a program.
+/// An event that rdma_cm gave to a program, or to a user in the kernel.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CmReport {
     pub name: CmEvent,
@@ -234,6 +237,9 @@ pub struct CmReport {
     /// Whether the program's network namespace had no address that is a GID.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_gid: bool,
+    /// Who has the id, if that is no process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -302,6 +308,8 @@ mod briefly {
         uid: Option<u32>,
         start_ticks: u64,
         cgroup: Option<T>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pod: Option<T>,
     }
 
     pub fn serialize<S: Serializer>(it: &Option<Arc<Process>>, to: S) -> Result<S::Ok, S::Error> {
@@ -311,6 +319,7 @@ mod briefly {
             uid: process.uid,
             start_ticks: process.start_ticks,
             cgroup: process.cgroup.as_ref(),
+pod: process.pod.as_ref(),
         });
         brief.serialize(to)
     }
@@ -324,6 +333,7 @@ mod briefly {
             uid: brief.uid,
             start_ticks: brief.start_ticks,
             cgroup: brief.cgroup,
+pod: brief.pod,
             ..Process::default()
         };
         Ok(Option::deserialize(from)?.map(whole).map(Arc::new))

@@ -44,10 +44,32 @@ named! {
         Listen = 27 "rdma_listen",
         Connect = 28 "rdma_connect",
         Accept = 29 "rdma_accept",
+        JoinMulticast = 30 "rdma_join_multicast",
+        Mmap = 31 "mmap of the device",
+        DriverCall = 32 "a call of the driver's own",
+        ReregMr = 33 "ibv_rereg_mr",
+        DeregMr = 34 "ibv_dereg_mr",
+        AdviseMr = 35 "ibv_advise_mr",
+        AllocDm = 36 "ibv_alloc_dm",
+        CreateCompChannel = 37 "ibv_create_comp_channel",
+        ResizeCq = 38 "ibv_resize_cq",
+        ModifySrq = 39 "ibv_modify_srq",
+        AttachMcast = 40 "ibv_attach_mcast",
+        DetachMcast = 41 "ibv_detach_mcast",
+        OpenXrcd = 42 "ibv_open_xrcd",
+        CreateFlow = 43 "ibv_create_flow",
+        CreateWq = 44 "ibv_create_wq",
+        DestroyQp = 45 "ibv_destroy_qp",
+        DestroyAh = 46 "ibv_destroy_ah",
     }
 }
 
 impl Call {
+    /// Whether libraries make it on the chance that it works, and do without if it does not.
+    pub fn is_speculative(self) -> bool {
+        matches!(self, Self::DriverCall | Self::AdviseMr | Self::AllocDm)
+    }
+
     /// Whether it is `ibv_modify_qp`, to any state or none.
     pub fn modifies_a_qp(self) -> bool {
         (Self::ModifyQp..=Self::ToErr).contains(&self)

@@ -34,10 +34,14 @@ fn slurm(parts: &[&str]) -> Option<String> {
 
 /// systemd's driver writes `kubepods-besteffort-podUID.slice`, with underscores in the UID.
 /// containerd may add `:cri-containerd:ID`.
-fn pod(part: &str) -> Option<String> {
+fn pod_uid(part: &str) -> Option<String> {
     let part = part.split(':').next()?;
     let (_, uid) = part.trim_end_matches(".slice").rsplit_once("pod")?;
-    (is_id(uid, 36, "-_") || is_id(uid, 32, "")).then(|| format!("pod:{}", uid.replace('_', "-")))
+    (is_id(uid, 36, "-_") || is_id(uid, 32, "")).then(|| uid.replace('_', "-"))
+}
+
+fn pod(part: &str) -> Option<String> {
+    pod_uid(part).map(|uid| format!("pod:{uid}"))
 }
 
 /// As `ID`, or `docker-ID.scope` with any runtime's name.
@@ -63,7 +67,12 @@ fn job(cgroup: &str) -> Option<String> {
 impl Process {
     /// Its Slurm job and step, pod, container or service, in one word of untrusted text.
     pub fn job(&self) -> Option<String> {
-        job(self.cgroup.as_deref()?)
+        let named = self.pod.as_ref().map(|name| format!("pod:{name}"));
+        named.or_else(|| job(self.cgroup.as_deref()?))
+    }
+
+    pub fn pod_uid(&self) -> Option<String> {
+        self.cgroup.as_deref()?.rsplit('/').find_map(pod_uid)
     }
 }
 

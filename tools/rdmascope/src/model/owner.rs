@@ -25,6 +25,9 @@ pub enum Owner {
     Outside,
     Kernel {
         module: Arc<str>,
+        /// The controller, the mount or the connection that it is for: untrusted text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        user: Option<Arc<String>>,
     },
     /// `Exited` or `Outside`: the kernel gave no way to tell which.
     #[default]
@@ -33,6 +36,24 @@ pub enum Owner {
 }
 
 impl Owner {
+    pub fn kernel(module: &str, user: Option<String>) -> Self {
+        Self::Kernel { module: module.into(), user: user.map(Arc::new) }
+    }
+
+    pub fn module(&self) -> Option<&str> {
+        match self {
+            Self::Kernel { module, .. } => Some(module),
+            _ => None,
+        }
+    }
+
+    pub fn user(&self) -> Option<&str> {
+        match self {
+            Self::Kernel { user, .. } => Some(user.as_ref()?),
+            _ => None,
+        }
+    }
+
     pub fn pid(&self) -> Option<u32> {
         match self {
             Self::Process { pid } => Some(*pid),
@@ -67,7 +88,10 @@ impl Owner {
                 None => format!("{name} (pid {pid})"),
             },
             (Self::Process { pid }, None) => format!("pid {pid}"),
-            (Self::Kernel { module }, None) => format!("kernel [{module}]"),
+            (Self::Kernel { module, user }, None) => match user {
+                Some(user) => format!("kernel [{module}] for {user}"),
+                None => format!("kernel [{module}]"),
+            },
             (Self::Exited, None) => "an exited owner".into(),
             (Self::Outside, None) => "an owner outside this pid namespace".into(),
             (Self::Unknown, None) => "an owner that has exited or is out of sight".into(),
@@ -115,6 +139,12 @@ pub struct Process {
     /// Its open descriptors, and its `RLIMIT_NOFILE`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub descriptors: Option<Charge>,
+    /// Its mappings and `vm.max_map_count`, if it is large enough to have nearly that many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mappings: Option<Charge>,
+    /// The namespace and the name of its pod, as `team/trainer-0`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
     /// Its number in its job, if a launcher gave it one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Cgroup, Device, Network, Owner, Process, Rds};
+use super::{Access, Cgroup, Device, KernelUser, LogLine, Network, Owner, Process, Rds};
 use crate::{Error, Result};
 
 /// One host's RDMA state, at one or more moments.
@@ -122,6 +122,11 @@ pub struct Sample {
     /// Only the later sample of a diagnosis has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<Box<Network>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernel_users: Vec<KernelUser>,
+    /// What the kernel has lately logged of RDMA, in the later sample of a diagnosis. Privileged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub log: Vec<LogLine>,
     #[serde(skip)]
     pub access: Option<Box<Access>>,
 }
@@ -170,6 +175,7 @@ impl Sample {
 
     pub fn keep_devices(&mut self, wanted: impl Fn(&str) -> bool) {
         self.devices.retain(|device| wanted(&device.name));
+        self.kernel_users.retain(|user| wanted(&user.device));
         for cgroup in &mut self.cgroups {
             cgroup.devices.retain(|usage| wanted(&usage.device));
         }
@@ -243,6 +249,8 @@ pub enum Topic {
     Devices,
     /// What only a BPF probe sees.
     Probes,
+    /// The kernel's log, or the packets that it dropped.
+    Clues,
     /// A topic of a later version.
     #[serde(other)]
     Other,

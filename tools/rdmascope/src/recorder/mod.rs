@@ -71,7 +71,7 @@ impl Recorder {
             counters.clone(),
             stillness.clone(),
             events,
-            watches.is_empty(),
+            !watches.iter().any(|it| it.sees_calls()),
         );
         std::thread::Builder::new().spawn(move || sampler.run(period, cpu_share, &nudged))?;
         let began = sources::now();
@@ -98,7 +98,7 @@ impl Recorder {
     }
 
     pub fn has_probes(&self) -> bool {
-        !self.watches.is_empty()
+        self.watches.iter().any(|it| it.sees_calls())
     }
 
     /// Waits for events or mail, but for no longer than `limit`, and gives `sink` every event up to

@@ -10,10 +10,11 @@ mod stand_ins;
 
 use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use crate::drivers::{self, context::Listed, rxe, Driver};
 use crate::model::{
-    CmId, Device, Gap, Gid, Host, Mr, Neighbour, Network, Pd, Port, Process, Qp, Sample, Snapshot,
+    CmId, Device, Dropped, Gap, Gid, Host, KernelUser, LogLine, Mr, Neighbour, Network, Owner, Way, Pd, Port, Process, Qp, Sample, Snapshot,
     SocketMrs, Thread, MEMBER_SEPARATOR,
 };
 use stand_ins::StandIns;
@@ -79,6 +80,8 @@ impl Redactor {
             cgroups,
             rds,
             network,
+            kernel_users,
+            log,
             access: _,
             time_ns: _,
             monotonic_ns: _,
@@ -91,22 +94,16 @@ impl Redactor {
                 self.stand_ins.name("device", &mut usage.device);
             }
         }
-        if let Some(Network { macs, neighbours }) = network.as_deref_mut() {
-            for (mut netdev, mut mac) in std::mem::take(macs) {
-                self.stand_ins.name("net", &mut netdev);
-                self.stand_ins.name("mac", &mut mac);
-                macs.insert(netdev, mac);
-            }
-            for Neighbour {
-                address,
-                netdev,
-                mac,
-            } in neighbours
-            {
-                *address = self.stand_ins.address(*address);
-                self.stand_ins.name("net", netdev);
-                self.stand_ins.name("mac", mac);
-            }
+        network.iter_mut().for_each(|it| self.network(it));
+        for KernelUser { owner, device, address, role: _, disconnected: _, waiting: _, progress: _, logged_as: _ } in kernel_users {
+            self.owner(owner);
+            self.stand_ins.name("device", device);
+            address.iter_mut().for_each(|it| it.set_ip(self.stand_ins.address(it.ip())));
+        }
+        for LogLine { text, device, owner, boot_ns: _, qpn: _, work: _, is_refusal: _ } in log {
+            *text = "a line that is redacted".into();
+            device.iter_mut().for_each(|it| self.stand_ins.name("device", it));
+            owner.iter_mut().for_each(|it| self.owner(it));
         }
         for SocketMrs {
             program, address, ..
@@ -118,6 +115,35 @@ impl Redactor {
         sample.normalize();
     }
 
+    fn owner(&mut self, owner: &mut Owner) {
+        if let Owner::Kernel { user: Some(user), .. } = owner {
+            self.stand_ins.name("user", Arc::make_mut(user));
+        }
+    }
+
+    fn network(&mut self, Network { macs, neighbours, ways, drops }: &mut Network) {
+        let stand_ins = &mut self.stand_ins;
+        for (mut netdev, mut mac) in std::mem::take(macs) {
+            stand_ins.name("net", &mut netdev);
+            stand_ins.name("mac", &mut mac);
+            macs.insert(netdev, mac);
+        }
+        for Neighbour { address, netdev, mac } in neighbours {
+            *address = stand_ins.address(*address);
+            stand_ins.name("net", netdev);
+            mac.iter_mut().for_each(|it| stand_ins.name("mac", it));
+        }
+        for Way { source, destination, gateway, is_filtered: _ } in ways {
+            for address in [source, destination].into_iter().chain(gateway) {
+                *address = stand_ins.address(*address);
+            }
+        }
+        for Dropped { source, destination, netdev, reason: _, function: _, packets: _ } in drops {
+            (*source, *destination) = (stand_ins.address(*source), stand_ins.address(*destination));
+            netdev.iter_mut().for_each(|it| stand_ins.name("net", it));
+        }
+    }
+
     fn process(&mut self, process: &mut Process) {
         let Process {
             name,
@@ -125,7 +151,9 @@ impl Redactor {
             cgroup,
             rdma_cgroup,
             threads,
+            pod,
             descriptors: _,
+            mappings: _,
             rank: _,
             launcher: _,
             pid: _,
@@ -139,6 +167,7 @@ impl Redactor {
             cpu_ms: _,
         } = process;
         self.stand_ins.name("program", name);
+        pod.iter_mut().for_each(|it| self.stand_ins.name("pod", it));
         *uid = uid.filter(|&it| it == 0);
         for path in cgroup.iter_mut().chain(rdma_cgroup) {
             self.stand_ins.path(path);
@@ -212,6 +241,7 @@ impl Redactor {
     fn device(&mut self, device: &mut Device) {
         let driver = drivers::of(device);
         let is_rxe = rxe::Rxe.drives(device);
+        device.owners_mut().for_each(|it| self.owner(it));
         let Device {
             name,
             node_guid,

@@ -20,6 +20,11 @@ family! {
     DESCRIPTOR_LIMIT = Warning("descriptor-limit", "are near their limits of open files",
         before_peer: " with", tags: &[Tag::Precursor]);
 
+    /// A process has 90% or more of the mappings that `vm.max_map_count` allows. Each queue takes
+    /// one or two, and after `ibv_fork_init` each registration can take two.
+    MAPPING_LIMIT = Warning("mapping-limit", "are near their limits of mappings",
+        before_peer: " with", tags: &[Tag::Precursor]);
+
     /// A cgroup has 90% or more of the contexts or objects that its `rdma.max` allows on a device.
     /// Making one beyond that fails with EAGAIN.
     CGROUP_LIMIT = Warning("cgroup-limit", "are near their limits", before_peer: " with",
@@ -55,13 +60,13 @@ fn oom_killed<'a>(cx: &Inquiry<'a>, exit: &Occurrence) -> Option<Observation<'a>
         Observation::new(&OOM_KILLED, exit.site.owner(&exit.life), "was killed by the OOM killer")
             .at(killed.at)
             .with(say!("the kernel had chosen it to free memory, of which registered pages cannot be swapped out"))
-            .remedy("see in `dmesg` whether its cgroup's memory.max or the host ran out, and raise that or use less")
+            .remedy("raise its cgroup's memory.max if that is what ran out, or use less memory")
     })
 }
 
 fn check_uses<'a>(cx: &Inquiry<'a>) {
     let subject_of = |limit: &Limit<'a>| match limit.resource {
-        Resource::Memlock(owner) | Resource::Descriptors(owner) => {
+        Resource::Memlock(owner) | Resource::Descriptors(owner) | Resource::Mappings(owner) => {
             Entity::owner(limit.device, owner)
         }
         Resource::CgroupHandles(cgroup) | Resource::CgroupObjects(cgroup) => {
@@ -94,6 +99,12 @@ fn near<'a>(subject: Entity<'a>, limits: &[Limit<'a>]) -> Option<Observation<'a>
             "its limit of open files",
             "raise it where the job starts (`ulimit -n`, LimitNOFILE= in a systemd unit), or look \
              for channels that are never destroyed",
+        ),
+        Resource::Mappings(_) => (
+            &MAPPING_LIMIT,
+            "its limit of mappings",
+            "raise it (`sysctl vm.max_map_count=1048576`), or look for queues and MRs that are never \
+             destroyed",
         ),
         Resource::CgroupHandles(_) | Resource::CgroupObjects(_) => (
             &CGROUP_LIMIT,
@@ -142,6 +153,7 @@ fn usage<'a>(
         Resource::Descriptors(_) => {
             say!("it has {used} descriptors, and its RLIMIT_NOFILE is {limit}")
         }
+        Resource::Mappings(_) => say!("it has {used} mappings, and vm.max_map_count is {limit}"),
         Resource::CgroupHandles(_) => charged("context", "hca_handle"),
         Resource::CgroupObjects(_) => charged("object", "hca_object"),
         Resource::Device(kind) => say!("it has {used} of the {limit} {kind}s that it can have"),

@@ -31,6 +31,7 @@ families! {
     no_answer,
     cannot_send,
     failed,
+    kernel_users,
     looks_idle,
     drops,
     slow,

@@ -10,7 +10,7 @@ family! {
 
     /// A QP gets no answer, and ARP has given its peer's address the MAC address of another NIC of
     /// the peer's host. Linux answers for all its addresses on every NIC, so that happens where two
-    /// are in one subnet. It takes both hosts in view, and IPv4.
+    /// are in one subnet. It takes both hosts in view.
     WRONG_NIC = Finding("wrong-nic", "send to another NIC than their peer's", before_peer: " at");
 
     /// A QP sends from a RoCE v1 GID, and its port has the same address for v2. No router forwards
@@ -60,7 +60,7 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
         .sample
         .network
         .as_ref()?
-        .mac_of(address, own)?;
+        .neighbour(address, own)?.mac.as_deref()?;
     let macs = &far.snapshot.sample.network.as_ref()?.macs;
     let (other, _) = macs.iter().find(|it| it.1 == learnt)?;
     (macs.get(meant)? != learnt).then(|| {

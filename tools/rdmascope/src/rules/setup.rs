@@ -58,7 +58,13 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         ),
         Part::Connect(it) if !has_crossed(it) => {
             let seen = failed_connect(it).because(cx.ask(Question::Unaddressed(it)));
-            cx.judge_attempt(&it.attempt, seen)
+            let on = &it.attempt.occurrence;
+            let user = it.event.owner.as_ref().map(|owner| on.site.kernel_user(owner, ""));
+            let outage = user.and_then(|it| cx.finding_about(it));
+            match outage.filter(|it| it.root.cause.is(Tag::Outage)) {
+                Some(outage) => cx.revise(outage.root.because(seen.at(it.attempt.first_at))),
+                None => cx.judge_attempt(&it.attempt, seen),
+            }
         }
         _ => {}
     }
@@ -249,11 +255,12 @@ fn failed_connect<'a>(
         to,
     }: &FailedConnect,
 ) -> Observation<'a> {
-    let (id, name, status) = (
+    let (mut id, name, status) = (
         attempt.occurrence.object(ObjectKind::Cm, event.id),
         event.name,
         cm_status(event),
     );
+    id.owner = id.owner.or(event.owner.clone());
     let seen = match name {
         CmEvent::Rejected if is_unheard(event.status) => unheard(id, to),
         CmEvent::Rejected => {

@@ -43,12 +43,15 @@ sources! {
     nldev::Nldev,
     sysfs::Sysfs,
     netdev::Netdevs,
+    kernel_users::KernelUsers,
     proc::Proc,
     threads::Ranks,
     access::OwnView,
     rds::RdsInfo,
     rxe_rings::RxeRings,
     control_path::ControlPath,
+    drops::Drops,
+    kernel_log::KernelLog,
 }
 
 /// It is no round time, so that it does not keep step with a program.

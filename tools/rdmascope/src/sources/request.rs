@@ -73,8 +73,10 @@ pub struct Request {
     pub links: bool,
     /// Whether to read each device's limits, for which the kernel counts all its objects.
     pub limits: bool,
-    /// Whether to read the ranks and the threads of the owners of QPs.
+    /// Whether to read the ranks and the threads of the owners of QPs, and the kernel's own users.
     pub threads: bool,
+    /// Whether to read the routes, the kernel's log and its drops, which add to findings.
+    pub clues: bool,
     /// The process whose own view is wanted, and an address that it is to reach.
     pub access: Option<(u32, Option<IpAddr>)>,
     pub rings: Rings,
@@ -130,6 +132,7 @@ impl Request {
             links: true,
             limits: true,
             threads: true,
+            clues: true,
             interval: interval.or(Some(DEFAULT_INTERVAL)),
             is_patient: interval.is_none(),
             ..self

@@ -35,6 +35,11 @@ pub trait Watch {
     /// Some of the oldest events, each with whether its process descends from this one.
     fn take(&mut self) -> Vec<(Event, bool)>;
 
+    /// Whether it tells what processes call, and when they end.
+    fn sees_calls(&self) -> bool {
+        false
+    }
+
     /// Whether something that it is to watch is not there yet.
     fn is_waiting(&self) -> bool {
         false

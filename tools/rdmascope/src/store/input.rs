@@ -40,6 +40,10 @@ impl Input {
         })
     }
 
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.text)
+    }
+
     /// Each JSON document in the file; at least one. Lines around them, such as prompts, are skipped.
     pub fn documents(&self) -> Result<Vec<&str>> {
         let documents = self

@@ -43,7 +43,7 @@ const RDMA_KEY: &str = "\"ifname\"";
 
 pub enum Contents {
     Snapshot(Box<Snapshot>),
-    /// JSON, but no snapshot.
+    /// Any other text.
     Other(Input),
 }
 
@@ -66,7 +66,7 @@ pub fn read(mut stream: Stream) -> Result<Contents> {
     let Some(start) = find_start(&head).filter(|&start| starts_with_label(&head[start..])) else {
         refuse_stray(&mut head, &mut stream)?;
         let input = Input::finish(head, stream)?;
-        return Ok(match input.documents()?.into_iter().any(is_snapshot) {
+        return Ok(match input.documents().is_ok_and(|it| it.into_iter().any(is_snapshot)) {
             true => Contents::Snapshot(Box::new(parse(&input)?)),
             false => Contents::Other(input),
         });

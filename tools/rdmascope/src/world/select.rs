@@ -16,7 +16,7 @@ const NAME_BYTES: usize = 15;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OwnerFilter {
     pub pid: Option<u32>,
-    /// Part of the name of the process or kernel module.
+    /// Part of the name of the process, the kernel module, or the controller or mount.
     pub name: Option<String>,
     /// A cgroup's path, which includes its descendants; without a leading `/`, any part of one.
     pub cgroup: Option<String>,
@@ -44,7 +44,7 @@ impl OwnerFilter {
     /// The same as [`OwnerFilter::matches`], given the `process` behind `owner`.
     pub fn accepts(&self, owner: &Owner, process: Option<&Process>) -> bool {
         let named = |wanted: &String| match owner {
-            Owner::Kernel { module } => module.contains(wanted),
+            Owner::Kernel { module, user } => module.contains(wanted) || user.as_ref().is_some_and(|it| it.contains(wanted)),
             _ => process.is_some_and(|process| {
                 let kept = &wanted.as_bytes()[..wanted.len().min(NAME_BYTES)];
                 process.name.contains(wanted) || process.name == String::from_utf8_lossy(kept)

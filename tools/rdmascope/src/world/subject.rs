@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde::{ser::SerializeStruct, Serialize, Serializer};
 
 use crate::model::{
-    Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, ProcessKey, Qp, View,
+    Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, ProcessKey, Qp, Role, View,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +21,8 @@ pub enum SubjectKind {
     /// A cgroup, on one device.
     Cgroup,
     Object(ObjectKind),
+    /// An NVMe controller, an NFS mount, or an end of RDS.
+    KernelUser,
 }
 
 impl SubjectKind {
@@ -31,6 +33,7 @@ impl SubjectKind {
             Self::Port => "port",
             Self::Process => "process",
             Self::Cgroup => "cgroup",
+            Self::KernelUser => "kernel_user",
             Self::Object(kind) => kind.name(),
         }
     }
@@ -50,7 +53,7 @@ impl fmt::Display for SubjectKind {
 pub struct Entity<'a> {
     pub device: &'a DeviceView<'a>,
     pub kind: SubjectKind,
-    /// Its number. A cgroup's is its place among those of its snapshot.
+    /// Its number. A cgroup's or a kernel user's is its place among those of its snapshot.
     pub id: u32,
     /// Who holds it. Nobody holds a port.
     pub owner: Option<&'a Owner>,
@@ -103,6 +106,15 @@ impl<'a> Entity<'a> {
         let position = cgroups.partition_point(|it| it.path < cgroup.path);
         Self {
             kind: SubjectKind::Cgroup,
+            ..Self::port(device, position as u32)
+        }
+    }
+
+    /// The user at `position` among those of the device's snapshot.
+    pub fn kernel_user(device: &'a DeviceView<'a>, position: usize) -> Self {
+        Self {
+            kind: SubjectKind::KernelUser,
+            owner: Some(&device.snapshot.sample.kernel_users[position].owner),
             ..Self::port(device, position as u32)
         }
     }
@@ -182,6 +194,17 @@ impl fmt::Display for Entity<'_> {
                 let host = self.host_among_several();
                 host.map_or(Ok(()), |host| write!(f, " on {host}"))
             }
+            SubjectKind::KernelUser => {
+                let user = &self.device.snapshot.sample.kernel_users[self.id as usize];
+                match (user.role, user.owner.user(), user.address) {
+                    (Role::NvmeController, Some(name), _) => write!(f, "NVMe controller {name}"),
+                    (Role::NfsMount, Some(name), _) => write!(f, "NFS mount {name}"),
+                    (Role::RdsReceiver, _, Some(address)) => write!(f, "RDS socket {address}"),
+                    _ => f.write_str(&self.owner_text().unwrap_or_default()),
+                }?;
+                let host = self.host_among_several();
+                host.map_or(Ok(()), |host| write!(f, " on {host}"))
+            }
             SubjectKind::Cgroup => {
                 write!(
                     f,
@@ -237,10 +260,15 @@ impl<'a> Subject<'a> {
         match self {
             Self::Sampled(it) => it.key(),
             Self::Recorded(it) => {
-                // A process is one, on however many devices it is met.
-                let device = if it.kind == "process" { "" } else { &it.device };
+                let (device, id) = match it.kind.as_str() {
+                    // A process is one, on however many devices it is met.
+                    "process" => ("", it.id),
+                    // Its place in a list changes as others come and go.
+                    "kernel_user" => (it.owner.as_ref().and_then(Owner::user).unwrap_or(&it.text), 0),
+                    _ => (it.device.as_str(), it.id),
+                };
                 let names = [&it.host, device, &it.kind].map(String::from);
-                SubjectKey::Recorded(Rc::new((names, it.id, self.process().map(Process::key))))
+                SubjectKey::Recorded(Rc::new((names, id, self.process().map(Process::key))))
             }
         }
     }

@@ -144,9 +144,7 @@ impl TestQp {
             probed: None,
             id: self.qp.qpn,
             owner: match self.qp.qp_type {
-                QpType::GSI => Owner::Kernel {
-                    module: "ib_core".into(),
-                },
+                QpType::GSI => Owner::kernel("ib_core", None),
                 _ => owner.clone(),
             },
             port: Some(1),

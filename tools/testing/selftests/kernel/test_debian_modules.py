@@ -2,16 +2,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """Debian's own binary modules run on our RDMA core, and those that could not are refused."""
 
-import contextlib
 import mmap
 import os
 import random
 import subprocess
-import tempfile
 import unittest
 from pathlib import Path
 
-from lib import guest, ktap, nldev
+from lib import guest, ktap, nldev, storage
 from lib.nldev import Attr, Nldev, attrs
 from lib.parity import answer, compare
 
@@ -50,13 +48,6 @@ class OnOurCore(unittest.TestCase):
     def unload(self, modules):
         return subprocess.run(["modprobe", "-qr", *modules], check=False).returncode == 0
 
-    def mount(self, *arguments):
-        guest.run("mount", *arguments)
-        self.addCleanup(guest.run, "umount", arguments[-1])
-
-    def directory(self):
-        return Path(self.enterContext(tempfile.TemporaryDirectory()))
-
     def open_direct(self, path):
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_DIRECT)
         self.addCleanup(os.close, descriptor)
@@ -71,60 +62,19 @@ class OnOurCore(unittest.TestCase):
             self.assertLessEqual({f"{name}\0".encode() for name in expected}, names, kind)
         self.assertTrue(answers["mr"][1] and answers["cq"][1])
 
-    @contextlib.contextmanager
-    def nvme_target(self):
-        with contextlib.ExitStack() as stack:
-
-            def make(path, **settings):
-                path.mkdir()
-                stack.callback(path.rmdir)
-                for name, value in settings.items():
-                    (path / name).write_text(value)
-                return path
-
-            config = Path("/sys/kernel/config/nvmet")
-            subsystem = make(config / "subsystems/disk", attr_allow_any_host="1")
-            make(subsystem / "namespaces/1", device_path="/dev/ram0", enable="1")
-            port = make(
-                config / "ports/1",
-                addr_trtype="rdma",
-                addr_adrfam="ipv4",
-                addr_traddr=ADDRESS,
-                addr_trsvcid="4420",
-            )
-            (port / "subsystems/disk").symlink_to(subsystem)
-            stack.callback((port / "subsystems/disk").unlink)
-            yield
-
     def test_nvme_over_fabrics(self):
         self.load("brd", "nvmet_rdma", "nvme_rdma")
-        if not os.path.ismount("/sys/kernel/config"):
-            self.mount("-t", "configfs", "none", "/sys/kernel/config")
-        self.enterContext(self.nvme_target())
+        self.enterContext(storage.nvme_target(ADDRESS))
         # A keep-alive would move the PSNs between Rust's answer and C's.
-        guest.run(*f"nvme connect -t rdma -a {ADDRESS} -s 4420 -n disk -k 3600".split())
-        self.addCleanup(guest.run, "nvme", "disconnect", "-n", "disk")
-        guest.wait_until(Path("/dev/nvme0n1").exists, "the namespace")
+        disk = self.enterContext(storage.nvme_controller(ADDRESS, "-k", "3600"))
 
-        self.assertEqual(round_trip(self.open_direct("/dev/nvme0n1")), DATA)
+        self.assertEqual(round_trip(self.open_direct(disk)), DATA)
         self.assertEqual(Path("/dev/ram0").read_bytes()[: len(DATA)], DATA)
         self.assert_parity({"nvme_rdma", "nvmet_rdma"})
 
     def test_nfs(self):
         self.load("rpcrdma", "nfsd", "nfsv4")
-        exported, mounted = self.directory(), self.directory()
-        self.mount("-t", "tmpfs", "none", "/var/lib/nfs")
-        self.mount("-t", "tmpfs", "none", exported)
-        self.mount("-t", "nfsd", "none", "/proc/fs/nfsd")
-        Path("/var/lib/nfs/etab").touch()
-        guest.run("exportfs", "-io", "rw,fsid=0,insecure,no_root_squash", f"{ADDRESS}:{exported}")
-        self.addCleanup(guest.run, "exportfs", "-ua")
-        # It complains that there is no rpcbind, which version 4 does without.
-        mountd = subprocess.Popen(["rpc.mountd", "-F", "-N", "3"], stderr=subprocess.DEVNULL)
-        self.addCleanup(self.enterContext(mountd).kill)
-        guest.run("rpc.nfsd", "-N", "3", "--grace-time=10", "--rdma=20049", "1")
-        self.addCleanup(guest.run, "rpc.nfsd", "0")
-        self.mount("-t", "nfs4", "-o", "rdma,port=20049,retry=0", f"{ADDRESS}:/", mounted)
+        exported, mounted = self.enterContext(storage.nfs_mount(ADDRESS))
         self.assertIn("proto=rdma", guest.run("findmnt", "-no", "options", mounted))
 
         self.assertEqual(round_trip(self.open_direct(mounted / "file")), DATA)

@@ -15,7 +15,7 @@ use super::owner::OwnerArgs;
 use super::print::{Output, Style};
 use super::source::Source;
 use super::values::parse_time;
-use crate::model::{Event, EventKind};
+use crate::model::{Event, EventKind, Owner};
 use crate::recorder::history::{History, DEFAULT_DIRECTORY};
 use crate::world::select::OwnerFilter;
 use crate::{sources, text, Error, Result};
@@ -53,11 +53,14 @@ pub struct Args {
 }
 
 fn is_chosen(event: &Event, filter: &OwnerFilter, source: &Source) -> bool {
+    let accepts = |owner: &Option<Owner>| filter.accepts(owner.as_ref().unwrap_or(&Owner::Unknown), None);
     let is_owners = match (&event.what, &event.process) {
         // What was lost may have been anyone's.
         (EventKind::Lost { .. }, _) => true,
         (EventKind::Diagnosed { incident, .. }, _) => filter.concerns(incident),
         (_, Some(process)) => filter.accepts(&process.owner(), Some(process)),
+        (EventKind::Cm(report), None) => accepts(&report.owner),
+        (EventKind::Logged { line }, None) => accepts(&line.owner),
         (_, None) => filter.is_empty(),
     };
     is_owners

@@ -3,7 +3,7 @@
 //! An event in words.
 
 use crate::model::{signal_name, AsyncEvent, EventKind, QpChange, Reason};
-use crate::rules::{base::failed_work, refused, setup::cm_status};
+use crate::rules::{base::{failed_work, logged}, refused, setup::cm_status};
 use crate::text::{plural, span};
 
 fn change(qpn: u32, it: &QpChange) -> String {
@@ -92,11 +92,13 @@ pub fn event(what: &EventKind, device: &str) -> String {
         }
         &EventKind::Async { name, id } => raised(name, id),
         EventKind::Cm(report) => {
-            let mut text = format!("CM id {} got {}", report.id, report.name);
+            let whose = report.owner.as_ref().map(|it| it.describe(None) + ": ");
+            let mut text = format!("{}CM id {} got {}", whose.unwrap_or_default(), report.id, report.name);
             text.extend(report.destination.map(|peer| format!(", with {peer}")));
             text.extend((report.status != 0).then(|| format!(": {}", cm_status(report))));
             text
         }
+        EventKind::Logged { line } => format!("the kernel logged: {}", logged(line)),
         EventKind::GidAdded { port, gid } => {
             format!("port {port} got the GID {}", gid.to_canonical())
         }

@@ -187,7 +187,7 @@ fn queues(registry: &mut Registry, view: &DeviceView) {
 fn owner_labels<'a>(sample: &'a Sample, owner: &'a Owner) -> [(&'static str, &'a str); 3] {
     let process = sample.process(owner);
     let name = match owner {
-        Owner::Kernel { module } => module,
+        Owner::Kernel { module, .. } => module,
         _ => process.map_or("", |process| &process.name),
     };
     let cgroup = process.and_then(|process| process.cgroup.as_deref());

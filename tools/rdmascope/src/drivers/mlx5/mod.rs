@@ -6,6 +6,7 @@
 //! the kernel's own list before it is believed.
 
 pub mod entries;
+pub mod logged;
 pub mod rings;
 mod segments;
 

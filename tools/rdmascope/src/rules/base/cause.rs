@@ -36,6 +36,8 @@ pub enum Tag {
     OfOwner,
     /// It is also how a program looks that is only slow, until it has lasted.
     MayPass,
+    /// Once it has lasted it stays a finding, even in a history in which it has passed.
+    Outage,
     /// As a warning, it says nothing until it has lasted, nor once it has passed.
     Fleeting,
     /// It is also how a job looks that has nothing to do, so it counts only for one that was chosen.

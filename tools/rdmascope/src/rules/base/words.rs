@@ -9,7 +9,7 @@ use super::inquiry::Inquiry;
 use super::observation::{say, Observation, Sentence};
 use super::question::Question;
 use crate::model::{
-    AsyncEvent, DeviceView, FailedWork, FirstError, Named, QpType, QpView, RetryBudget, WorkRequest,
+    AsyncEvent, DeviceView, FailedWork, FirstError, LogLine, Named, QpType, QpView, RetryBudget, WorkRequest,
 };
 use crate::text::{plural, span, thousands, time};
 use crate::world::counters::Count;
@@ -123,6 +123,13 @@ pub fn failed_work(it: &FailedWork, index: u16) -> String {
             .map(|it| format!(" and vendor syndrome {it:#x}")),
     );
     text
+}
+
+pub fn logged(line: &LogLine) -> String {
+    match line.qpn.zip(line.work) {
+        Some((qpn, (index, work))) => format!("on QP {qpn}, {}", failed_work(&work, index)),
+        None => line.text.clone(),
+    }
 }
 
 pub fn backlog(qp: QpView) -> Option<Sentence> {

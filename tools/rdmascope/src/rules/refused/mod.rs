@@ -90,7 +90,11 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         .only_likely_if(*said.cause == MEMLOCK_EXCEEDED && failure.call != Call::RegMr)
         .with(say!("{call}"))
         .with(said.evidence.map(|it| say!("{it}")));
-    cx.judge_attempt(attempt, seen.remedy(said.remedy));
+    let seen = seen.remedy(said.remedy);
+    match failure.call.is_speculative() {
+        true => cx.excuse(seen.at(on.at)),
+        false => cx.judge_attempt(attempt, seen),
+    }
 }
 
 /// The call, its errno and its arguments.

@@ -33,6 +33,7 @@ struct net_device {
 
 struct rdma_restrack_entry {
 	struct task_struct *task;
+	const char *kern_name;
 	enum rdma_restrack_type type;
 	__u32 id;
 };

@@ -211,6 +211,77 @@ static __noinline int command_returned(const struct verb *verb)
 	return 0;
 }
 
+#define COMMAND(name)	(-1 - IB_USER_VERBS_##name)
+
+/* Of the calls that no other function here or probe reads, the one that `header` makes. */
+static __noinline enum call rare_call(__u64 header)
+{
+	int what = field_at(header, ib_uverbs_ioctl_hdr, object_id) << 16 |
+		   field_at(header, ib_uverbs_ioctl_hdr, method_id);
+
+	if (what & (UVERBS_ID_NS_MASK << 16 | UVERBS_ID_NS_MASK))
+		return DRIVER_CALL;
+	if (what == METHOD(DEVICE, INVOKE_WRITE))
+		what = -1 - (value_of(header, UVERBS_ATTR_WRITE_CMD) & IB_USER_VERBS_CMD_COMMAND_MASK);
+
+	switch (what) {
+	case COMMAND(CMD_REREG_MR):		return REREG_MR;
+	case COMMAND(CMD_CREATE_COMP_CHANNEL):	return CREATE_COMP_CHANNEL;
+	case COMMAND(CMD_RESIZE_CQ):		return RESIZE_CQ;
+	case COMMAND(CMD_MODIFY_SRQ):		return MODIFY_SRQ;
+	case COMMAND(CMD_ATTACH_MCAST):		return ATTACH_MCAST;
+	case COMMAND(CMD_DETACH_MCAST):		return DETACH_MCAST;
+	case COMMAND(CMD_OPEN_XRCD):		return OPEN_XRCD;
+	case COMMAND(EX_CMD_CREATE_FLOW):	return CREATE_FLOW;
+	case COMMAND(EX_CMD_CREATE_WQ):		return CREATE_WQ;
+	case COMMAND(CMD_DEREG_MR):
+	case METHOD(MR, MR_DESTROY):		return DEREG_MR;
+	case COMMAND(CMD_DESTROY_QP):
+	case METHOD(QP, QP_DESTROY):		return DESTROY_QP;
+	case METHOD(MR, ADVISE_MR):		return ADVISE_MR;
+	case METHOD(DM, DM_ALLOC):		return ALLOC_DM;
+	case METHOD(WQ, WQ_CREATE):		return CREATE_WQ;
+	case METHOD(AH, AH_DESTROY):		return DESTROY_AH;
+	}
+	return NO_CALL;
+}
+
+/* `header` is that of an ioctl on `file`, or 0 for an mmap. */
+__noinline int rare_call_returned(__u64 file, __u64 header, int error)
+{
+	struct process_key key = own_key();
+	struct process *process = bpf_map_lookup_elem(&processes, &key);
+	struct verb verb = { header, file, 0, error };
+	enum call call;
+
+	if (error == -EPROTONOSUPPORT || (!error && !(process && process->failed >> MMAP)))
+		return 0;
+	call = header ? rare_call(header) : MMAP;
+	if (call == NO_CALL)
+		return 0;
+	verb.node = BPF_CORE_READ((struct file *)file, f_inode, i_rdev);
+	return plain_verb(&verb, call);
+}
+
+/* The first eight bytes of the name of `file`. */
+static __u64 name_of(struct file *file)
+{
+	__u64 name = 0;
+
+	bpf_probe_read_kernel(&name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
+	return name;
+}
+
+/* Every mmap comes here. */
+__noinline int mmap_returned(__u32 descriptor, long result)
+{
+	struct file *file = file_of(descriptor);
+
+	if (!file || name_of(file) << 16 != WORD("uverbs\0") << 16)
+		return 0;
+	return rare_call_returned((__u64)file, 0, result < 0 ? result : 0);
+}
+
 __noinline int ioctl_returned(__u32 descriptor, __u64 address, int error)
 {
 	struct file *file = file_of(descriptor);
@@ -219,6 +290,7 @@ __noinline int ioctl_returned(__u32 descriptor, __u64 address, int error)
 	/* The library asks whether there is a method by calling it. */
 	if (error == -EPROTONOSUPPORT || !verb.node)
 		return 0;
+	rare_call_returned(verb.context, address, error);
 	switch (field_at(address, ib_uverbs_ioctl_hdr, object_id) << 16 |
 		field_at(address, ib_uverbs_ioctl_hdr, method_id)) {
 	case METHOD(DEVICE, INVOKE_WRITE):
@@ -279,15 +351,13 @@ __noinline int write_returned(__u32 descriptor, __u64 address, int error)
 {
 	struct file *file = file_of(descriptor);
 	__u32 node = BPF_CORE_READ(file, f_inode, i_rdev);
-	__u64 in = address + sizeof(struct rdma_ucm_cmd_hdr), name = 0;
+	__u64 in = address + sizeof(struct rdma_ucm_cmd_hdr);
 	struct rdma_ucm_query query;
 	struct record *to;
 
-	if (node >> MINOR_BITS != MISC_MAJOR)
+	if (node >> MINOR_BITS != MISC_MAJOR || name_of(file) != WORD("rdma_cm"))
 		return 0;
-	bpf_probe_read_kernel(&name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	if (name != WORD("rdma_cm"))
-		return 0;
+
 	cm_returned(address, error);
 	if (error)
 		return 0;
@@ -323,15 +393,17 @@ int BPF_PROG(call_returned, void *registers, long result)
 {
 	struct pt_regs___arm64 *arm64 = registers;
 	struct pt_regs___x86 *x86 = registers;
-	__u64 descriptor, second, third;
-	bool is_write, is_ioctl, is_open, is_stat;
+	__u64 descriptor, second, third, fifth;
+	bool is_write, is_ioctl, is_open, is_stat, is_mmap;
 
-	/* The numbers are those of write, ioctl, openat, newfstatat and stat. */
+	/* The numbers are those of write, ioctl, openat, newfstatat, stat and mmap. */
 	if (bpf_core_field_exists(x86->orig_ax)) {
 		is_write = x86->orig_ax == 1;
 		is_ioctl = x86->orig_ax == 16;
 		is_open = x86->orig_ax == 257;
 		is_stat = x86->orig_ax == 262 || x86->orig_ax == 4;
+		is_mmap = x86->orig_ax == 9;
+		fifth = x86->r8;
 		descriptor = x86->di;
 		second = x86->orig_ax == 4 ? x86->di : x86->si;
 		third = x86->dx;
@@ -340,6 +412,8 @@ int BPF_PROG(call_returned, void *registers, long result)
 		is_ioctl = arm64->syscallno == 29;
 		is_open = arm64->syscallno == 56;
 		is_stat = arm64->syscallno == 79;
+		is_mmap = arm64->syscallno == 222;
+		fifth = arm64->regs[4];
 		descriptor = arm64->orig_x0;
 		second = arm64->regs[1];
 		third = arm64->regs[2];
@@ -350,6 +424,8 @@ int BPF_PROG(call_returned, void *registers, long result)
 		write_returned(descriptor, second, result < 0 ? result : 0);
 	else if (is_open || is_stat)
 		file_returned(second, result, is_stat);
+	else if (is_mmap)
+		mmap_returned(fifth, result);
 	return 0;
 }
 

@@ -97,6 +97,20 @@ int cm_command(__u64 *context)
 	return 0;
 }
 
+SEC("fexit/ib_uverbs_ioctl")
+int ioctl_ended(__u64 *context)
+{
+	rare_call_returned(returned(&context[0]), context[2], context[3]);
+	return 0;
+}
+
+SEC("fexit/ib_uverbs_mmap")
+int mmap_ended(__u64 *context)
+{
+	rare_call_returned(returned(&context[0]), 0, context[2]);
+	return 0;
+}
+
 /* Calls that make an object */
 
 SEC("fexit/ib_rdmacg_try_charge")
@@ -572,10 +586,13 @@ int cm_event(__u64 *context)
 	struct rdma_id_private *id = (void *)returned(&context[0]);
 	struct rdma_cm_event *event = (void *)returned(&context[1]);
 	struct task_struct *owner = BPF_CORE_READ(id, res.task);
-	struct record *to = owner ? begin(CM, owner, BPF_CORE_READ(id, id.device)) : NULL;
+	struct record *to = begin(CM, owner, BPF_CORE_READ(id, id.device));
 
 	if (!to)
 		return 0;
+	if (!owner)
+		bpf_probe_read_kernel_str(to->header.name, sizeof(to->header.name),
+					  BPF_CORE_READ(id, res.kern_name));
 	to->event.name = BPF_CORE_READ(event, event);
 	to->event.status = BPF_CORE_READ(event, status);
 	to->event.id = BPF_CORE_READ(id, res.id);

@@ -116,6 +116,10 @@ __noinline int cm_returned(__u64 address, int error)
 	case RDMA_USER_CM_CMD_ACCEPT:
 		call = ACCEPT;
 		break;
+	case RDMA_USER_CM_CMD_JOIN_IP_MCAST:
+	case RDMA_USER_CM_CMD_JOIN_MCAST:
+		call = JOIN_MULTICAST;
+		break;
 	default:
 		return 0;
 	}

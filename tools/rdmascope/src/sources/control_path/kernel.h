@@ -148,7 +148,7 @@ struct files_struct {
 };
 
 struct pt_regs___x86 {
-	unsigned long dx, si, di, orig_ax;
+	unsigned long r8, dx, si, di, orig_ax;
 };
 
 struct pt_regs___arm64 {

@@ -14,7 +14,10 @@ enum kind {
 enum call {
 	CHARGE, ALLOC_PD, REG_MR, REG_DMABUF_MR, CREATE_CQ, CREATE_SRQ, CREATE_QP, CREATE_AH,
 	ALLOC_MW, DESTROY_CQ, DEALLOC_PD, DESTROY_SRQ, OPEN_DEVICE, OPEN_CM, MODIFY_QP = 15, TO_STATE,
-	CREATE_ID = 23, BIND_ADDR, RESOLVE_ADDR, RESOLVE_ROUTE, LISTEN, CONNECT, ACCEPT
+	CREATE_ID = 23, BIND_ADDR, RESOLVE_ADDR, RESOLVE_ROUTE, LISTEN, CONNECT, ACCEPT,
+	JOIN_MULTICAST, MMAP, DRIVER_CALL, REREG_MR, DEREG_MR, ADVISE_MR, ALLOC_DM,
+	CREATE_COMP_CHANNEL, RESIZE_CQ, MODIFY_SRQ, ATTACH_MCAST, DETACH_MCAST, OPEN_XRCD,
+	CREATE_FLOW, CREATE_WQ, DESTROY_QP, DESTROY_AH, NO_CALL
 };
 
 struct header {
@@ -23,6 +26,7 @@ struct header {
 	__u64 start_ns;
 	enum kind kind;
 	__u32 pid, uid, is_descendant;
+	/* The name is that of the process, or of the module that has an rdma_cm id. */
 	__u8 name[16], device[64];
 	/* These two are for FAILED and RECOVERED. */
 	enum call call;

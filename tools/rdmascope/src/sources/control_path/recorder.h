@@ -29,7 +29,7 @@ struct process_key {
 
 struct process {
 	/* A bit for each call whose last try failed. */
-	__u32 failed;
+	__u64 failed;
 	__u32 burst;
 	/* How many CQs it has made on mlx5. */
 	__u32 cqs;
@@ -246,11 +246,11 @@ static __noinline void succeeded(enum call call, struct ib_device *device)
 {
 	struct process_key key = own_key();
 	struct process *process = bpf_map_lookup_elem(&processes, &key);
-	__u32 alike = 1 << REG_MR | 1 << REG_DMABUF_MR;
+	__u64 alike = 1 << REG_MR | 1 << REG_DMABUF_MR;
 	struct record *to;
 
-	if (!(alike & 1 << call))
-		alike = 1 << call;
+	if (!(alike & 1ULL << call))
+		alike = 1ULL << call;
 	if (!process || !(process->failed & alike))
 		return;
 	to = begin(RECOVERED, current(), device);
@@ -277,7 +277,7 @@ static __always_inline struct record *outcome(enum call call, struct ib_device *
 		/* The charge has told of this one. */
 		if (error == -EAGAIN && call != CHARGE && process->failed & 1 << CHARGE)
 			return NULL;
-		process->failed |= 1 << call;
+		process->failed |= 1ULL << call;
 	}
 	to = begin(FAILED, current(), device);
 	if (to) {

@@ -15,7 +15,8 @@ use super::surroundings;
 use crate::model::{Births, Device, Event, EventKind, Gap, Process, Timestamp};
 use crate::sources::clock::{now, ticks};
 use crate::sources::proc::cgroups::{self, Hierarchy, RDMA};
-use crate::sources::proc::processes;
+use crate::sources::kernel_users::Recent;
+use crate::sources::proc::{pods, processes};
 use crate::sources::source::Watch;
 use crate::text::from_c;
 
@@ -31,6 +32,7 @@ pub struct Events {
     probes: Probes,
     handles: Handles,
     searches: Searches,
+    kernel_users: Recent,
     began_ns: u64,
     /// When it last looked for the modules that it awaits.
     looked_ns: u64,
@@ -85,6 +87,10 @@ impl Watch for Events {
         events
     }
 
+    fn sees_calls(&self) -> bool {
+        true
+    }
+
     fn is_waiting(&self) -> bool {
         self.probes.awaits_modules() || !self.searches.is_empty()
     }
@@ -122,6 +128,7 @@ impl Events {
             probes: Probes::attach(gaps).map_err(refused)?,
             handles: Handles::default(),
             searches: Searches::default(),
+kernel_users: Recent::default(),
             began_ns: now().boot_ns,
             looked_ns: now().boot_ns,
             lost: 0,
@@ -161,6 +168,11 @@ impl Events {
             }
         }
         self.handles.complete_event(record, &mut event);
+        if let EventKind::Cm(report) = &mut event.what {
+            if let Some(owner) = &mut report.owner {
+                *owner = self.kernel_users.name(owner, report.source, report.destination);
+            }
+        }
         surroundings::add_to(&mut event, self.proc_is_ours);
         Some(event)
     }
@@ -178,7 +190,7 @@ impl Events {
             return same.clone();
         }
         let memberships = self.memberships(header.pid);
-        let process = Arc::new(Process {
+        let mut process = Process {
             pid: header.pid,
             name,
             uid: Some(header.uid),
@@ -186,7 +198,9 @@ impl Events {
             cgroup: cgroups::name(&memberships).or_else(|| known?.cgroup.clone()),
             rdma_cgroup: cgroups::path(RDMA, &memberships),
             ..Process::default()
-        });
+        };
+        pods::name(std::slice::from_mut(&mut process));
+        let process = Arc::new(process);
         if self.processes.len() >= MOST_PROCESSES {
             self.processes.clear();
         }

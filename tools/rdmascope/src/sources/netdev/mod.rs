@@ -3,7 +3,8 @@
 //! The network devices under RoCE and iWARP ports.
 
 mod ethtool;
-mod neighbours;
+mod network;
+mod rtnetlink;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,7 +14,7 @@ use crate::model::{Netdev, Sample, Topic, MEMBER_SEPARATOR};
 use crate::sources::files::{read_number, read_text};
 use crate::sources::source::{Gaps, Scan, Source};
 use crate::Result;
-use neighbours::NETDEVS;
+use network::NETDEVS;
 
 /// The counters of faults on its link that every network device has, each after its folder.
 const FAULTS: [(&str, &str); 2] = [("", "carrier_down_count"), ("statistics/", "rx_crc_errors")];
@@ -23,8 +24,8 @@ pub(super) struct Netdevs;
 
 impl Source for Netdevs {
     fn sample(&mut self, sample: &mut Sample, scan: &mut Scan) -> Result<()> {
-        if scan.request.limits && scan.request.links && !scan.is_earlier {
-            sample.network = neighbours::read(sample);
+        if scan.request.clues && !scan.is_earlier {
+            sample.network = network::read(sample);
         }
         for device in sample.devices.iter_mut().filter(|_| scan.request.links) {
             // On InfiniBand the netdev is IPoIB's, and knows nothing of the link.

@@ -23,7 +23,7 @@ pub trait Entry: Object {
 fn owner(fields: &Fields<'_>) -> Result<Owner> {
     if let Some(name) = fields.get(attr::RES_KERN_NAME) {
         let module = name.string().into();
-        return Ok(Owner::Kernel { module });
+        return Ok(Owner::Kernel { module, user: None });
     }
     // Older kernels send 0 where newer ones leave the attribute out.
     Ok(match fields.u32(attr::RES_PID)? {

@@ -13,7 +13,7 @@ use super::uapi::{attr, cmd};
 use crate::drivers::rxe::{self, Rxe};
 use crate::drivers::{self, Driver};
 use crate::model::{Context, Device, Gap, Host, ObjectKind, Owner, Pd, Topic};
-use crate::sources::host;
+use crate::sources::{host, kernel_users::is_made_for_another};
 use crate::Result;
 
 /// How many messages in a row may be empty before a dump from C is taken to be endless.
@@ -119,7 +119,9 @@ impl Collector<'_> {
         let mut objects = Vec::new();
         // The probe finds CQs and SRQs through their QPs.
         let is_for_probe = T::KIND == ObjectKind::Qp && self.probe.is_attached();
-        if !self.request.kinds.contains(&T::KIND) && !is_for_probe {
+        // A QP of the kernel's has its real owner only in its rdma_cm id.
+        let is_for_owners = T::KIND == ObjectKind::Cm && device.qps.iter().any(|it| is_made_for_another(&it.owner));
+        if !self.request.kinds.contains(&T::KIND) && !is_for_probe && !is_for_owners {
             return Ok(objects);
         }
         let query = self.filtered::<T>(device, T::COMMAND);

@@ -6,6 +6,7 @@ pub mod caller;
 pub(super) mod cgroups;
 pub mod family;
 pub(super) mod memory;
+pub(super) mod pods;
 pub(super) mod processes;
 
 use std::collections::BTreeMap;
@@ -34,6 +35,7 @@ impl Source for Proc {
     fn sample(&mut self, sample: &mut Sample, scan: &mut Scan) -> Result<()> {
         let owners = sample.devices.iter_mut().flat_map(|d| d.owners_mut());
         let mut pids = owners
+            .chain(sample.kernel_users.iter_mut().map(|it| &mut it.owner))
             .filter_map(|owner| match owner {
                 Owner::Process { pid } => Some(pid),
                 _ => None,
@@ -76,7 +78,9 @@ impl Source for Proc {
             .filter(|_| scan.request.limits && !scan.is_earlier)
         {
             it.descriptors = processes::descriptors(it.pid);
+            it.mappings = processes::mappings(it.pid);
         }
+        pods::name(&mut sample.processes);
         sample.cgroups = Hierarchy::of(RDMA, &mounts).usage(&sample.processes, &sample.devices);
         Ok(())
     }

@@ -2,11 +2,15 @@
 
 //! What `/proc` tells of one process.
 
-use procfs::process::{LimitValue, Limits, Stat, Status};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use procfs::process::{LimitValue, Limits, Stat, StatM, Status};
 
 use super::cgroups::{self, Hierarchy, FREEZER, RDMA};
+use super::memory::unless_it_blocks;
 use crate::model::{Charge, Process, ProcessState};
-use crate::sources::files::{read_proc, read_text};
+use crate::sources::files::{read_number, read_proc, read_text};
 
 pub const CAP_IPC_LOCK: u64 = 1 << 14;
 
@@ -48,6 +52,17 @@ pub fn descriptors(pid: u32) -> Option<Charge> {
                 .soft_limit,
         ),
     })
+}
+
+/// Nothing for a process with too few pages to be near the limit, since counting is slow.
+pub fn mappings(pid: u32) -> Option<Charge> {
+    let limit: u64 = read_number("/proc/sys/vm/max_map_count")?;
+    read_proc::<StatM>(pid, "statm").filter(|it| it.size > limit / 10 * 9)?;
+    let count = move |still_at_work: &dyn Fn()| {
+        let lines = BufReader::new(File::open(format!("/proc/{pid}/maps")).ok()?).split(b'\n');
+        Some(lines.map_while(Result::ok).inspect(|_| still_at_work()).count() as u64)
+    };
+    Some(Charge { used: unless_it_blocks(pid, count)??, limit: Some(limit) })
 }
 
 /// Only that one maps every id to itself, and only there does `CAP_IPC_LOCK` count.

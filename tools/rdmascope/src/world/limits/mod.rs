@@ -16,6 +16,8 @@ pub enum Resource<'a> {
     Memlock(&'a Owner),
     /// The descriptors of a process: `RLIMIT_NOFILE`.
     Descriptors(&'a Owner),
+    /// The mappings of a process: `vm.max_map_count`.
+    Mappings(&'a Owner),
     /// The contexts of a cgroup and its descendants: `hca_handle` in `rdma.max`.
     CgroupHandles(&'a Cgroup),
     /// Their other objects: `hca_object`.
@@ -75,6 +77,7 @@ pub fn of_processes<'a>(window: &'a Window<'a>) -> Vec<Limit<'a>> {
             let uses = [
                 (Resource::Memlock(owner), pinned),
                 (Resource::Descriptors(owner), process.descriptors),
+                (Resource::Mappings(owner), process.mappings),
             ];
             limits.extend(
                 uses.into_iter()

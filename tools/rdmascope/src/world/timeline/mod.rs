@@ -20,7 +20,7 @@ pub use names::{Occurrence, Site};
 pub use ports::{CountedRetries, Outage};
 
 use super::select::Chosen;
-use crate::model::{CmEvent, Event, EventKind, FailedWork, Host, Process, QpState};
+use crate::model::{CmEvent, Event, EventKind, FailedWork, Host, LogLine, Process, QpState};
 
 /// It is shown the events of each host in order.
 #[derive(Default)]
@@ -36,6 +36,8 @@ pub struct Timeline {
     pub bad_exits: VecDeque<Occurrence>,
     /// The latest failed completions, each with its QP and its request's index.
     pub failed_work: VecDeque<(Occurrence, u32, u16, FailedWork)>,
+    /// The latest lines of the kernel's log.
+    pub log: VecDeque<(Occurrence, LogLine)>,
     host: Rc<str>,
     boot: Option<String>,
     /// The names of the devices, so that each is kept once.
@@ -128,6 +130,10 @@ impl Timeline {
                     .push_back((occurrence.clone(), qpn, index, work));
                 self.failed_work
                     .drain(..self.failed_work.len().saturating_sub(bounded::MOST));
+            }
+            EventKind::Logged { line } => {
+                self.log.drain(..usize::from(self.log.len() == bounded::MOST));
+                self.log.push_back((occurrence.clone(), LogLine::clone(line)));
             }
             EventKind::DeviceOpened => life.has_opened_device.set(true),
             EventKind::QpCreated { .. } => drop(life.qp_device.set(site.device)),

@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use super::lives::{LifeKey, OwnerLife};
-use crate::model::{Named, ObjectKind, Process};
+use crate::model::{Named, ObjectKind, Owner, Process};
 
 /// Where and when something happened, and to whose object.
 #[derive(Clone)]
@@ -70,6 +70,12 @@ impl Site {
     pub fn port(&self, number: u32) -> Named {
         let text = format!("port {number} on {}", self.label());
         self.named("port", number, None, text)
+    }
+
+    pub fn kernel_user(&self, owner: &Owner, noun: &str) -> Named {
+        let mut text = format!("{noun} {}", owner.user().unwrap_or_default());
+        text.extend(self.is_among_several.then(|| format!(" on {}", self.host)));
+        Named { owner: Some(owner.clone()), ..self.named("kernel_user", 0, None, text) }
     }
 
     pub fn whole_device(&self) -> Named {
