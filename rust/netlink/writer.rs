@@ -80,6 +80,23 @@ impl Writer {
         self.room().saturating_sub(ATTRIBUTE_HEADER_LEN) & !3
     }
 
+    /// Appends `len` bytes, which the caller must set. This is `skb_put()`, inlined.
+    #[inline]
+    fn grow(&mut self, len: usize) -> Result<*mut u8> {
+        if len > self.room() {
+            return Err(EMSGSIZE);
+        }
+        let skb = self.as_raw();
+        // SAFETY: By the invariants, the buffer is ours to append to, and linear, so its tail is
+        // `len` bytes into its data. It has that much room.
+        unsafe {
+            let start = (*skb).data.add((*skb).len as usize);
+            (*skb).len = (*skb).len.wrapping_add(len as c_uint);
+            (*skb).tail = (*skb).tail.wrapping_add(len as _);
+            Ok(start)
+        }
+    }
+
     /// Appends an attribute, and returns its `len` bytes of payload, which the caller must set.
     ///
     /// This is `nla_reserve()`, inlined: its three calls per attribute are most of a dump's time.
@@ -90,15 +107,11 @@ impl Writer {
         }
         let len = ATTRIBUTE_HEADER_LEN + len;
         let padded = len.next_multiple_of(4);
-        if padded > self.room() {
-            return Err(EMSGSIZE);
-        }
+        let start = self.grow(padded)?;
         let header = bindings::nlattr {
             nla_len: len as u16,
             nla_type: kind,
         };
-        // SAFETY: By the invariants, the buffer is ours to append to, and it has that much room.
-        let start: *mut u8 = unsafe { bindings::skb_put(self.as_raw(), padded as c_uint) }.cast();
         // SAFETY: `padded` is at least four, and any padding is within its last four bytes.
         unsafe { start.add(padded - 4).cast::<u32>().write_unaligned(0) };
         // SAFETY: The attribute is at least as long as its header.
@@ -145,6 +158,21 @@ impl Writer {
     #[inline]
     pub fn put_str(&mut self, kind: impl Into<u16>, text: &CStr) -> Result {
         self.put_bytes(kind, text.to_bytes_with_nul())
+    }
+
+    /// Appends a string attribute that is `head`, `tail` and a terminator.
+    #[inline]
+    pub fn put_joined(&mut self, kind: impl Into<u16>, head: &str, tail: &str) -> Result {
+        // Neither length is above `isize::MAX`, so the sum does not wrap.
+        let payload = self.reserve(kind.into(), head.len() + tail.len() + 1)?;
+        // SAFETY: That many bytes were reserved, past anything that could be borrowed.
+        unsafe {
+            payload.copy_from_nonoverlapping(head.as_ptr(), head.len());
+            let rest = payload.add(head.len());
+            rest.copy_from_nonoverlapping(tail.as_ptr(), tail.len());
+            rest.add(tail.len()).write(0);
+        }
+        Ok(())
     }
 
     /// Appends an attribute whose payload `encode` writes in place.

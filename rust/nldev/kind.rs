@@ -134,8 +134,14 @@ impl<'a> Context<'a> {
     }
 
     /// Writes the driver's named attributes, if it has any.
+    ///
+    /// Those of rxe take twenty times the rest of an entry, so a dump has them only if it asks.
+    /// Other drivers' have always come unasked.
     #[inline]
     pub(crate) fn put_driver_attributes(&self, object: &impl Hooked, out: &mut Writer) -> Result {
+        if self.is_dump && !self.query.driver_details && self.device.is_rxe() {
+            return Ok(());
+        }
         let mut details = out.attempt();
         match object.ask_driver(Hook::Named, &mut details) {
             None | Some(Ok(())) => details.end(),

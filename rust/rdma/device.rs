@@ -50,6 +50,13 @@ impl Device {
         unsafe { (*self.as_raw()).index }
     }
 
+    /// Whether it is soft RoCE.
+    #[inline]
+    pub fn is_rxe(&self) -> bool {
+        // SAFETY: By the invariants, the device is valid. Its operations never change.
+        unsafe { (*self.as_raw()).ops.driver_id == bindings::rdma_driver_id_RDMA_DRIVER_RXE }
+    }
+
     /// Calls `f` with the device's name.
     #[inline]
     pub fn with_name<R>(&self, f: impl FnOnce(&CStr) -> R) -> R {

@@ -32,7 +32,7 @@ pub(crate) fn put(message: &mut Writer, record: &[u8]) -> Result {
         for (field, value) in section.fields() {
             if field.show == Show::Named {
                 let prefix = attribute_prefix(section.id, queue, field.name);
-                put_pair(&mut table, &[prefix, field.name], value)?;
+                put_pair(&mut table, prefix, field.name, value)?;
             }
         }
     }
@@ -40,12 +40,12 @@ pub(crate) fn put(message: &mut Writer, record: &[u8]) -> Result {
     Ok(())
 }
 
-fn put_pair(table: &mut Writer, name: &[&str], value: Value) -> Result {
+fn put_pair(table: &mut Writer, prefix: &str, name: &str, value: Value) -> Result {
     // Keys and memory addresses are never `Named`.
     if matches!(value, Value::Absent | Value::Hex(_)) {
         return Ok(());
     }
-    put_text(table, name)?;
+    table.put_joined(Attr::DriverString, prefix, name)?;
     match value {
         Value::Bool(yes) => table.put_u32(Attr::DriverU32, yes.into()),
         Value::U32(number) => table.put_u32(Attr::DriverU32, number),
@@ -56,9 +56,9 @@ fn put_pair(table: &mut Writer, name: &[&str], value: Value) -> Result {
         }
         Value::Choice {
             name: Some(name), ..
-        } => put_text(table, &[name]),
+        } => put_text(table, name),
         Value::Gid(gid) => put_gid(table, gid),
-        _ => put_text(table, &["unknown"]),
+        _ => put_text(table, "unknown"),
     }
 }
 
@@ -68,18 +68,9 @@ fn put_gid(table: &mut Writer, gid: Gid) -> Result {
     write!(out, "{gid}")?;
     let length = out.bytes_written();
     let text = buffer.get(..length).ok_or(EINVAL)?;
-    put_text(table, &[core::str::from_utf8(text)?])
+    put_text(table, core::str::from_utf8(text)?)
 }
 
-/// Appends the parts as one string.
-fn put_text(table: &mut Writer, parts: &[&str]) -> Result {
-    let terminated = parts.iter().map(|part| part.len()).sum::<usize>() + 1;
-    table.put_with(Attr::DriverString, terminated, |mut out| {
-        for part in parts {
-            let (head, rest) = out.split_at_mut_checked(part.len()).ok_or(EMSGSIZE)?;
-            head.copy_from_slice(part.as_bytes());
-            out = rest;
-        }
-        Ok(terminated)
-    })
+fn put_text(table: &mut Writer, text: &str) -> Result {
+    table.put_joined(Attr::DriverString, "", text)
 }

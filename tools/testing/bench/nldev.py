@@ -114,16 +114,17 @@ def large(kind: nldev.Kind, stock: float) -> None:
         with guest.unloaded("rdma_rxe_info"):
             (*rust, few, own), c = medians([*whole, tenth, filtered], whole)
         once = [replace(whole[0], repeats=1)]
-        (detailed,), (detailed_in_c,) = medians(once, once, rounds=1)
+        asking = replace(once[0], attributes=((Attr.DRIVER_DETAILS, 1),))
+        (shipped, detailed), _ = medians([*once, asking], [], rounds=1)
 
     for name, ours, theirs in zip(BUFFERS.values(), rust, c, strict=True):
-        bench.at_most(f"dump, {name}, against corrected C", ours, theirs, 1.0)
+        bench.at_most(f"dump, {name}, against corrected C", ours, theirs, 0.5)
     bench.at_most("dump, against 10,000", rust[0], few, 12)
     bench.faster("dump, against stock C", rust[0], stock, 100)
     bench.faster("corrected C's, against stock C", c[0], stock, 1)
     bench.faster("one process's 10, against stock C's whole dump", own, stock, 150)
-    bench.faster("with rdma_rxe_info, against stock C", detailed, stock, 1)
-    bench.faster("corrected C's with it, against stock C", detailed_in_c, stock, 1)
+    bench.faster("with rdma_rxe_info, against stock C", shipped, stock, 50)
+    bench.faster("with its attributes too, against stock C", detailed, stock, 1)
 
 
 def stock_time(kind: nldev.Kind) -> float:

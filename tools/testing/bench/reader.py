@@ -52,7 +52,7 @@ def main() -> None:
         stock = measure("rdma", "-j", "res", "show", "mr", mrs=mrs)[0]
     bench.heading(f"rdmascope mr --json beside rdma -j res show mr, {mrs:,} MRs")
     bench.faster("the same attributes, against stock C", plain, stock, 10)
-    bench.faster("with rxe's named attributes on our side only", full, stock, 10)
+    bench.faster("with rxe's named attributes on our side only", full, stock, 15)
     bench.faster("the same attributes, against corrected C", plain, corrected, 1)
     peak = max(peaks) / MEGABYTE
     verdict = "met" if peak < 100 else "MISSED"

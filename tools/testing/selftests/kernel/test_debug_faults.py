@@ -75,7 +75,9 @@ class Reports(Case):
     def test_each_dump(self):
         for kind in nldev.PLAIN + nldev.RAW:
             with self.subTest(kind.name):
-                self.assert_error_or_whole(lambda link, kind=kind: link.dump(kind), self.link)
+                self.assert_error_or_whole(
+                    lambda link, kind=kind: link.dump(kind, driver_details=1), self.link
+                )
 
     def test_each_single_request(self):
         for kind in nldev.PLAIN + nldev.RAW:

@@ -23,7 +23,7 @@ class Loading(unittest.TestCase):
         """The modules whose work shows in the kernel's answers."""
         signs = {
             "rdma_nldev_rs": link.dump(nldev.PD, pid=0xFFFFFFFF) == [],
-            "rdma_rxe_info": Attr.DRIVER in link.dump(nldev.QP)[-1],
+            "rdma_rxe_info": Attr.DRIVER in link.dump(nldev.QP, driver_details=1)[-1],
             "rds_mr_info": outcome(rds_records) != "ENOPROTOOPT",
         }
         return {module for module, shows in signs.items() if shows}

@@ -50,7 +50,7 @@ class LargeEntries(unittest.TestCase):
             last = factory.qp(srq=small).qp_num
             numbers = [qp[Attr.LQPN] for qp in link.dump(nldev.QP, pid=pid)]
 
-            *large, after = link.dump(nldev.SRQ)
+            *large, after = link.dump(nldev.SRQ, driver_details=1)
             self.assertEqual(len(large), 2)
             for i, srq in enumerate(large):
                 for entry in (srq, link.get(nldev.SRQ, srq[Attr.SRQN])):
@@ -75,7 +75,7 @@ class LargeEntries(unittest.TestCase):
         def twice(buffer):
             # The second dump's messages start at an address that follows from the length.
             with Nldev(buffer=buffer) as link:
-                return [link.dump(kind) for kind in (nldev.QP, nldev.MR) * 2]
+                return [link.dump(kind, driver_details=1) for kind in (nldev.QP, nldev.MR) * 2]
 
         def compare():
             for buffer in (8193, 8194, 8195):
@@ -124,7 +124,7 @@ class Endings(unittest.TestCase):
     @guest.needs("rdma_rxe_info")
     def test_a_driver_that_loses_its_details_does_not_end_the_dump(self):
         with guest.holding(mr=300) as pid, Nldev() as link:
-            chunks = link.chunks(nldev.MR, pid=pid)
+            chunks = link.chunks(nldev.MR, pid=pid, driver_details=1)
             first = next(chunks)
             with guest.unloaded("rdma_rxe_info"):
                 entries = [*first, *itertools.chain(*chunks)]

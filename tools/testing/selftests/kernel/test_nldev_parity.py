@@ -65,7 +65,10 @@ def survey():
     for device in DEVICES:
         with Nldev(device) as link:
             for kind in KINDS:
-                for extra in ({}, {"driver_details": 0}, {"driver_details": 1}, {"port_index": 1}):
+                asked = [{"driver_details": 1}, {"driver_details": 1, "port_index": 1}]
+                # C sends rxe's named attributes unasked.
+                is_alike = device != "rxe0" or not guest.has_module("rdma_rxe_info")
+                for extra in asked + is_alike * [{}, {"driver_details": 0}]:
                     request = attrs(dev_index=link.index, **extra)
                     answers[device, kind.name, str(extra)] = answer(link, kind, request, True)
                 ids = [entry[kind.id] for entry in link.dump(kind)][:40]
@@ -135,7 +138,7 @@ def rping():
 
 class Parity(unittest.TestCase):
     def entries(self, answers, kind, device="rxe0"):
-        return [entry for _, entry in answers[device, kind.name, "{}"][1]]
+        return [entry for _, entry in answers[device, kind.name, str({"driver_details": 1})][1]]
 
     def test_for_root(self):
         answers = compare(survey)
@@ -165,6 +168,19 @@ class Parity(unittest.TestCase):
         with guest.unloaded("rdma_rxe_info"):
             answers = compare(survey)
         self.assertFalse(any(Attr.DRIVER in qp for qp in self.entries(answers, nldev.QP)))
+
+    @guest.needs("rdma_rxe_info")
+    def test_rxes_attributes_are_all_that_a_dump_lacks_unless_it_asks(self):
+        def without(entry):
+            return [item for item in entry.items() if item[0] & nldev.NLA_TYPE_MASK != Attr.DRIVER]
+
+        with Nldev() as link:
+            for kind in nldev.PLAIN[2:]:
+                asked = link.dump(kind, driver_details=1)
+                self.assertTrue(all(Attr.DRIVER in entry for entry in asked))
+                for request in {}, {"driver_details": 0}:
+                    plain = [list(entry.items()) for entry in link.dump(kind, **request)]
+                    self.assertEqual(plain, [without(entry) for entry in asked])
 
     def test_for_an_ordinary_user(self):
         answers = compare(lambda: guest.in_child(survey, uid=guest.NOBODY))

@@ -31,7 +31,7 @@ LOG2_SIZE, MASK, PRODUCER, CONSUMER, DATA, NUM_SGE = 0, 4, 128, 256, 384, 28
 def read_everything(nl, seen):
     """Reads every view of every process's queues, and counts what it finds."""
     for kind in nldev.QP, nldev.CQ, nldev.SRQ:
-        for entry in nl.dump(kind):
+        for entry in nl.dump(kind, driver_details=1):
             seen["attributes"] += bool(rxe.named(entry))
     for entry in nl.dump(nldev.QP_RAW) + nl.dump(nldev.CQ_RAW) + nl.dump(nldev.SRQ_RAW):
         if nldev.Attr.KERN_NAME in entry:
@@ -174,7 +174,7 @@ class Hostile(Case):
 
     def test_the_module_can_go_in_the_middle_of_dumps(self):
         def read(nl, seen):
-            seen[bool(rxe.named(nl.dump(nldev.QP)[0]))] += 1
+            seen[bool(rxe.named(nl.dump(nldev.QP, driver_details=1)[0]))] += 1
             try:
                 nl.dump(nldev.QP_RAW)
             except OSError as error:

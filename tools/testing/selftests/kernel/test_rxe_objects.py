@@ -90,7 +90,9 @@ class Objects(Case):
             if not r["qp"]["kernel"]
         }
         self.assertEqual(found, wanted)
-        depths = [rxe.named(entry)["sq_depth"] for entry in self.nl.dump(nldev.QP)]
+        depths = [
+            rxe.named(entry)["sq_depth"] for entry in self.nl.dump(nldev.QP, driver_details=1)
+        ]
         self.assertEqual(len(depths), len(records))
 
     def test_an_mr_shows_the_pages_that_it_pins(self):

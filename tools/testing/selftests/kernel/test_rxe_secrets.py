@@ -19,7 +19,8 @@ PAYLOAD = 0xA7
 class Secrets(Case):
     def everything(self):
         """All that the module says about the device: attributes, records, and whole rings."""
-        output = [x.payload(Attr.DRIVER) for k in nldev.PLAIN[2:] for x in self.nl.dump(k)]
+        entries = [x for kind in nldev.PLAIN[2:] for x in self.nl.dump(kind, driver_details=1)]
+        output = [entry.payload(Attr.DRIVER) for entry in entries]
         for data in [rxe.raw(x) for kind in nldev.RAW for x in self.nl.dump(kind)]:
             output.append(data)
             record = rxe.decode(data)
@@ -84,7 +85,7 @@ class Secrets(Case):
 
         def values():
             with nldev.Nldev() as nl:
-                entries = [entry for kind in nldev.PLAIN[2:] for entry in nl.dump(kind)]
+                entries = [x for kind in nldev.PLAIN[2:] for x in nl.dump(kind, driver_details=1)]
             return [pair for entry in entries for pair in rxe.named(entry).items()]
 
         seen = guest.in_child(values, uid=guest.NOBODY)

@@ -144,7 +144,9 @@ class Traffic(Case):
 class Times(Case):
     def test_a_qp_shows_when_its_state_last_changed(self):
         def since():
-            (entry,) = (x for x in self.nl.dump(nldev.QP) if x[nldev.QP.id] == qp.qp_num)
+            (entry,) = (
+                x for x in self.nl.dump(nldev.QP, driver_details=1) if x[nldev.QP.id] == qp.qp_num
+            )
             return rxe.named(entry)["state_since_ns"]
 
         start = time.time_ns()

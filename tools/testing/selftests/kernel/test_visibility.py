@@ -37,7 +37,7 @@ class Visibility(Case):
     def look(self):
         with Nldev(index=self.nl.index) as link, rds.Socket() as probe:
             return {
-                "plain": outcome(lambda: {kind: link.dump(kind) for kind in nldev.PLAIN}),
+                "plain": outcome(lambda: {k: link.dump(k, driver_details=1) for k in nldev.PLAIN}),
                 "raw": [outcome(lambda kind=kind: link.dump(kind)) for kind in nldev.RAW],
                 "one raw": outcome(lambda: link.get(nldev.QP_RAW, self.qp.qp_num)),
                 "ring": outcome(lambda: rxe.pages(self.query("sq", self.qp.qp_num))),
