@@ -3,6 +3,7 @@
 """Each way to install the reader gives one that works, on both kinds of machine."""
 
 import json
+import os
 import subprocess
 import tempfile
 import unittest
@@ -57,6 +58,13 @@ class Install(unittest.TestCase):
         guest.run("dpkg", "--root", self.root, "--log=/dev/null", "--install", one("*_amd64.deb"))
         self.diagnoses_a_stall(*self.alone("/usr/bin/rdmascope"))
 
+    def test_pip_installs_it_for_an_ordinary_user(self):
+        os.chown(self.root, guest.NOBODY, guest.NOBODY)
+        as_nobody = "setpriv", "--reuid", guest.NOBODY, "env", f"HOME={self.root}"
+        options = "--user", "--break-system-packages", "--no-index", "--find-links", DIST
+        guest.run(*as_nobody, "pip", "install", *options, "rdmascope")
+        self.diagnoses_a_stall(*self.alone("/.local/bin/rdmascope"))
+
     def test_cargo_installs_it_from_git(self):
         self.diagnoses_a_stall("/usr/local/cargo/bin/rdmascope")
 
@@ -76,7 +84,7 @@ class Install(unittest.TestCase):
 
     def test_checksums_and_man_pages(self):
         checked = guest.run("env", "-C", DIST, "sha256sum", "--check", "SHA256SUMS")
-        self.assertEqual(checked.count(": OK\n"), 4)
+        self.assertEqual(checked.count(": OK\n"), 6)
         self.assertIn("--redact", guest.run("man", "8", "rdmascope"))
         self.assertIn("MRs", guest.run("man", "8", "rds-info"))
 
