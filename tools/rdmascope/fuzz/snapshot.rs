@@ -52,7 +52,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     drop(saved_rdma::records(&input));
     // A snapshot is parsed as it is read only if its label comes first. Both ways must agree.
-    let streamed = Stream::new("input", bytes).and_then(snapshot::read);
+    let streamed =
+        Stream::new("input", bytes).and_then(|it| snapshot::read(it, Default::default()));
     if let Ok(snapshot) = snapshot::parse(&input) {
         assert!(matches!(streamed, Ok(Contents::Snapshot(_))));
         examine(&snapshot);

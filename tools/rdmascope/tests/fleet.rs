@@ -27,15 +27,20 @@ fn secrets(value: &Value, found: &mut BTreeSet<String>) {
         Value::Object(keys) => keys.values().for_each(|it| secrets(it, found)),
         _ => {}
     }
-    let Some(raw) = value["raw"].as_str().map(|it| hex::decode(it).unwrap()) else {
+    let Some(raw) = value["raw"]
+        .as_str()
+        .map(|it| const_hex::decode(it).unwrap())
+    else {
         return;
     };
     let record = Record::parse(&raw).unwrap();
     for (_, field) in record.sections().flat_map(|it| it.fields()) {
         match field {
             // A smaller one could be there by chance.
-            Field::Hex(number @ 0x1_0000_0000..) => found.insert(hex::encode(number.to_le_bytes())),
-            Field::Gid(gid) => found.insert(hex::encode(gid.0)),
+            Field::Hex(number @ 0x1_0000_0000..) => {
+                found.insert(const_hex::encode(number.to_le_bytes()))
+            }
+            Field::Gid(gid) => found.insert(const_hex::encode(gid.0)),
             _ => false,
         };
     }

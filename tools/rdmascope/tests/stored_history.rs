@@ -49,6 +49,22 @@ fn every_event_opens_whole() {
 }
 
 #[test]
+fn a_trace_has_every_event_and_replaces_only_a_trace() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let args = ["events", "--trace", file.path().to_str().unwrap()];
+    assert_eq!([run(&args, 0), run(&args, 0)], ["", ""]);
+    let trace: Value = std::fs::read_to_string(&file).unwrap().parse().unwrap();
+    let records = trace["traceEvents"].as_array().unwrap().iter();
+    assert_eq!(records.filter(|it| it["ph"] == "i").count(), 91);
+
+    std::fs::write(&file, STORED).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rdmascope"));
+    let output = command.args(args).args(["--history", PATH]).output();
+    assert_eq!(output.unwrap().status.code(), Some(2));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), STORED);
+}
+
+#[test]
 fn each_failure_is_explained() {
     let shown = run(&["why", "--since", "2026-12-29T00:00:00Z"], 1);
     let diagnosis: Value = shown.parse().unwrap();

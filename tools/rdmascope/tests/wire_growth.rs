@@ -47,7 +47,7 @@ use next::field::Value;
 use next::sections::{Age, Cq};
 
 fn stored_cq() -> Vec<u8> {
-    hex::decode(include_str!("records/rxe-v1-cq.hex").replace('\n', "")).unwrap()
+    const_hex::decode(include_str!("records/rxe-v1-cq.hex").replace('\n', "")).unwrap()
 }
 
 /// The stored record, with `extra` after the fields of its first section.

@@ -6,7 +6,7 @@ use rdmascope::wire::*;
 
 fn stored(name: &str) -> Vec<u8> {
     let path = format!("{}/tests/records/{name}.hex", env!("CARGO_MANIFEST_DIR"));
-    hex::decode(std::fs::read_to_string(path).unwrap().replace('\n', "")).unwrap()
+    const_hex::decode(std::fs::read_to_string(path).unwrap().replace('\n', "")).unwrap()
 }
 
 fn parse(bytes: &[u8], kind: Kind, id: u32) -> Record<'_> {

@@ -16,6 +16,7 @@ use crate::diagnosis::{diagnose, Finding};
 use crate::drivers::{self, Basis};
 use crate::model::{Access, DeviceView, Snapshot, Statement};
 use crate::sources::Request;
+use crate::store::Earlier;
 use crate::text::{plural, safe};
 use crate::views::odd_hosts::{self, Oddity};
 use crate::world::access::choose;
@@ -203,7 +204,7 @@ fn only_devices(mut snapshot: Snapshot) -> Snapshot {
 }
 
 fn fleet(source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let (snapshots, mut unread) = source.read_all(only_devices)?;
+    let (snapshots, mut unread) = source.keeping(Earlier::Nothing).read_all(only_devices)?;
     if let Some(error) = unread.pop() {
         return Err(error);
     }

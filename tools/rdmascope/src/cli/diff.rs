@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use crate::model::{ObjectKind, Snapshot};
 use crate::sources::Request;
+use crate::store::Earlier;
 use crate::views::diff::{self, Change, ChangeKind, FieldChange};
 use crate::views::lengths::{self, GroupChange};
 use crate::{drivers, text, Error, Result};
@@ -59,6 +60,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
                 .remedy("leave out --from"),
         );
     }
+    let source = source.keeping(Earlier::Nothing);
     let old = for_comparison(source.read(&args.old)?);
     let new = for_comparison(match &args.new {
         Some(path) => source.read(path)?,

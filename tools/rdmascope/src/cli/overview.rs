@@ -58,14 +58,15 @@ struct OwnerRow<'a> {
 
 pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let filter = owner.filter();
-    let snapshot = source.load(Request {
+    let snapshot = source.keeping(owner::FOR_STALLS).load(Request {
         ports: true,
         port_tables: out.json,
         limits: true,
         ..Request::of(&ObjectKind::ALL)
     })?;
     let stalls = owner::stalls(&snapshot);
-    let snapshot = snapshot.into_latest();
+    let mut snapshot = snapshot.into_latest();
+    snapshot.sample.drop_raw_records();
     out.note_omissions(&snapshot, &[Topic::Sharers, Topic::Details]);
     note_unseen_netdevs(&snapshot.sample, out);
     let sample = &snapshot.sample;

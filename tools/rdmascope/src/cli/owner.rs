@@ -4,6 +4,7 @@
 
 use crate::drivers::{self, Basis};
 use crate::model::{Owner, Process, Sample, Snapshot};
+use crate::store::Earlier;
 use crate::views::inactive::{InactiveOwners, Inactivity};
 use crate::world::select::OwnerFilter;
 use clap::value_parser;
@@ -60,7 +61,10 @@ pub fn name_cell(sample: &Sample, owner: &Owner) -> String {
     match owner {
         Owner::Process { .. } => About::new(sample, owner).name.unwrap_or_default().into(),
         Owner::Kernel { module, user: None } => format!("[{module}]"),
-        Owner::Kernel { module, user: Some(user) } => format!("[{module}] {user}"),
+        Owner::Kernel {
+            module,
+            user: Some(user),
+        } => format!("[{module}] {user}"),
         other => format!("({})", other.kind()),
     }
 }
@@ -72,6 +76,12 @@ pub const STALLED: &str = "STALLED";
 pub fn stall_cell(stall: Option<Inactivity>) -> String {
     stall.map_or("", Inactivity::name).into()
 }
+
+/// What [`stalls`] needs of a first sample.
+pub const FOR_STALLS: Earlier = Earlier::Reduced(|mut sample| {
+    sample.keep_only_queues();
+    Some(sample).filter(has_completions)
+});
 
 /// The stalled owners, as far as the samples of `snapshot` show them.
 pub fn stalls(snapshot: &Snapshot) -> InactiveOwners {

@@ -46,7 +46,9 @@ fn meaning_of_refusal(status: u8) -> &'static str {
     match status {
         0x01 | 0x04 => "the card is in a bad state: look for earlier lines about its health",
         0x02 => "this firmware does not have that command",
-        0x03 => "an argument was refused; which one, only the card's maker can tell from the syndrome",
+        0x03 => {
+            "an argument was refused; which one, only the card's maker can tell from the syndrome"
+        }
         0x05 | 0x0a => "an object that the command names does not exist",
         0x06 => "the object is still in use",
         0x08 | 0x0f => "the card has no more objects of that kind, or no memory for them",
@@ -58,7 +60,11 @@ fn meaning_of_refusal(status: u8) -> &'static str {
 fn decode_line((at, line): (usize, &str)) -> Option<Decoded> {
     let (text, status, qpn) = if let Some(it) = logged::completion(line) {
         let work = it.failure()?;
-        (format!("QP {}: {}", it.qpn(), failed_work(&work, it.index())), work.status, Some(it.qpn()))
+        (
+            format!("QP {}: {}", it.qpn(), failed_work(&work, it.index())),
+            work.status,
+            Some(it.qpn()),
+        )
     } else if let Some((status, vendor)) = logged::printed_status(line) {
         let number = u32::from(status);
         (format!("a request completed with {status} (status {number}) and vendor syndrome {vendor:#x}"), status, None)
@@ -66,13 +72,21 @@ fn decode_line((at, line): (usize, &str)) -> Option<Decoded> {
         let (name, status, syndrome) = logged::refused_command(line)?;
         return Some(Decoded {
             line: at + 1,
-            text: format!("the firmware refused {name} with status {status:#x} and syndrome {syndrome:#x}"),
+            text: format!(
+                "the firmware refused {name} with status {status:#x} and syndrome {syndrome:#x}"
+            ),
             meaning: meaning_of_refusal(status),
             status: None,
             qpn: None,
         });
     };
-    Some(Decoded { line: at + 1, text, meaning: meaning(status), status: Some(status), qpn })
+    Some(Decoded {
+        line: at + 1,
+        text,
+        meaning: meaning(status),
+        status: Some(status),
+        qpn,
+    })
 }
 
 pub fn decode(text: &str) -> Vec<Decoded> {

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use crate::drivers::Basis;
 use crate::model::{Netdev, ObjectKind, Owner, PhysState, PortState, Qp, Sample, Topic};
 use crate::sources::Request;
+use crate::store::Earlier;
 use crate::views::gids::{self, PortUse};
 use crate::{drivers, table, text, Result};
 use serde::Serialize;
@@ -68,7 +69,10 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         probe: true,
         ..Request::of(&[ObjectKind::Qp])
     };
-    let snapshot = source.load(request)?.into_latest();
+    let snapshot = source
+        .keeping(Earlier::Nothing)
+        .load(request)?
+        .into_latest();
     out.note_omissions(&snapshot, &[Topic::Ports]);
     let (sample, filter) = (&snapshot.sample, args.owner.filter());
     let window = drivers::listed(&snapshot);

@@ -10,14 +10,14 @@ use crate::drivers::raw::{self, Contents, Raw, Shown};
 use crate::drivers::rxe::outline::{Node, Outline};
 use crate::model::{ObjectKind, Snapshot, Topic};
 use crate::sources::Request;
-use crate::store::{saved_rdma, snapshot, Stream};
+use crate::store::{saved_rdma, snapshot, Earlier, Stream};
 use crate::wire::Value;
 use crate::{text, Error, Result};
 
-use super::pasted;
 use super::print::{Output, Style};
 use super::source::Source;
 use super::values::parse_id;
+use super::{pasted, progress};
 
 const NAME_WIDTH: usize = 24;
 
@@ -78,7 +78,11 @@ impl Args {
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let contents = match source.files.as_slice() {
-        [path] => Some(snapshot::read(Stream::open(path)?)?),
+        [path] => {
+            let bar = progress::of_reading(&[path]);
+            let stream = Stream::open_with(path, |file| bar.wrap_read(file))?;
+            Some(snapshot::read(stream, Earlier::Nothing)?)
+        }
         _ => None,
     };
     if let Some(snapshot::Contents::Other(input)) = &contents {
@@ -129,7 +133,11 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
 }
 
 /// The records, and the snapshot that they came from unless stock `rdma` saved them.
-fn load(args: &Args, source: &Source, contents: Option<snapshot::Contents>) -> Result<(Vec<Raw>, Option<Snapshot>)> {
+fn load(
+    args: &Args,
+    source: &Source,
+    contents: Option<snapshot::Contents>,
+) -> Result<(Vec<Raw>, Option<Snapshot>)> {
     let with_records = |snapshot: Snapshot| {
         let snapshot = snapshot.into_latest();
         (raw::from_sample(&snapshot.sample), Some(snapshot))

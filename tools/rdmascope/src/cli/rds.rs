@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use crate::model::{Rds, SocketMrs, Topic};
 use crate::sources::{rds, Request};
+use crate::store::Earlier;
 use crate::{table, Error, Result};
 
 use super::print::{or_dash, rds_table, Output};
@@ -103,7 +104,9 @@ fn load(source: &Source) -> Result<Rds> {
     if source.is_live() {
         return rds::read();
     }
-    let snapshot = source.load_even_if_empty(Request::default())?;
+    let snapshot = source
+        .keeping(Earlier::Nothing)
+        .load_even_if_empty(Request::default())?;
     snapshot.sample.rds.ok_or_else(|| {
         let omission = snapshot.omitted.iter().find(|o| o.topic == Topic::Rds);
         Error::new(omission.map_or("the rds module was not loaded", |o| &o.message))

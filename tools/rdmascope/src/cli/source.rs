@@ -6,9 +6,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
+use indicatif::ProgressBar;
 
+use super::{parallel, progress};
 use crate::model::{Snapshot, Topic};
 use crate::sources::{DeviceFilter, Request};
+use crate::store::{Earlier, Stream};
 use crate::{look, store, Error, Result};
 
 /// The options `--from`, `--device` and `--exclude-device`.
@@ -19,6 +22,7 @@ pub struct Source {
     /// The files that were not named, but found in a directory.
     found: HashSet<PathBuf>,
     pub devices: DeviceFilter,
+    earlier: Earlier,
 }
 
 fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
@@ -54,7 +58,16 @@ impl Source {
                 only: device,
                 excluded,
             },
+            earlier: Earlier::Whole,
         })
+    }
+
+    /// The same, for a command that needs less than all of a file's first sample.
+    pub fn keeping(&self, earlier: Earlier) -> Self {
+        Self {
+            earlier,
+            ..self.clone()
+        }
     }
 
     pub fn is_live(&self) -> bool {
@@ -109,11 +122,13 @@ impl Source {
     }
 
     /// What `keep` leaves of each file, and why any in a directory could not be read.
-    pub fn read_all(&self, keep: fn(Snapshot) -> Snapshot) -> Result<(Vec<Snapshot>, Vec<Error>)> {
+    pub fn read_all<T: Send>(&self, keep: fn(Snapshot) -> T) -> Result<(Vec<T>, Vec<Error>)> {
+        let bar = progress::of_reading(&self.files);
+        let results = parallel::map(&self.files, |path| self.read_with(path, &bar).map(keep));
         let (mut snapshots, mut errors) = (Vec::new(), Vec::new());
-        for path in &self.files {
-            match self.read(path) {
-                Ok(snapshot) => snapshots.push(keep(snapshot)),
+        for (path, result) in self.files.iter().zip(results) {
+            match result {
+                Ok(kept) => snapshots.push(kept),
                 Err(error) if self.found.contains(path) => errors.push(error),
                 Err(error) => return Err(error),
             }
@@ -126,7 +141,12 @@ impl Source {
 
     /// The snapshot in `path`, with only the chosen device.
     pub fn read(&self, path: &Path) -> Result<Snapshot> {
-        let mut snapshot = store::snapshot::load(path)?;
+        self.read_with(path, &progress::of_reading(&[path]))
+    }
+
+    fn read_with(&self, path: &Path, bar: &ProgressBar) -> Result<Snapshot> {
+        let stream = Stream::open_with(path, |file| bar.wrap_read(file))?;
+        let mut snapshot = store::snapshot::load_from(stream, self.earlier)?;
         if let Some(name) = &self.devices.only {
             let kept = snapshot.sample.keep_device(name);
             kept.map_err(|error| error.context(path.display()))?;

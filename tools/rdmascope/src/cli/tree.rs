@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use crate::model::{ObjectKind, Owner, Sample, Topic};
 use crate::sources::Request;
+use crate::store::Earlier;
 use crate::views::tree::{self, Item, Node};
 use crate::{text, Result};
 use serde::Serialize;
@@ -42,7 +43,10 @@ struct Root<'a> {
 }
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let mut snapshot = source.load(Request::of(&ObjectKind::ALL))?.into_latest();
+    let mut snapshot = source
+        .keeping(Earlier::Nothing)
+        .load(Request::of(&ObjectKind::ALL))?
+        .into_latest();
     out.note_omissions(&snapshot, &[Topic::Sharers]);
     snapshot.sample.drop_raw_records();
     let sample = &snapshot.sample;

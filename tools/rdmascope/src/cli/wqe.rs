@@ -12,6 +12,7 @@ use crate::drivers::rxe::{outline::Node, Rxe};
 use crate::drivers::Driver;
 use crate::model::{Device, ObjectKind, Qp, RingQueue, Snapshot, Srq, Topic};
 use crate::sources::{rxe_rings::RingFile, Request, Rings};
+use crate::store::Earlier;
 use crate::wire::{self, Destination, Queue, RingState, SendFlags, Sge, SlotState, Wqe};
 use crate::{Error, Result};
 
@@ -98,7 +99,7 @@ impl Args {
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let kinds = [ObjectKind::Qp, ObjectKind::Srq];
-    let mut snapshot = source.load(Request {
+    let mut snapshot = source.keeping(Earlier::Nothing).load(Request {
         raw: kinds.to_vec(),
         // Where a probe reads the rings, only a CQ tells what is done.
         facts: vec![ObjectKind::Cq],

@@ -222,7 +222,8 @@ impl<'a> Graph<'a> {
             let is_news = !self.passed.contains_key(&node);
             self.passed.entry(node).or_insert(is_void);
             if seen.cause.is(Tag::Outage) {
-                seen.evidence.extend(is_news.then(|| say!("that has ended since")));
+                seen.evidence
+                    .extend(is_news.then(|| say!("that has ended since")));
             } else if !seen.is_warning && !self.tags.get(&node).is_some_and(has_failed) {
                 seen.is_warning = true;
                 seen.evidence.push(reason);

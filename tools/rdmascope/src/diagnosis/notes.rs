@@ -185,7 +185,12 @@ fn omissions(snapshots: &[Snapshot]) -> Vec<Note> {
         for omission in &snapshot.omitted {
             if matches!(
                 omission.topic,
-                Topic::Objects | Topic::Raw | Topic::Ports | Topic::Devices | Topic::Probes | Topic::Clues
+                Topic::Objects
+                    | Topic::Raw
+                    | Topic::Ports
+                    | Topic::Devices
+                    | Topic::Probes
+                    | Topic::Clues
             ) {
                 let text = match snapshots.len() {
                     1 => omission.message.clone(),

@@ -146,7 +146,11 @@ pub fn diagnose<'a>(window: &'a Window<'a>, filter: &OwnerFilter) -> Result<Diag
     findings.retain(touches_scope);
     warnings.retain(touches_scope);
     let drops = Drops::new(window);
-    for finding in findings.iter_mut().take(MOST_WITH_CLUES).chain(warnings.iter_mut().take(MOST_WITH_CLUES)) {
+    for finding in findings
+        .iter_mut()
+        .take(MOST_WITH_CLUES)
+        .chain(warnings.iter_mut().take(MOST_WITH_CLUES))
+    {
         drops.add_clues(finding);
         log_clues::from_sample(finding);
     }

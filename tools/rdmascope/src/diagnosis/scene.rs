@@ -127,8 +127,8 @@ impl Scene {
             device: from_value(device).unwrap(),
             cgroups: Vec::new(),
             network: None,
-kernel_users: Vec::new(),
-log: Vec::new(),
+            kernel_users: Vec::new(),
+            log: Vec::new(),
         }
     }
 
@@ -183,8 +183,8 @@ log: Vec::new(),
             processes,
             cgroups: self.cgroups,
             network: self.network,
-kernel_users: self.kernel_users,
-log: self.log,
+            kernel_users: self.kernel_users,
+            log: self.log,
             ..Sample::default()
         };
         let (qps, cqs) = ends.into_iter().map(|end| (end.qp, end.cq)).unzip();

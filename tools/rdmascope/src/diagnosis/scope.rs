@@ -30,7 +30,8 @@ impl Scope {
                 || any(view, &device.cqs, filter)
                 || any(view, &device.srqs, filter)
                 || any(view, &device.cm_ids, filter)
-                || (sample.kernel_users.iter()).any(|it| it.device == device.name && filter.matches(sample, &it.owner))
+                || (sample.kernel_users.iter())
+                    .any(|it| it.device == device.name && filter.matches(sample, &it.owner))
         };
         let uses_device = window.devices.iter().map(uses).collect();
         Self {

@@ -224,7 +224,7 @@ impl Story {
                 id: 0,
                 source: None,
                 lacks_gid: false,
-owner: None,
+                owner: None,
                 destination,
             })),
         )

@@ -21,7 +21,7 @@ use std::collections::HashMap;
 
 use crate::model::{
     Cq, Device, DeviceFacts, DeviceView, Host, Mr, MrFacts, ObjectKind, Obstacle, Qp, QpFacts,
-    Quirks, Reading, SharedQueueFacts, Snapshot, Srq, Window,
+    Quirks, Reading, Sample, SharedQueueFacts, Snapshot, Srq, Window,
 };
 use context::{Decoded, Listed};
 
@@ -137,7 +137,7 @@ pub fn qp_facts(driver: &dyn Driver, quirks: &Quirks, qp: &Qp, basis: Basis) -> 
     facts
 }
 
-fn read(device: &Device, basis: Basis) -> Reading<'_> {
+fn read(device: &Device, basis: Basis) -> DeviceFacts {
     let (driver, quirks) = (of(device), quirks(device));
     let qp = |qp| qp_facts(driver, &quirks, qp, basis);
     let mut facts = DeviceFacts {
@@ -156,14 +156,47 @@ fn read(device: &Device, basis: Basis) -> Reading<'_> {
     };
     driver.join(device, &mut facts);
     generic::join(device, &quirks, &mut facts);
-    Reading { device, facts }
+    facts
+}
+
+/// The facts of each device of a snapshot, in its second sample and its first.
+pub struct Facts([Vec<DeviceFacts>; 2]);
+
+impl Facts {
+    pub fn of(snapshot: &Snapshot, basis: Basis) -> Self {
+        Self(
+            [Some(&snapshot.sample), snapshot.earlier.as_ref()].map(|sample| {
+                let devices = sample.iter().flat_map(|it| &it.devices);
+                devices.map(|device| read(device, basis)).collect()
+            }),
+        )
+    }
+}
+
+/// Drops what only [`Facts::of`] reads on [`Basis::Records`]: before that has run, some named
+/// attributes; after it, the rest and the records.
+pub fn shed(sample: &mut Sample, has_facts: bool) {
+    // A driver that is not named is known by its attributes.
+    for device in sample.devices.iter_mut().filter(|it| it.driver.is_some()) {
+        let driver = of(device);
+        let qps = device.qps.iter_mut();
+        for qp in qps.filter(|qp| has_facts || driver.record_suffices(qp)) {
+            qp.driver = Default::default();
+        }
+        device.drop_raw_records(|_| has_facts);
+    }
 }
 
 /// The facts in `snapshots`.
+pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
+    window_with(snapshots, snapshots.iter().map(|it| Facts::of(it, basis)))
+}
+
+/// The same, given the `facts` of each.
 ///
 /// Snapshots from two network namespaces of one host both hold all its devices. Each is taken from
 /// the one with privilege, and then from the later.
-pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
+pub fn window_with(snapshots: &[Snapshot], facts: impl IntoIterator<Item = Facts>) -> Window<'_> {
     let several_hosts = snapshots
         .iter()
         .any(|s| s.host.name != snapshots[0].host.name);
@@ -171,10 +204,13 @@ pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
     let mut devices: Vec<DeviceView> = Vec::new();
     let mut positions = HashMap::new();
 
-    for snapshot in snapshots {
+    for (snapshot, Facts([now, before])) in snapshots.iter().zip(facts) {
         let earlier = snapshot.earlier.iter().flat_map(|sample| &sample.devices);
-        let earlier: HashMap<_, _> = earlier.map(|device| (device.index, device)).collect();
-        for device in &snapshot.sample.devices {
+        let earlier = earlier
+            .zip(before)
+            .map(|(device, facts)| (device.index, Reading { device, facts }));
+        let mut earlier: HashMap<_, _> = earlier.collect();
+        for (device, facts) in snapshot.sample.devices.iter().zip(now) {
             let position = match &snapshot.host.boot_id {
                 Some(boot) => *positions
                     .entry((boot, device.index))
@@ -196,8 +232,8 @@ pub fn window(snapshots: &[Snapshot], basis: Basis) -> Window<'_> {
                 snapshot,
                 quirks: quirks(device),
                 obstacle: of(device).obstacle(&snapshot.host),
-                now: read(device, basis),
-                before: earlier.get(&device.index).map(|device| read(device, basis)),
+                now: Reading { device, facts },
+                before: earlier.remove(&device.index),
             };
             match devices.get_mut(position) {
                 Some(twin) => *twin = view,

@@ -46,26 +46,34 @@ impl Attributes {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Arc<str>, AttributeValue<'_>)> {
         let slots = self.shape.as_deref().map_or(&[][..], |it| it).iter();
+        slots.map(|(name, slot)| (name, self.value(slot)))
+    }
+
+    #[inline]
+    fn value<'a>(&self, slot: &'a Slot) -> AttributeValue<'a> {
         let wide = |at: usize| u64::from(self.words[at]) | (u64::from(self.words[at + 1]) << 32);
-        slots.map(move |(name, slot)| match *slot {
-            Slot::Narrow(at) => (name, AttributeValue::Number(self.words[at].into())),
-            Slot::Wide(at) => (name, AttributeValue::Number(wide(at))),
-            Slot::Negative(at) => (name, AttributeValue::Negative(wide(at) as i64)),
-            Slot::Text(ref text) => (name, AttributeValue::Text(text)),
-        })
+        match *slot {
+            Slot::Narrow(at) => AttributeValue::Number(self.words[at].into()),
+            Slot::Wide(at) => AttributeValue::Number(wide(at)),
+            Slot::Negative(at) => AttributeValue::Negative(wide(at) as i64),
+            Slot::Text(ref text) => AttributeValue::Text(text),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<AttributeValue<'_>> {
-        self.iter()
-            .find(|pair| **pair.0 == *name)
-            .map(|pair| pair.1)
+        self.get_joined("", name)
     }
 
     pub fn get_joined(&self, prefix: &str, rest: &str) -> Option<AttributeValue<'_>> {
         let length = prefix.len() + rest.len();
-        self.iter()
-            .find(|(name, _)| name.len() == length && name.strip_prefix(prefix) == Some(rest))
-            .map(|pair| pair.1)
+        let slots = self.shape.as_deref()?;
+        // The end first: it tells most names apart, and comparing an empty prefix is slow.
+        let (_, slot) = slots.iter().find(|(name, _)| {
+            name.len() == length
+                && name.ends_with(rest)
+                && (prefix.is_empty() || name.starts_with(prefix))
+        })?;
+        Some(self.value(slot))
     }
 
     /// The attribute called `name`, if it is a number that fits a `T`.

@@ -2,6 +2,7 @@
 
 //! A driver's raw bytes.
 
+use std::fmt;
 use std::ops::Deref;
 
 use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
@@ -26,16 +27,28 @@ impl From<&[u8]> for Bytes {
 
 impl Serialize for Bytes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&hex::encode(&self.0))
+        serializer.serialize_str(&const_hex::encode(&self.0))
     }
 }
 
 impl<'de> Deserialize<'de> for Bytes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let digits = String::deserialize(deserializer)?;
-        let mut bytes = vec![0; digits.len() / 2];
-        hex::decode_to_slice(digits, &mut bytes)
-            .map_err(|error| de::Error::custom(format_args!("bad hexadecimal bytes ({error})")))?;
-        Ok(Self(bytes.into()))
+        deserializer.deserialize_str(Digits)
+    }
+}
+
+struct Digits;
+
+impl de::Visitor<'_> for Digits {
+    type Value = Bytes;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string of hexadecimal digits")
+    }
+
+    fn visit_str<E: de::Error>(self, digits: &str) -> Result<Bytes, E> {
+        let bytes = const_hex::decode(digits)
+            .map_err(|error| E::custom(format_args!("bad hexadecimal bytes ({error})")))?;
+        Ok(Bytes(bytes.into()))
     }
 }

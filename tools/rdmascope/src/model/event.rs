@@ -11,8 +11,8 @@ use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
 
 use super::names::named;
 use super::{
-    Call, Ending, ExitFacts, FailedWork, Failure, Gap, Host, Incident, LogLine, Named, Owner, Process, QpState,
-    QpType, Snapshot, Topic,
+    Call, Ending, ExitFacts, FailedWork, Failure, Gap, Host, Incident, LogLine, Named, Owner,
+    Process, QpState, QpType, Snapshot, Topic,
 };
 
 /// A time, on both clocks.
@@ -275,6 +275,16 @@ named! {
     }
 }
 
+impl AsyncEvent {
+    pub fn is_of_a_port(self) -> bool {
+        use AsyncEvent::*;
+        matches!(
+            self,
+            PortErr | PortActive | LidChange | PkeyChange | SmChange | ClientReregister | GidChange
+        )
+    }
+}
+
 named! {
     /// `enum rdma_cm_event_type`.
     CmEvent {
@@ -310,6 +320,8 @@ mod briefly {
         cgroup: Option<T>,
         #[serde(skip_serializing_if = "Option::is_none")]
         pod: Option<T>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        rank: Option<u32>,
     }
 
     pub fn serialize<S: Serializer>(it: &Option<Arc<Process>>, to: S) -> Result<S::Ok, S::Error> {
@@ -319,7 +331,8 @@ mod briefly {
             uid: process.uid,
             start_ticks: process.start_ticks,
             cgroup: process.cgroup.as_ref(),
-pod: process.pod.as_ref(),
+            pod: process.pod.as_ref(),
+            rank: process.rank,
         });
         brief.serialize(to)
     }
@@ -333,7 +346,8 @@ pod: process.pod.as_ref(),
             uid: brief.uid,
             start_ticks: brief.start_ticks,
             cgroup: brief.cgroup,
-pod: brief.pod,
+            pod: brief.pod,
+            rank: brief.rank,
             ..Process::default()
         };
         Ok(Option::deserialize(from)?.map(whole).map(Arc::new))

@@ -45,7 +45,9 @@ pub struct KernelUser {
 impl KernelUser {
     /// Whether a connection of `owner` to `peer` is its own, or another's to the same target.
     pub fn may_have(&self, owner: &Owner, peer: Option<SocketAddr>) -> bool {
-        peer.is_some() && peer == self.address && owner.is_kernel()
+        peer.is_some()
+            && peer == self.address
+            && owner.is_kernel()
             && owner.module() == self.owner.module()
     }
 }

@@ -37,7 +37,10 @@ pub enum Owner {
 
 impl Owner {
     pub fn kernel(module: &str, user: Option<String>) -> Self {
-        Self::Kernel { module: module.into(), user: user.map(Arc::new) }
+        Self::Kernel {
+            module: module.into(),
+            user: user.map(Arc::new),
+        }
     }
 
     pub fn module(&self) -> Option<&str> {

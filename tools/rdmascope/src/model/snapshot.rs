@@ -181,6 +181,13 @@ impl Sample {
         }
     }
 
+    /// Drops the MRs and the rings, which no diagnosis reads.
+    pub fn keep_only_queues(&mut self) {
+        for device in &mut self.devices {
+            (device.mrs, device.rings) = Default::default();
+        }
+    }
+
     /// Drops the raw records, which a snapshot has and a listing of this machine does not.
     pub fn drop_raw_records(&mut self) {
         for device in &mut self.devices {

@@ -137,7 +137,10 @@ impl<'a> DeviceView<'a> {
         let object = &T::of(self.now.device)[position];
         let earlier = self.before.as_ref().and_then(|before| {
             let objects = T::of(before.device);
-            let position = objects.binary_search_by_key(&object.key(), T::key).ok()?;
+            let position = match objects.get(position) {
+                Some(same) if same.key() == object.key() => position,
+                _ => objects.binary_search_by_key(&object.key(), T::key).ok()?,
+            };
             Some((&objects[position], &T::facts(&before.facts)[position]))
         });
         View {

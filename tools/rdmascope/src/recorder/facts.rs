@@ -108,7 +108,8 @@ fn named_part(snapshot: &Snapshot, events: &[Event]) -> Snapshot {
 
     let mut part = snapshot.clone();
     for sample in part.earlier.iter_mut().chain([&mut part.sample]) {
-        let mut pids = HashSet::<_>::from_iter(sample.kernel_users.iter().filter_map(|it| it.owner.pid()));
+        let mut pids =
+            HashSet::<_>::from_iter(sample.kernel_users.iter().filter_map(|it| it.owner.pid()));
         for device in &mut sample.devices {
             let Device {
                 name,

@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use crate::drivers::{self, context::Listed, rxe, Driver};
 use crate::model::{
-    CmId, Device, Dropped, Gap, Gid, Host, KernelUser, LogLine, Mr, Neighbour, Network, Owner, Way, Pd, Port, Process, Qp, Sample, Snapshot,
-    SocketMrs, Thread, MEMBER_SEPARATOR,
+    CmId, Device, Dropped, Gap, Gid, Host, KernelUser, LogLine, Mr, Neighbour, Network, Owner, Pd,
+    Port, Process, Qp, Sample, Snapshot, SocketMrs, Thread, Way, MEMBER_SEPARATOR,
 };
 use stand_ins::StandIns;
 
@@ -95,14 +95,37 @@ impl Redactor {
             }
         }
         network.iter_mut().for_each(|it| self.network(it));
-        for KernelUser { owner, device, address, role: _, disconnected: _, waiting: _, progress: _, logged_as: _ } in kernel_users {
+        for KernelUser {
+            owner,
+            device,
+            address,
+            role: _,
+            disconnected: _,
+            waiting: _,
+            progress: _,
+            logged_as: _,
+        } in kernel_users
+        {
             self.owner(owner);
             self.stand_ins.name("device", device);
-            address.iter_mut().for_each(|it| it.set_ip(self.stand_ins.address(it.ip())));
+            address
+                .iter_mut()
+                .for_each(|it| it.set_ip(self.stand_ins.address(it.ip())));
         }
-        for LogLine { text, device, owner, boot_ns: _, qpn: _, work: _, is_refusal: _ } in log {
+        for LogLine {
+            text,
+            device,
+            owner,
+            boot_ns: _,
+            qpn: _,
+            work: _,
+            is_refusal: _,
+        } in log
+        {
             *text = "a line that is redacted".into();
-            device.iter_mut().for_each(|it| self.stand_ins.name("device", it));
+            device
+                .iter_mut()
+                .for_each(|it| self.stand_ins.name("device", it));
             owner.iter_mut().for_each(|it| self.owner(it));
         }
         for SocketMrs {
@@ -116,29 +139,59 @@ impl Redactor {
     }
 
     fn owner(&mut self, owner: &mut Owner) {
-        if let Owner::Kernel { user: Some(user), .. } = owner {
+        if let Owner::Kernel {
+            user: Some(user), ..
+        } = owner
+        {
             self.stand_ins.name("user", Arc::make_mut(user));
         }
     }
 
-    fn network(&mut self, Network { macs, neighbours, ways, drops }: &mut Network) {
+    fn network(
+        &mut self,
+        Network {
+            macs,
+            neighbours,
+            ways,
+            drops,
+        }: &mut Network,
+    ) {
         let stand_ins = &mut self.stand_ins;
         for (mut netdev, mut mac) in std::mem::take(macs) {
             stand_ins.name("net", &mut netdev);
             stand_ins.name("mac", &mut mac);
             macs.insert(netdev, mac);
         }
-        for Neighbour { address, netdev, mac } in neighbours {
+        for Neighbour {
+            address,
+            netdev,
+            mac,
+        } in neighbours
+        {
             *address = stand_ins.address(*address);
             stand_ins.name("net", netdev);
             mac.iter_mut().for_each(|it| stand_ins.name("mac", it));
         }
-        for Way { source, destination, gateway, is_filtered: _ } in ways {
+        for Way {
+            source,
+            destination,
+            gateway,
+            is_filtered: _,
+        } in ways
+        {
             for address in [source, destination].into_iter().chain(gateway) {
                 *address = stand_ins.address(*address);
             }
         }
-        for Dropped { source, destination, netdev, reason: _, function: _, packets: _ } in drops {
+        for Dropped {
+            source,
+            destination,
+            netdev,
+            reason: _,
+            function: _,
+            packets: _,
+        } in drops
+        {
             (*source, *destination) = (stand_ins.address(*source), stand_ins.address(*destination));
             netdev.iter_mut().for_each(|it| stand_ins.name("net", it));
         }

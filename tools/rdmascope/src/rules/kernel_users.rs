@@ -48,13 +48,23 @@ impl<'a> User<'a> {
     fn all(device: &'a DeviceView<'a>) -> impl Iterator<Item = Self> {
         let all = device.snapshot.sample.kernel_users.iter().enumerate();
         all.filter(|it| it.1.device == device.now.device.name)
-            .map(|(position, now)| Self { entity: Entity::kernel_user(device, position), now })
+            .map(|(position, now)| Self {
+                entity: Entity::kernel_user(device, position),
+                now,
+            })
     }
 
     /// The same in the first sample, unless it has got further since.
     fn unmoved(self) -> Option<&'a KernelUser> {
         let key = |it: &'a KernelUser| (it.role, &it.owner, it.address, it.progress);
-        let mut earlier = self.entity.device.snapshot.earlier.as_ref()?.kernel_users.iter();
+        let mut earlier = self
+            .entity
+            .device
+            .snapshot
+            .earlier
+            .as_ref()?
+            .kernel_users
+            .iter();
         earlier.find(|&it| key(it) == key(self.now))
     }
 
@@ -66,13 +76,26 @@ impl<'a> User<'a> {
     }
 
     fn peer(self) -> String {
-        let noun = if self.now.role == Role::NfsMount { "server" } else { "target" };
-        self.now.address.map_or(format!("its {noun}"), |it| format!("its {noun} {it}"))
+        let noun = if self.now.role == Role::NfsMount {
+            "server"
+        } else {
+            "target"
+        };
+        self.now
+            .address
+            .map_or(format!("its {noun}"), |it| format!("its {noun} {it}"))
     }
 
     fn backlog(self) -> Option<Sentence<'a>> {
-        let (count, interval) = (self.now.waiting.filter(|&it| it > 0)?, self.entity.device.interval());
-        Some(say!("{} outstanding, and none was answered in {}", plural(count, "request"), seconds(interval)))
+        let (count, interval) = (
+            self.now.waiting.filter(|&it| it > 0)?,
+            self.entity.device.interval(),
+        );
+        Some(say!(
+            "{} outstanding, and none was answered in {}",
+            plural(count, "request"),
+            seconds(interval)
+        ))
     }
 }
 
@@ -81,7 +104,9 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         Part::Device(device) => {
             for user in User::all(device) {
                 match user.now.role {
-                    Role::NvmeController | Role::NfsMount => cx.check(USERS, user.entity, check_storage(cx, user)),
+                    Role::NvmeController | Role::NfsMount => {
+                        cx.check(USERS, user.entity, check_storage(cx, user))
+                    }
                     Role::RdsReceiver => cx.observe(congested(user)),
                     Role::RdsSender => cx.observe(blocked(cx, user)),
                     Role::Other => {}
@@ -100,7 +125,9 @@ fn check_storage<'a>(cx: &Inquiry<'a>, user: User<'a>) -> Answer<'a> {
     };
     let has_waited = waiting > 0 && before.waiting > Some(0);
     Ok(match (&before.disconnected, &user.now.disconnected) {
-        (Some(_), Some(state)) => (has_waited || user.now.role == Role::NvmeController).then(|| lost(cx, user, state)),
+        (Some(_), Some(state)) => {
+            (has_waited || user.now.role == Role::NvmeController).then(|| lost(cx, user, state))
+        }
         (None, None) => has_waited.then(|| stalled(cx, user)),
         // An attempt that gets halfway looks connected for a moment.
         _ => has_waited.then(|| stalled(cx, user).only_likely_if(true)),
@@ -112,8 +139,13 @@ fn lost<'a>(cx: &Inquiry<'a>, user: User<'a>, state: &'a str) -> Observation<'a>
     let unheard = user.now.address.and_then(|to| {
         let server = cx.peers.only_device_with(gid_of(to.ip()))?;
         let is_heard = cx.listener_at(server, PortSpace::Tcp, to).is_some();
-        (!is_heard && server.lists_every(ObjectKind::Cm))
-            .then(|| say!("that address is on {}, where nothing listens on port {}", server.label, to.port()))
+        (!is_heard && server.lists_every(ObjectKind::Cm)).then(|| {
+            say!(
+                "that address is on {}, where nothing listens on port {}",
+                server.label,
+                to.port()
+            )
+        })
     });
     let outage = match &device.now.device.ports[..] {
         [only] => cx.ask(Question::Outage(device, only.number)),
@@ -131,16 +163,25 @@ fn lost<'a>(cx: &Inquiry<'a>, user: User<'a>, state: &'a str) -> Observation<'a>
 }
 
 fn stalled<'a>(cx: &Inquiry<'a>, user: User<'a>) -> Observation<'a> {
-    let seen = Observation::new(&IO_STALLED, user.entity, format!("gets no answer to its I/O from {}", user.peer()))
-        .with(user.backlog());
+    let seen = Observation::new(
+        &IO_STALLED,
+        user.entity,
+        format!("gets no answer to its I/O from {}", user.peer()),
+    )
+    .with(user.backlog());
     let is_unacknowledged = |qp: QpView| in_flight(qp.object.qp_type, qp.now);
-    let stuck = user.qps().find(|&qp| sends_stand_still(qp) == Some(true) && is_unacknowledged(qp) == Some(true));
+    let stuck = user
+        .qps()
+        .find(|&qp| sends_stand_still(qp) == Some(true) && is_unacknowledged(qp) == Some(true));
     if let Some(qp) = stuck {
         return seen
             .remedy("check the path to the other end")
             .because(cx.ask(Question::Stalled(qp, SendStall::Unanswered)));
     }
-    let is_sound = |qp: QpView| qp.is_connected() && (is_unacknowledged(qp) == Some(false) || sends_stand_still(qp) == Some(false));
+    let is_sound = |qp: QpView| {
+        qp.is_connected()
+            && (is_unacknowledged(qp) == Some(false) || sends_stand_still(qp) == Some(false))
+    };
     match user.qps().next().is_some() && user.qps().all(is_sound) {
         true => seen
             .with(say!("its QPs have had all their sends acknowledged: the link is sound, and the fault is behind the other end"))
@@ -152,9 +193,17 @@ fn stalled<'a>(cx: &Inquiry<'a>, user: User<'a>) -> Observation<'a> {
 fn congested(user: User) -> Option<Observation> {
     let (bytes, interval) = (user.unmoved()?.waiting?, user.entity.device.interval());
     Some(
-        Observation::new(&RDS_CONGESTED, user.entity, "is congested, since its owner does not read it")
-            .with(say!("its buffer is full with {}, and nothing was read in {}", size(bytes), seconds(interval)))
-            .remedy("see why its owner does not call recvmsg; a larger SO_RCVBUF only puts this off"),
+        Observation::new(
+            &RDS_CONGESTED,
+            user.entity,
+            "is congested, since its owner does not read it",
+        )
+        .with(say!(
+            "its buffer is full with {}, and nothing was read in {}",
+            size(bytes),
+            seconds(interval)
+        ))
+        .remedy("see why its owner does not call recvmsg; a larger SO_RCVBUF only puts this off"),
     )
 }
 
@@ -169,18 +218,31 @@ fn blocked<'a>(cx: &Inquiry<'a>, user: User<'a>) -> Option<Observation<'a>> {
     }
     let socket = to.map_or("an RDS socket".into(), |it| format!("the RDS socket {it}"));
     Some(
-        Observation::new(&RDS_BLOCKED, user.entity, format!("cannot send: {socket} is congested"))
-            .with(say!("it has slept in rds_cong_wait for at least {}", seconds(user.entity.device.interval())))
-            .remedy("run `rdmascope why` on that socket's host, which names its owner")
-            .because(receiver.and_then(congested)),
+        Observation::new(
+            &RDS_BLOCKED,
+            user.entity,
+            format!("cannot send: {socket} is congested"),
+        )
+        .with(say!(
+            "it has slept in rds_cong_wait for at least {}",
+            seconds(user.entity.device.interval())
+        ))
+        .remedy("run `rdmascope why` on that socket's host, which names its owner")
+        .because(receiver.and_then(congested)),
     )
 }
 
 fn report_refusals(cx: &Inquiry) {
-    let refusals = cx.timeline.log.iter().filter(|(on, line)| line.is_refusal && on.at >= cx.timeline.since_ns);
+    let refusals = cx
+        .timeline
+        .log
+        .iter()
+        .filter(|(on, line)| line.is_refusal && on.at >= cx.timeline.since_ns);
     for (on, owner) in refusals.filter_map(|(on, line)| Some((on, line.owner.as_ref()?))) {
         let controller = on.site.kernel_user(owner, "NVMe controller");
-        let outage = cx.finding_about(controller.clone()).filter(|it| it.root.cause.is(Tag::Outage));
+        let outage = cx
+            .finding_about(controller.clone())
+            .filter(|it| it.root.cause.is(Tag::Outage));
         let seen = Observation::new(&TARGET_REFUSED, controller, "was refused by its target")
             .at(on.at)
             .with(say!("the RDMA connection was made, and the target refused the Connect command"))
@@ -218,12 +280,23 @@ mod tests {
             .says("NVMe controller data (filer) has lost its target 192.0.2.9:4420");
         when(|s| add(s, "nfs_mount", Some("not connected"), 2, 0)).is(&["target-lost 0"]);
         when(|s| add(s, "nfs_mount", Some("not connected"), 0, 0)).healthy();
-        when(|s| add(s, "nvme_controller", (s.second == 0).then_some("resetting"), 0, 0)).healthy();
+        when(|s| {
+            add(
+                s,
+                "nvme_controller",
+                (s.second == 0).then_some("resetting"),
+                0,
+                0,
+            )
+        })
+        .healthy();
     }
 
     #[test]
     fn io_that_waits_is_the_targets_fault_only_if_the_link_is_sound() {
-        when(|s| add(s, "nvme_controller", None, 3, 0)).is(&["io-stalled 0"]).says("the link is sound");
+        when(|s| add(s, "nvme_controller", None, 3, 0))
+            .is(&["io-stalled 0"])
+            .says("the link is sound");
         when(|s| add(s, "nvme_controller", None, 3, s.second)).healthy();
         when(|s| add(s, "nvme_controller", None, s.second, 0)).healthy();
         let outcome = when(|s| {

@@ -664,8 +664,7 @@ mod tests {
                 (s.device.qps[1].qp_type, s.device.qps[1].owner) = (QpType::Driver, owner.clone());
             })
         };
-        with(Owner::kernel("card", None))
-        .is(&["no-answer? 5"]);
+        with(Owner::kernel("card", None)).is(&["no-answer? 5"]);
         with(Owner::Process { pid: 6 }).is(&["!packet-loss? 1"]);
     }
 }

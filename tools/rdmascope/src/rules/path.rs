@@ -60,7 +60,9 @@ fn explain<'a>(cx: &Inquiry<'a>, question: Question<'_, 'a>) -> Option<Observati
         .sample
         .network
         .as_ref()?
-        .neighbour(address, own)?.mac.as_deref()?;
+        .neighbour(address, own)?
+        .mac
+        .as_deref()?;
     let macs = &far.snapshot.sample.network.as_ref()?.macs;
     let (other, _) = macs.iter().find(|it| it.1 == learnt)?;
     (macs.get(meant)? != learnt).then(|| {

@@ -59,7 +59,11 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
         Part::Connect(it) if !has_crossed(it) => {
             let seen = failed_connect(it).because(cx.ask(Question::Unaddressed(it)));
             let on = &it.attempt.occurrence;
-            let user = it.event.owner.as_ref().map(|owner| on.site.kernel_user(owner, ""));
+            let user = it
+                .event
+                .owner
+                .as_ref()
+                .map(|owner| on.site.kernel_user(owner, ""));
             let outage = user.and_then(|it| cx.finding_about(it));
             match outage.filter(|it| it.root.cause.is(Tag::Outage)) {
                 Some(outage) => cx.revise(outage.root.because(seen.at(it.attempt.first_at))),

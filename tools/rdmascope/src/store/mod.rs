@@ -3,6 +3,7 @@
 //! Files: reading them as people save them, and writing them whole or not at all.
 
 mod atomic;
+mod earlier;
 pub mod history;
 mod input;
 pub mod json;
@@ -14,5 +15,6 @@ pub mod snapshot;
 mod stream;
 
 pub use atomic::write_atomically;
+pub use earlier::Earlier;
 pub use input::Input;
 pub use stream::{Stream, SIZE_LIMIT};

@@ -10,6 +10,8 @@ use super::{snapshot, stream};
 use crate::{Error, Result};
 
 const HEAD_BYTES: u64 = 256;
+/// How the file of `events --trace` starts.
+pub const TRACE_START: &str = r#"{"otherData":{"writer":"rdmascope"},"traceEvents":["#;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -17,6 +19,7 @@ pub enum Kind {
     Metrics,
     /// The JSON of `why` or `run`.
     Diagnosis,
+    Trace,
     Other,
 }
 
@@ -37,6 +40,8 @@ pub fn kind_of(path: &Path) -> Result<Option<Kind>> {
         Kind::Metrics
     } else if starts(r#"{"findings":["#) {
         Kind::Diagnosis
+    } else if starts(TRACE_START) {
+        Kind::Trace
     } else {
         Kind::Other
     }))
@@ -51,6 +56,7 @@ pub fn may_replace(path: &Path, new: Kind, reading: &str) -> Result<()> {
         Some(Kind::Snapshot) => ("a snapshot", format!("to read it, run `{reading} {name}`")),
         Some(Kind::Metrics) => ("metrics", other_name.into()),
         Some(Kind::Diagnosis) => ("a diagnosis", other_name.into()),
+        Some(Kind::Trace) => ("a trace", other_name.into()),
         Some(Kind::Other) => ("something else", other_name.into()),
     };
     Err(Error::new(format!("{name} holds {what}, and is not replaced")).remedy(remedy))

@@ -6,11 +6,12 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use flate2::{write::GzEncoder, Compression};
-use serde::{Deserialize, Serialize};
+use serde::{de::DeserializeSeed, Deserialize, Serialize};
+use serde_json::Deserializer;
 
 use super::input::{explain, find_start};
 use super::stream::count_lines;
-use super::{json, mistakes, saved_rdma, write_atomically, Input, Stream, SIZE_LIMIT};
+use super::{json, mistakes, saved_rdma, write_atomically, Earlier, Input, Stream, SIZE_LIMIT};
 use crate::model::Snapshot;
 use crate::{text, Error, Result};
 
@@ -35,6 +36,8 @@ struct Version {
 
 /// How far into a file a snapshot's label is looked for.
 const HEAD_BYTES: u64 = 1 << 16;
+/// A shorter snapshot is parsed in memory, which is twice as fast as from a stream.
+const SHORT_BYTES: u64 = 4 << 20;
 /// A longer file is refused unless it has one of the `MARKS` this early.
 const MARKED_BYTES: u64 = 1 << 20;
 /// What a snapshot has near its start however its keys are ordered, and what `rdma -j` has.
@@ -49,7 +52,11 @@ pub enum Contents {
 
 /// Reads the snapshot in `path`, or on standard input for `-`.
 pub fn load(path: &Path) -> Result<Snapshot> {
-    match read(Stream::open(path)?)? {
+    load_from(Stream::open(path)?, Earlier::Whole)
+}
+
+pub fn load_from(stream: Stream, earlier: Earlier) -> Result<Snapshot> {
+    match read(stream, earlier)? {
         Contents::Snapshot(snapshot) => Ok(*snapshot),
         Contents::Other(input) => parse(&input),
     }
@@ -59,25 +66,34 @@ pub fn load(path: &Path) -> Result<Snapshot> {
 ///
 /// A snapshot that starts with its label, as [`write`] leaves it, is parsed as it is read, since
 /// its text is larger than its contents. If the version comes later, the text has to be kept.
-pub fn read(mut stream: Stream) -> Result<Contents> {
+pub fn read(mut stream: Stream, earlier: Earlier) -> Result<Contents> {
     let mut head = Vec::new();
     let got = stream.by_ref().take(HEAD_BYTES).read_to_end(&mut head);
     got.map_err(|error| Error::io(&stream.name, &error))?;
     let Some(start) = find_start(&head).filter(|&start| starts_with_label(&head[start..])) else {
         refuse_stray(&mut head, &mut stream)?;
         let input = Input::finish(head, stream)?;
-        return Ok(match input.documents().is_ok_and(|it| it.into_iter().any(is_snapshot)) {
-            true => Contents::Snapshot(Box::new(parse(&input)?)),
-            false => Contents::Other(input),
-        });
+        return Ok(
+            match input
+                .documents()
+                .is_ok_and(|it| it.into_iter().any(is_snapshot))
+            {
+                true => Contents::Snapshot(Box::new(parse(&input)?)),
+                false => Contents::Other(input),
+            },
+        );
     };
 
-    let name = stream.name.clone();
-    let mut text = BufReader::with_capacity(HEAD_BYTES as usize, head[start..].chain(stream));
-    let snapshot = Snapshot::deserialize(&mut serde_json::Deserializer::from_reader(&mut text))
-        .map_err(|error| explain(error, 1 + count_lines(&head[..start])).context(name))?;
-    let unread = [text.buffer(), text.get_ref().get_ref().0].concat();
-    let rest = Input::finish(unread, text.into_inner().into_inner().1)?;
+    let got = stream.by_ref().take(SHORT_BYTES).read_to_end(&mut head);
+    let is_short = (got.map_err(|error| Error::io(&stream.name, &error))? as u64) < SHORT_BYTES;
+    let short = is_short.then(|| std::str::from_utf8(&head[start..]).ok());
+    let parsed = match short.flatten() {
+        Some(text) => parse_text(text, earlier),
+        None => parse_stream(&head[start..], &mut stream, earlier),
+    };
+    let (snapshot, unread) = parsed
+        .map_err(|error| explain(error, 1 + count_lines(&head[..start])).context(&stream.name))?;
+    let rest = Input::finish(unread, stream)?;
     match rest
         .any_documents()?
         .into_iter()
@@ -86,6 +102,47 @@ pub fn read(mut stream: Stream) -> Result<Contents> {
     {
         0 => Ok(Contents::Snapshot(Box::new(snapshot.normalized()))),
         more => Err(several(&rest, 1 + more)),
+    }
+}
+
+/// A snapshot, and what was read beyond its end.
+type Parsed = serde_json::Result<(Snapshot, Vec<u8>)>;
+
+fn parse_text(text: &str, earlier: Earlier) -> Parsed {
+    let mut parser = Deserializer::from_str(text);
+    let snapshot = earlier.deserialize(&mut parser)?;
+    let end = parser.into_iter::<()>().byte_offset();
+    Ok((snapshot, text[end..].into()))
+}
+
+fn parse_stream(head: &[u8], stream: &mut Stream, earlier: Earlier) -> Parsed {
+    let mut text = LastRead {
+        text: head.chain(stream),
+        last: Vec::new(),
+        total: 0,
+    };
+    // Only a buffer that the parser owns gives it a byte without a call.
+    let buffered = BufReader::with_capacity(HEAD_BYTES as usize, &mut text);
+    let mut parser = Deserializer::from_reader(buffered);
+    let snapshot = earlier.deserialize(&mut parser)?;
+    let end = parser.into_iter::<()>().byte_offset();
+    let buffered = &text.last[text.last.len().saturating_sub(text.total - end)..];
+    Ok((snapshot, [buffered, text.text.get_ref().0].concat()))
+}
+
+/// Remembers what it gave last, of which a buffer that is dropped may not have used all.
+struct LastRead<R> {
+    text: R,
+    last: Vec<u8>,
+    total: usize,
+}
+
+impl<R: Read> Read for LastRead<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.text.read(buffer)?;
+        buffer[..length].clone_into(&mut self.last);
+        self.total += length;
+        Ok(length)
     }
 }
 
@@ -221,5 +278,20 @@ impl<W: Write> Write for Limited<W> {
 
     fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
+    }
+}
+
+#[test]
+fn what_follows_a_long_snapshot_is_read_wherever_a_buffer_ends() {
+    let stored = include_str!("../../tests/data/snapshot-v1.json").trim_end();
+    let open = |text: &str| load_from(Stream::new("f", text.as_bytes())?, Earlier::Whole);
+    let short = open(stored).unwrap();
+    let whole_buffers = (SHORT_BYTES + HEAD_BYTES) as usize;
+    for length in [whole_buffers - 9, whole_buffers, whole_buffers + 9] {
+        let padding = " ".repeat(length - stored.len());
+        let long = format!("{}{padding}}}", stored.strip_suffix('}').unwrap());
+        assert!(open(&format!("{long}\n$ ")).unwrap() == short);
+        let error = open(&format!("{long}\n{stored}")).map(drop).unwrap_err();
+        assert!(error.to_string().contains("holds 2 snapshots"), "{error}");
     }
 }

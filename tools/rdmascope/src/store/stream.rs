@@ -36,6 +36,11 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     /// Opens `path`, or standard input for `-`.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_with(path, |file| file)
+    }
+
+    /// The same, reading a file through what `wrap` makes of it.
+    pub fn open_with<R: Read + 'a>(path: &Path, wrap: impl FnOnce(File) -> R) -> Result<Self> {
         if path == Path::new("-") {
             if io::stdin().is_terminal() {
                 return Err(Error::new("standard input is a terminal")
@@ -49,7 +54,7 @@ impl<'a> Stream<'a> {
         if file.metadata()?.len() > SIZE_LIMIT {
             return Err(too_large(SIZE_LIMIT).context(name));
         }
-        Self::new(&name, file)
+        Self::new(&name, wrap(file))
     }
 
     pub fn new(name: &str, reader: impl Read + 'a) -> Result<Self> {

@@ -44,7 +44,9 @@ impl OwnerFilter {
     /// The same as [`OwnerFilter::matches`], given the `process` behind `owner`.
     pub fn accepts(&self, owner: &Owner, process: Option<&Process>) -> bool {
         let named = |wanted: &String| match owner {
-            Owner::Kernel { module, user } => module.contains(wanted) || user.as_ref().is_some_and(|it| it.contains(wanted)),
+            Owner::Kernel { module, user } => {
+                module.contains(wanted) || user.as_ref().is_some_and(|it| it.contains(wanted))
+            }
             _ => process.is_some_and(|process| {
                 let kept = &wanted.as_bytes()[..wanted.len().min(NAME_BYTES)];
                 process.name.contains(wanted) || process.name == String::from_utf8_lossy(kept)

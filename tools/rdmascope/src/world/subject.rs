@@ -9,7 +9,8 @@ use std::rc::Rc;
 use serde::{ser::SerializeStruct, Serialize, Serializer};
 
 use crate::model::{
-    Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, ProcessKey, Qp, Role, View,
+    Cgroup, DeviceView, HasFacts, Named, Object, ObjectKind, Owner, Process, ProcessKey, Qp, Role,
+    View,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -264,7 +265,10 @@ impl<'a> Subject<'a> {
                     // A process is one, on however many devices it is met.
                     "process" => ("", it.id),
                     // Its place in a list changes as others come and go.
-                    "kernel_user" => (it.owner.as_ref().and_then(Owner::user).unwrap_or(&it.text), 0),
+                    "kernel_user" => (
+                        it.owner.as_ref().and_then(Owner::user).unwrap_or(&it.text),
+                        0,
+                    ),
                     _ => (it.device.as_str(), it.id),
                 };
                 let names = [&it.host, device, &it.kind].map(String::from);

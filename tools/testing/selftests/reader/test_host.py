@@ -32,7 +32,10 @@ class Processes(Case):
     def test_a_pod_has_its_name_where_the_host_shows_it(self):
         logs = f"mount -t tmpfs none /var/log; mkdir -p /var/log/pods/team_trainer-0_{UID}"
         on_a_node = "unshare", "--mount", "sh", "-ec", f'{logs}; exec "$@"', "sh"
-        with reader.cgroup(f"/pod{UID}") as inside, guest.holding(guest.DEVICE, inside, qp=1) as pid:
+        with (
+            reader.cgroup(f"/pod{UID}") as inside,
+            guest.holding(guest.DEVICE, inside, qp=1) as pid,
+        ):
             jobs = [reader.data("qp", "--pid", pid, under=it)[0]["job"] for it in (on_a_node, ())]
         self.assertEqual(jobs, ["pod:team/trainer-0", f"pod:{UID}"])
 
@@ -45,6 +48,16 @@ class Processes(Case):
             (warning,) = why.why("--pid", str(pid))["warnings"]
         self.assertEqual(warning["cause"], "mapping-limit")
         self.assertIn(f"it has {count} mappings", warning["evidence"][0])
+
+    def test_a_queue_that_cannot_be_mapped(self):
+        self.set("vm/max_map_count", 1000)
+        hold = "hold_objects rxe0 </dev/null"
+        _, diagnosis = recorder.run(f"{hold} cq=10 && {hold} cq=1000")
+        self.assertEqual(causes(diagnosis), ["no-room-to-map"], diagnosis)
+
+    def test_what_looks_like_a_test_for_a_feature_is_a_lead_if_the_job_then_fails(self):
+        _, diagnosis = recorder.run("ibv_xsrq_pingpong -d rxe0 -g 1")
+        self.assertRegex(diagnosis["summary"], "last refused call.*ibv_open_xrcd failed")
 
     def test_a_rare_call_counts_only_if_the_job_then_fails(self):
         script = """import sys
@@ -74,19 +87,33 @@ except Exception:
 
 
 class Paths(Case):
-    def test_reverse_path_filtering_on_the_far_side(self):
+    def dropped(self, harmless, harmful):
+        """What is found of a job across a wire after the second change, and not after the first."""
         self.enterContext(wire.wired())
-        devices = "rxe_far", "rxe_near"
-        pingpong = programs.across(devices, "ibv_rc_pingpong", "-g", 1)
+        pingpong = programs.across(("rxe_far", "rxe_near"), "ibv_rc_pingpong", "-g", 1)
         with programs.running(pingpong) as job:
             job.wait_until(lambda: states("ibv_rc") == ["RTS", "RTS"], "RTS")
-            self.set("net/ipv4/conf/far/rp_filter", 1)
+            harmless()
             self.assertEqual(why.why("--interval", "1s")["findings"], [])
+            harmful()
+            return str(
+                guest.wait_until(lambda: why.why("--interval", "1s")["findings"], seconds=30)
+            )
 
-            route = "route", "replace", wire.NEAR, "table", 102, "dev"
-            guest.run("ip", *route, "dummy0")
-            found = guest.wait_until(lambda: why.why("--interval", "1s")["findings"], seconds=30)
-        self.assertRegex(str(found), f"dropped .* from {wire.NEAR} to {wire.FAR} on far .IP_RPFILTER")
+    def test_reverse_path_filtering_on_the_far_side(self):
+        found = self.dropped(
+            lambda: Path("/proc/sys/net/ipv4/conf/far/rp_filter").write_text("1"),
+            lambda: guest.run("ip", "route", "replace", wire.NEAR, "table", 102, "dev", "dummy0"),
+        )
+        self.assertRegex(found, f"dropped .* from {wire.NEAR} to {wire.FAR} on far .IP_RPFILTER")
+
+    def test_a_firewall(self):
+        def drop(port):
+            return lambda: guest.run("nft", f"add rule ip wall in udp dport {port} drop")
+
+        guest.run("nft", "add table ip wall { chain in { type filter hook input priority 0; }; }")
+        self.addCleanup(guest.run, "nft", "delete table ip wall")
+        self.assertRegex(self.dropped(drop(4790), drop(4791)), "dropped .*NETFILTER_DROP")
 
     def test_a_pasted_log(self):
         log = "[ 9.1] cqe_dump: 00000030: 00 00 00 00 00 00 81 15 0a 00 00 11 00 03 00 d2\r\n"

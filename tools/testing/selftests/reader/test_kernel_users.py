@@ -99,6 +99,8 @@ class Nvme(Case):
             _, diagnosis = recorder.run(f"nvme connect -t rdma -a {ADDRESS} {options}")
             self.assertEqual([it["cause"] for it in diagnosis["elsewhere"]], [cause], diagnosis)
             self.assertIn(words, " ".join(diagnosis["elsewhere"][0]["evidence"]))
+            self.assertNotIn("efault", str(diagnosis))
+            self.assertIn("Meanwhile the kernel logged: nvme", diagnosis["summary"])
 
     def test_a_disk_that_hangs_behind_the_target(self):
         files = self.enterContext(slow_files.mounted())
@@ -158,7 +160,9 @@ class Rds(Case):
         receiver = self.enterContext(running(sys.executable, "-Sc", RDS_END, ADDRESS))
         guest.wait_until(lambda: "4000" in guest.run("rds-info", "-k"), "the receiver")
         sender = self.enterContext(running(sys.executable, "-Sc", RDS_END, "192.0.2.2", ADDRESS))
-        guest.wait_until(lambda: "cong_send_blocked 0" not in " ".join(counters().split()), "a wait")
+        guest.wait_until(
+            lambda: "cong_send_blocked 0" not in " ".join(counters().split()), "a wait"
+        )
         self.assert_silent()
         self.assertTrue(reader.data("qp", "--name", f"192.0.2.2 to {ADDRESS}"))
 

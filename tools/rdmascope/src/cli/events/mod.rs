@@ -2,10 +2,11 @@
 
 //! `rdmascope events`.
 
+mod trace;
 pub mod words;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -17,6 +18,10 @@ use super::source::Source;
 use super::values::parse_time;
 use crate::model::{Event, EventKind, Owner};
 use crate::recorder::history::{History, DEFAULT_DIRECTORY};
+use crate::store::{
+    self,
+    replace::{self, Kind},
+};
 use crate::world::select::OwnerFilter;
 use crate::{sources, text, Error, Result};
 
@@ -28,6 +33,7 @@ const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
 Examples:
   rdmascope events --since 10m
   rdmascope events --name trainer --follow
+  rdmascope events --since 1h --trace job.json
   rdmascope events --since 2026-01-31T12:00:00Z --until 2026-01-31T12:05:00Z --json
 
 A time is how long ago, or a moment in UTC. With --json, each event is a line.")]
@@ -50,10 +56,15 @@ pub struct Args {
     /// Then wait for more, until interrupted
     #[arg(short, long)]
     follow: bool,
+
+    /// Write them as a timeline for Perfetto, with a track for each process and port
+    #[arg(long, value_name = "FILE", conflicts_with = "follow", value_hint = ValueHint::FilePath)]
+    trace: Option<PathBuf>,
 }
 
 fn is_chosen(event: &Event, filter: &OwnerFilter, source: &Source) -> bool {
-    let accepts = |owner: &Option<Owner>| filter.accepts(owner.as_ref().unwrap_or(&Owner::Unknown), None);
+    let accepts =
+        |owner: &Option<Owner>| filter.accepts(owner.as_ref().unwrap_or(&Owner::Unknown), None);
     let is_owners = match (&event.what, &event.process) {
         // What was lost may have been anyone's.
         (EventKind::Lost { .. }, _) => true,
@@ -112,15 +123,26 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let end = (history.is_running && !args.follow).then(|| sources::now().time_ns);
     let span = since..=args.until.unwrap_or(u64::MAX);
     loop {
-        for mut entry in std::iter::from_fn(|| history.next_as_stored())
-            .take_while(|it| end.is_none_or(|end| it.event.at.time_ns <= end))
-        {
-            if span.contains(&entry.event.at.time_ns) && is_chosen(&entry.event, &filter, source) {
-                entry.event.snapshot = None;
-                print(&entry.event, out)?;
+        let mut events = std::iter::from_fn(|| Some(history.next_as_stored()?.event))
+            .take_while(|it| end.is_none_or(|end| it.at.time_ns <= end))
+            .filter(|it| span.contains(&it.at.time_ns) && is_chosen(it, &filter, source));
+        match args.trace.as_deref() {
+            Some(path) if path == Path::new("-") => trace::write(out, events)?,
+            Some(path) => {
+                replace::may_replace(path, Kind::Trace, "rdmascope why --from")?;
+                // As private as the history.
+                store::write_atomically(path, 0o600, |file| trace::write(file, events))?;
             }
-            if out.is_closed() {
-                return Ok(ExitCode::SUCCESS);
+            None => {
+                while let Some(event) = events.next().filter(|_| !out.is_closed()) {
+                    print(
+                        &Event {
+                            snapshot: None,
+                            ..event
+                        },
+                        out,
+                    )?;
+                }
             }
         }
         out.flush()?;

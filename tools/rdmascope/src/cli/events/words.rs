@@ -3,7 +3,11 @@
 //! An event in words.
 
 use crate::model::{signal_name, AsyncEvent, EventKind, QpChange, Reason};
-use crate::rules::{base::{failed_work, logged}, refused, setup::cm_status};
+use crate::rules::{
+    base::{failed_work, logged},
+    refused,
+    setup::cm_status,
+};
 use crate::text::{plural, span};
 
 fn change(qpn: u32, it: &QpChange) -> String {
@@ -30,9 +34,7 @@ fn raised(name: AsyncEvent, id: u32) -> String {
         PortActive => format!("port {id} became active"),
         CqErr => format!("CQ {id} raised {name}"),
         SrqErr | SrqLimitReached => format!("SRQ {id} raised {name}"),
-        LidChange | PkeyChange | SmChange | ClientReregister | GidChange => {
-            format!("port {id} raised {name}")
-        }
+        _ if name.is_of_a_port() => format!("port {id} raised {name}"),
         DeviceFatal | Other(_) => format!("the device raised the event {name}"),
         _ => format!("QP {id} raised {name}"),
     }
@@ -93,7 +95,12 @@ pub fn event(what: &EventKind, device: &str) -> String {
         &EventKind::Async { name, id } => raised(name, id),
         EventKind::Cm(report) => {
             let whose = report.owner.as_ref().map(|it| it.describe(None) + ": ");
-            let mut text = format!("{}CM id {} got {}", whose.unwrap_or_default(), report.id, report.name);
+            let mut text = format!(
+                "{}CM id {} got {}",
+                whose.unwrap_or_default(),
+                report.id,
+                report.name
+            );
             text.extend(report.destination.map(|peer| format!(", with {peer}")));
             text.extend((report.status != 0).then(|| format!(": {}", cm_status(report))));
             text

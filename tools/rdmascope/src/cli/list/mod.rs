@@ -153,7 +153,7 @@ fn with_rows<T: Listed>(
     out: &mut Output,
     show: impl FnOnce(&Sample, &[Row<'_, T>], &mut Output) -> Result<()>,
 ) -> Result<ExitCode> {
-    let snapshot = source.load(args.request())?;
+    let snapshot = source.keeping(owner::FOR_STALLS).load(args.request())?;
     let births = source.is_live().then(|| control::births(&args.history));
     let births = births.flatten().unwrap_or_default();
     let stalls = owner::stalls(&snapshot);
@@ -164,7 +164,11 @@ fn with_rows<T: Listed>(
     }
     // A file has things that a look at this machine would not have asked for.
     for device in &mut snapshot.sample.devices {
-        let (driver, basis) = (drivers::of(device), args.request().basis);
+        let (driver, Request { basis, kinds, .. }) = (drivers::of(device), args.request());
+        // A driver that is not named is known by its QPs.
+        if device.driver.is_some() && !kinds.contains(&ObjectKind::Qp) {
+            device.qps = Vec::new();
+        }
         device.drop_raw_records(|kind| kind != T::KIND || !driver.reads_records(kind, basis));
         device.cqs.iter_mut().for_each(|cq| cq.raised_error = None);
     }

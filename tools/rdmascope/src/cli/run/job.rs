@@ -12,6 +12,7 @@ use crate::diagnosis::{incident_may_pass, Outcome, Replay, Span, PATIENCE};
 use crate::model::{
     Ending, Event, EventKind, Incident, Named, Owner, Process, ProcessKey, Recording,
 };
+use crate::rules::{base::logged, refused};
 use crate::sources::proc::family;
 use crate::text::plural;
 use crate::world::select::Chosen;
@@ -35,6 +36,10 @@ pub struct Job {
     devices: BTreeSet<String>,
     qps: u64,
     first_bad_end: Option<(Arc<Process>, Ending)>,
+    /// The latest refused call of each living process, and of the first to fail.
+    refusals: HashMap<ProcessKey, String>,
+    /// The kernel's latest line about RDMA.
+    logged: Option<String>,
     /// The findings of samples that have not been printed, each with when it is due.
     unprinted: HashMap<Root, (Instant, News)>,
     printed: HashSet<Root>,
@@ -63,6 +68,8 @@ impl Job {
             devices: BTreeSet::new(),
             qps: 0,
             first_bad_end: None,
+            refusals: HashMap::new(),
+            logged: None,
             unprinted: HashMap::new(),
             printed: HashSet::new(),
             spinning: HashSet::new(),
@@ -101,7 +108,13 @@ impl Job {
             self.devices.extend(event.device.clone());
             match event.what {
                 EventKind::QpCreated { .. } => self.qps += 1,
+                EventKind::CallFailed(ref it) => {
+                    _ = self.refusals.insert(process.key(), refused::call(it))
+                }
                 EventKind::Exited { ending, .. } => {
+                    if ending == Ending::SUCCESS || self.first_bad_end.is_some() {
+                        self.refusals.remove(&process.key());
+                    }
                     self.living.remove(&process.key());
                     let bad_end = (ending != Ending::SUCCESS).then(|| (process.clone(), ending));
                     self.first_bad_end = self.first_bad_end.take().or(bad_end);
@@ -111,6 +124,7 @@ impl Job {
         }
         match &event.what {
             EventKind::Diagnosed { warning, incident } => self.see_diagnosis(incident, *warning),
+            EventKind::Logged { line } => self.logged = Some(logged(line)),
             EventKind::Cleared { cause, subject } => {
                 self.unprinted
                     .remove(&(cause.clone(), subject.text.clone()));
@@ -197,6 +211,19 @@ impl Job {
             format!("; the first to fail was {}, which {ending}", it.describe())
         }));
         text + "."
+    }
+
+    /// What no rule takes for a fault, and may still be why it failed. Each sentence follows a space.
+    pub fn leads(&self) -> String {
+        let first = self.first_bad_end.as_ref();
+        let call = first.and_then(|it| self.refusals.get(&it.0.key()));
+        let call = call
+            .map(|it| format!(" Its last refused call, perhaps only a test for a feature: {it}."));
+        let line = self
+            .logged
+            .as_ref()
+            .map(|it| format!(" Meanwhile the kernel logged: {it}"));
+        call.into_iter().chain(line).collect()
     }
 
     pub fn finish(&mut self) -> Outcome {

@@ -141,10 +141,11 @@ fn follow(
 /// What to say in place of a verdict, if the lack of findings does not mean that all went well.
 fn caveat(job: &Job, ending: Ending, has_probes: bool) -> Option<String> {
     let failed = (ending != Ending::SUCCESS).then(|| format!("The command {ending}"));
+    let leads = failed.as_ref().map_or(String::new(), |_| job.leads());
     if job.has_used_rdma() {
         let activity = job.activity();
         return failed.map(|it| {
-            format!("{it}, and nothing that was seen of RDMA explains that: {activity}")
+            format!("{it}, and nothing that was seen of RDMA explains that: {activity}{leads}")
         });
     }
     let verb = if has_probes {
@@ -154,7 +155,7 @@ fn caveat(job: &Job, ending: Ending, has_probes: bool) -> Option<String> {
     };
     Some(format!(
         "{}None of this command's processes {verb} a device. If it handed its work to a daemon, as \
-         srun and docker do, put `rdmascope run` inside, or use `rdmascope why --since`.",
+         srun and docker do, put `rdmascope run` inside, or use `rdmascope why --since`.{leads}",
         failed.map(|it| it + ". ").unwrap_or_default()
     ))
 }

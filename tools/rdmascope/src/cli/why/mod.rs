@@ -18,10 +18,11 @@ use super::print::Output;
 use super::source::Source;
 use super::values::{parse_interval, parse_time};
 use crate::diagnosis::{diagnose, Diagnosis, Verdict};
-use crate::drivers::{self, Basis};
-use crate::model::Snapshot;
+use crate::drivers::{self, Basis, Facts};
+use crate::model::{Sample, Snapshot};
 use crate::rules;
 use crate::sources::Request;
+use crate::store::Earlier;
 use crate::{Error, Result};
 
 pub use past::Keys as PastKeys;
@@ -108,8 +109,9 @@ fn status(diagnosis: &Diagnosis, is_strict: bool) -> ExitCode {
 }
 
 fn present(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let ((snapshots, unread), filter) = (load(args, source)?, args.owner.filter());
-    let mut window = drivers::window(&snapshots, Basis::Records);
+    let ((hosts, unread), filter) = (load(args, source)?, args.owner.filter());
+    let (snapshots, facts): (Vec<_>, Vec<_>) = hosts.into_iter().unzip();
+    let mut window = drivers::window_with(&snapshots, facts);
     window.is_set |= source.has_directory();
     let mut diagnosis = diagnose(&window, &filter)?;
     diagnosis.count_unread(&unread);
@@ -125,35 +127,37 @@ fn present(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
 }
 
 /// The snapshots, and why any in a directory could not be read.
-fn load(args: &Args, source: &Source) -> Result<(Vec<Snapshot>, Vec<Error>)> {
+fn load(args: &Args, source: &Source) -> Result<(Vec<Digest>, Vec<Error>)> {
     if args.interval.is_some() && !source.is_live() {
         return Err(
             Error::new("a snapshot's interval was fixed when it was taken")
                 .remedy("give --interval to `rdmascope snapshot`"),
         );
     }
+    let source = source.keeping(Earlier::Reduced(|mut sample| {
+        thin(&mut sample);
+        Some(sample)
+    }));
     if source.files.len() > 1 {
-        return source.read_all(only_queues);
+        return source.read_all(digest);
     }
     let request = Request::of_queues().with_diagnosis(args.interval);
-    Ok((vec![only_queues(source.load(request)?)], Vec::new()))
+    Ok((vec![digest(source.load(request)?)], Vec::new()))
+}
+
+type Digest = (Snapshot, Facts);
+
+fn thin(sample: &mut Sample) {
+    sample.keep_only_queues();
+    drivers::shed(sample, false);
 }
 
 /// A thousand snapshots may be in memory at once, so each keeps only what the diagnosis reads.
-fn only_queues(mut snapshot: Snapshot) -> Snapshot {
+fn digest(mut snapshot: Snapshot) -> Digest {
+    thin(&mut snapshot.sample);
+    let facts = Facts::of(&snapshot, Basis::Records);
     for sample in snapshot.earlier.iter_mut().chain([&mut snapshot.sample]) {
-        for device in &mut sample.devices {
-            (device.mrs, device.rings) = Default::default();
-            // A driver that is not named is known by its attributes.
-            if device.driver.is_some() {
-                let driver = drivers::of(device);
-                let qps = device
-                    .qps
-                    .iter_mut()
-                    .filter(|qp| driver.record_suffices(qp));
-                qps.for_each(|qp| qp.driver = Default::default());
-            }
-        }
+        drivers::shed(sample, true);
     }
-    snapshot
+    (snapshot, facts)
 }

@@ -12,7 +12,7 @@ use super::{load, status, Args};
 use crate::cli::print::Output;
 use crate::cli::source::Source;
 use crate::diagnosis::{diagnose, Diagnosis, Outcome, Replay, Span, NOBODY_CHOSEN};
-use crate::drivers::{self, Basis};
+use crate::drivers;
 use crate::model::{Host, Incident};
 use crate::recorder::history::{History, DEFAULT_DIRECTORY};
 use crate::recorder::remains;
@@ -122,7 +122,7 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
             .then(|| replay_remains(&here, since_ns, &mut past))
             .flatten(),
     );
-    let (snapshots, unread) = match is_local || !source.is_live() {
+    let (hosts, unread) = match is_local || !source.is_live() {
         false => Default::default(),
         true if !source.is_live() => load(args, source)?,
         // The past is worth telling on a host that has lost its devices.
@@ -131,7 +131,8 @@ pub fn run(args: &Args, since_ns: u64, source: &Source, out: &mut Output) -> Res
             Default::default()
         }),
     };
-    let window = drivers::window(&snapshots, Basis::Records);
+    let (snapshots, facts): (Vec<_>, Vec<_>) = hosts.into_iter().unzip();
+    let window = drivers::window_with(&snapshots, facts);
     let mut present = diagnose(&window, &filter)?;
     present.count_unread(&unread);
     let now = sources::now().time_ns;

@@ -8,19 +8,31 @@ use crate::model::CompletionStatus;
 /// The failed completion whose last row ends `line`, in the kernel's bytes or the library's words.
 pub fn completion(line: &str) -> Option<Completion> {
     let digits = |count: usize, length: usize| {
-        let mut words = Vec::from_iter(line.rsplit([' ', ':', '\t']).filter(|it| !it.is_empty()).take(count));
+        let mut words = Vec::from_iter(
+            line.rsplit([' ', ':', '\t'])
+                .filter(|it| !it.is_empty())
+                .take(count),
+        );
         words.reverse();
         (words.len() == count && words.iter().all(|it| it.len() == length)).then(|| words.concat())
     };
-    let row = hex::decode(digits(16, 2).or_else(|| digits(4, 8))?).ok()?;
+    let row = const_hex::decode(digits(16, 2).or_else(|| digits(4, 8))?).ok()?;
     let it = Completion(*row.last_chunk()?);
-    it.failure().filter(|it| it.status != CompletionStatus::GeneralErr).map(|_| it)
+    it.failure()
+        .filter(|it| it.status != CompletionStatus::GeneralErr)
+        .map(|_| it)
 }
 
 /// The decimal or `0x` number that follows `key`.
 fn number_after(line: &str, key: &str) -> Option<u32> {
-    let word = line.split_once(key)?.1.split(|it: char| !it.is_ascii_alphanumeric()).next()?;
-    word.strip_prefix("0x").map_or_else(|| word.parse(), |it| u32::from_str_radix(it, 16)).ok()
+    let word = line
+        .split_once(key)?
+        .1
+        .split(|it: char| !it.is_ascii_alphanumeric())
+        .next()?;
+    word.strip_prefix("0x")
+        .map_or_else(|| word.parse(), |it| u32::from_str_radix(it, 16))
+        .ok()
 }
 
 /// The status and the vendor syndrome that UCX, NCCL or perftest has printed.
@@ -28,15 +40,27 @@ pub fn printed_status(line: &str) -> Option<(CompletionStatus, u8)> {
     let first = |keys: &[&str]| keys.iter().find_map(|it| number_after(line, it));
     let vendor = first(&[" vend ", "vendor err ", "vendor_err=", "syndrom "])?;
     let of_syndrome = number_after(line, "synd ").and_then(|it| Some(status(it.try_into().ok()?)));
-    let status = of_syndrome.or_else(|| first(&["with error ", "status=", "_ERR(", "Failed status "]).map(Into::into))?;
+    let status = of_syndrome.or_else(|| {
+        first(&["with error ", "status=", "_ERR(", "Failed status "]).map(Into::into)
+    })?;
     Some((status, vendor.try_into().ok()?))
 }
 
 /// The name of a command that the firmware refused, its status and its syndrome.
 pub fn refused_command(line: &str) -> Option<(&str, u8, u32)> {
     let (before, after) = line.split_once(" failed, status ")?;
-    let name = before.split_once(" op_mod(")?.0.rsplit(' ').next()?.split('(').next()?;
-    Some((name, number_after(after, "(")?.try_into().ok()?, number_after(after, "syndrome (")?))
+    let name = before
+        .split_once(" op_mod(")?
+        .0
+        .rsplit(' ')
+        .next()?
+        .split('(')
+        .next()?;
+    Some((
+        name,
+        number_after(after, "(")?.try_into().ok()?,
+        number_after(after, "syndrome (")?,
+    ))
 }
 
 #[cfg(test)]
@@ -47,9 +71,19 @@ mod tests {
     fn only_the_last_row_of_a_failed_completion_is_one() {
         let found = |line| completion(line).map(|it| (it.qpn(), it.failure().unwrap().status));
         let expected = Some((0x12a, CompletionStatus::RemAccessErr));
-        assert_eq!(found("[1,0]<stderr>:00000000 00008813 0800012a 000012d2"), expected);
-        assert_eq!(found("[ 9.1] 00000030: 00 00 00 00 00 00 88 13 08 00 01 2a 00 00 12 d2"), expected);
-        for other in ["00000000 00000000 00000000 00000000", "00008813 0800012a 000012d2", "é 0000000é 0 0"] {
+        assert_eq!(
+            found("[1,0]<stderr>:00000000 00008813 0800012a 000012d2"),
+            expected
+        );
+        assert_eq!(
+            found("[ 9.1] 00000030: 00 00 00 00 00 00 88 13 08 00 01 2a 00 00 12 d2"),
+            expected
+        );
+        for other in [
+            "00000000 00000000 00000000 00000000",
+            "00008813 0800012a 000012d2",
+            "é 0000000é 0 0",
+        ] {
             assert_eq!(found(other), None, "{other}");
         }
     }

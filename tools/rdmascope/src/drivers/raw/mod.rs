@@ -143,7 +143,7 @@ pub fn from_sample(sample: &Sample) -> Vec<Raw> {
 /// Lines of sixteen bytes, in groups of four because that is how vendors lay their contexts out.
 pub fn hex_dump(bytes: &[u8]) -> impl Iterator<Item = String> + '_ {
     bytes.chunks(16).enumerate().map(|(line, bytes)| {
-        let words: Vec<String> = bytes.chunks(4).map(hex::encode).collect();
+        let words: Vec<String> = bytes.chunks(4).map(const_hex::encode).collect();
         format!("{:04x}  {}", line * 16, words.join(" "))
     })
 }

@@ -23,7 +23,7 @@ const NOW: Clocks = Clocks {
 /// QP 19, whose retries ran out. It sent from 192.0.2.1 to QP 20 at 192.0.2.2, and used CQ 1.
 fn gave_up() -> Vec<u8> {
     let text = include_str!("../../../tests/records/rxe-v1-qp-failed.hex");
-    hex::decode(text.replace('\n', "")).unwrap()
+    const_hex::decode(text.replace('\n', "")).unwrap()
 }
 
 /// QP 19 or, as number 20, its peer, with another error.

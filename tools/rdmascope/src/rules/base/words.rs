@@ -9,7 +9,8 @@ use super::inquiry::Inquiry;
 use super::observation::{say, Observation, Sentence};
 use super::question::Question;
 use crate::model::{
-    AsyncEvent, DeviceView, FailedWork, FirstError, LogLine, Named, QpType, QpView, RetryBudget, WorkRequest,
+    AsyncEvent, DeviceView, FailedWork, FirstError, LogLine, Named, QpType, QpView, RetryBudget,
+    WorkRequest,
 };
 use crate::text::{plural, span, thousands, time};
 use crate::world::counters::Count;

@@ -52,6 +52,16 @@ family! {
     /// A PD, a CQ or an SRQ could not be destroyed, because another object uses it.
     STILL_IN_USE = Recorded("still-in-use", "could not be destroyed");
 
+    /// An rdma_cm id could not be bound or listen, because another id has that address and port.
+    PORT_IN_USE = Recorded("port-in-use", "asked for a port that is taken");
+
+    /// An rdma_cm id was to be bound to an address that no network device of its namespace has.
+    NOT_OWN_ADDRESS = Recorded("not-own-address", "asked for an address that is not theirs");
+
+    /// A queue could not be mapped for want of memory. It is likely that the process has
+    /// `vm.max_map_count` mappings, or has reached its limit on address space.
+    NO_ROOM_TO_MAP = Recorded("no-room-to-map", "could not map a queue");
+
     /// A call failed for none of the reasons above. The evidence is its errno and its arguments.
     CALL_FAILED = Recorded("call-failed", "had a call fail");
 }
@@ -88,6 +98,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     let seen = Observation::new(said.cause, subject, said.predicate)
         // What a card pins for a queue is only estimated.
         .only_likely_if(*said.cause == MEMLOCK_EXCEEDED && failure.call != Call::RegMr)
+        .only_likely_if(*said.cause == NO_ROOM_TO_MAP)
         .with(say!("{call}"))
         .with(said.evidence.map(|it| say!("{it}")));
     let seen = seen.remedy(said.remedy);
@@ -260,11 +271,45 @@ pub fn reason(it: &Failure, device: &str) -> Explanation {
             Some(format!("its count of users was {users}")),
             "destroy QPs first, then SRQs, address handles, windows and MRs, and last CQs and PDs",
         ),
-        Reason::Unknown => say(
-            &CALL_FAILED,
-            format!("{refused}: {}", errno(it.errno)),
-            None,
-            "compare the arguments with `ibv_devinfo -v`, and see what the driver says in dmesg",
-        ),
+        Reason::Unknown => {
+            // With no port, a lack of free ones gives the same errno as a strange address.
+            let source = it.facts.as_ref().and_then(|it| it.source.as_ref());
+            let bound = source.zip(it.asked.get("port"));
+            match (it.call, it.errno, bound) {
+                (Call::BindAddr | Call::ResolveAddr | Call::Listen, libc::EADDRINUSE, _) => say(
+                    &PORT_IN_USE,
+                    format!("{refused}: another rdma_cm id has that port"),
+                    None,
+                    "find its owner with `rdmascope cm`, or choose another port; a client can leave \
+                     its own port at 0",
+                ),
+                (_, libc::EADDRNOTAVAIL, Some((source, _))) => say(
+                    &NOT_OWN_ADDRESS,
+                    format!("{refused}: {} is not one of its own addresses", source.address),
+                    None,
+                    "use an address that `rdmascope check` gives where the job runs",
+                ),
+                (Call::Mmap, libc::ENOMEM, _) => say(
+                    &NO_ROOM_TO_MAP,
+                    "could not map a queue: it has no room for another mapping".into(),
+                    None,
+                    "raise vm.max_map_count or `ulimit -v`, or look for queues that are never \
+                     destroyed (`rdmascope top`)",
+                ),
+                (Call::CreateQp, libc::EINVAL, _) if it.asked.get("max_inline_data") > Some(&0) => say(
+                    &CALL_FAILED,
+                    format!("{refused}: {}", errno(it.errno)),
+                    None,
+                    "try a smaller max_inline_data (-I in perftest): each device has a limit, and \
+                     none tells it",
+                ),
+                _ => say(
+                    &CALL_FAILED,
+                    format!("{refused}: {}", errno(it.errno)),
+                    None,
+                    "compare the arguments with `ibv_devinfo -v`, and see what the driver says in dmesg",
+                ),
+            }
+        }
     }
 }

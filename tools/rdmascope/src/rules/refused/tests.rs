@@ -238,3 +238,34 @@ fn a_queue_that_is_refused_near_the_memlock_limit_is_put_down_to_that() {
     assert!(reason(libc::ENOMEM, 4096, 65536) && reason(libc::EPERM, 1, 0));
     assert!(!reason(libc::ENOMEM, 16, 65536) && !reason(libc::EINVAL, 4096, 65536));
 }
+
+#[test]
+fn an_errno_has_a_cause_only_in_the_calls_where_it_means_that() {
+    let cause = |call, errno, port: Option<u64>| {
+        let facts = serde_json::json!({"source": {"address": "192.0.2.9"}});
+        let failure = Failure {
+            call,
+            errno,
+            object: None,
+            asked: port.map(|it| ("port".into(), it)).into_iter().collect(),
+            reason: Reason::Unknown,
+            facts: serde_json::from_value(facts).unwrap(),
+        };
+        super::reason(&failure, "rxe0").cause.id
+    };
+    assert_eq!(cause(Call::Listen, libc::EADDRINUSE, None), "port-in-use");
+    assert_eq!(
+        cause(Call::JoinMulticast, libc::EADDRINUSE, None),
+        "call-failed"
+    );
+    assert_eq!(
+        cause(Call::BindAddr, libc::EADDRNOTAVAIL, Some(1)),
+        "not-own-address"
+    );
+    assert_eq!(
+        cause(Call::BindAddr, libc::EADDRNOTAVAIL, None),
+        "call-failed"
+    );
+    assert_eq!(cause(Call::Mmap, libc::ENOMEM, None), "no-room-to-map");
+    assert_eq!(cause(Call::Mmap, libc::EINVAL, None), "call-failed");
+}

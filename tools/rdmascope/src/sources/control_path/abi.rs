@@ -48,7 +48,7 @@ pub struct Handles {
 }
 
 fn device_with(guid: [u8; 8]) -> Option<String> {
-    let wanted = Some(hex::encode(guid)).filter(|_| guid != [0; 8])?;
+    let wanted = Some(const_hex::encode(guid)).filter(|_| guid != [0; 8])?;
     let mut devices = fs::read_dir(DEVICES).ok()?.flatten();
     let has_it = |it: &fs::DirEntry| {
         read_text(it.path().join("node_guid")).is_some_and(|it| it.replace(':', "") == wanted)

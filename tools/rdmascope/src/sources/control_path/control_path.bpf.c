@@ -104,10 +104,11 @@ int ioctl_ended(__u64 *context)
 	return 0;
 }
 
-SEC("fexit/ib_uverbs_mmap")
+/* A process that is out of mappings is refused before the device hears of it. */
+SEC("fexit/ksys_mmap_pgoff")
 int mmap_ended(__u64 *context)
 {
-	rare_call_returned(returned(&context[0]), 0, context[2]);
+	mmap_returned(context[4], context[6]);
 	return 0;
 }
 

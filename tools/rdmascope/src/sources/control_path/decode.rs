@@ -9,8 +9,8 @@ use super::record::Record;
 use crate::drivers::mlx5::entries::Completion;
 use crate::model::{
     AddressVector, Birth, Call, CallFacts, CgroupCharge, CmReport, Ending, EventKind, ExitFacts,
-    Failure, LocalAddress, ModifiedQp, ObjectKind, Owner, Pinning, QpAttrMask, QpChange, Reason, Sender,
-    Signalled, Users,
+    Failure, LocalAddress, ModifiedQp, ObjectKind, Owner, Pinning, QpAttrMask, QpChange, Reason,
+    Sender, Signalled, Users,
 };
 use crate::sources::bpf::program::gid;
 use crate::sources::{proc::processes::CAP_IPC_LOCK, sockaddr};
@@ -66,7 +66,8 @@ pub fn what(record: &Record) -> Option<EventKind> {
             source: sockaddr::parse(&event.source),
             destination: sockaddr::parse(&event.destination),
             lacks_gid: false,
-            owner: (record.header.start_ns == 0).then(|| Owner::kernel(&from_c(&record.header.name), None)),
+            owner: (record.header.start_ns == 0)
+                .then(|| Owner::kernel(&from_c(&record.header.name), None)),
         })),
         kind::GID => {
             let it: bpf::gid_change = record.body();

@@ -14,10 +14,11 @@ use super::record::{bpf, Record};
 use super::surroundings;
 use crate::model::{Births, Device, Event, EventKind, Gap, Process, Timestamp};
 use crate::sources::clock::{now, ticks};
-use crate::sources::proc::cgroups::{self, Hierarchy, RDMA};
 use crate::sources::kernel_users::Recent;
+use crate::sources::proc::cgroups::{self, Hierarchy, RDMA};
 use crate::sources::proc::{pods, processes};
 use crate::sources::source::Watch;
+use crate::sources::threads::launcher;
 use crate::text::from_c;
 
 /// How many records are taken before the caller gets to do something else.
@@ -128,7 +129,7 @@ impl Events {
             probes: Probes::attach(gaps).map_err(refused)?,
             handles: Handles::default(),
             searches: Searches::default(),
-kernel_users: Recent::default(),
+            kernel_users: Recent::default(),
             began_ns: now().boot_ns,
             looked_ns: now().boot_ns,
             lost: 0,
@@ -170,7 +171,9 @@ kernel_users: Recent::default(),
         self.handles.complete_event(record, &mut event);
         if let EventKind::Cm(report) = &mut event.what {
             if let Some(owner) = &mut report.owner {
-                *owner = self.kernel_users.name(owner, report.source, report.destination);
+                *owner = self
+                    .kernel_users
+                    .name(owner, report.source, report.destination);
             }
         }
         surroundings::add_to(&mut event, self.proc_is_ours);
@@ -181,6 +184,10 @@ kernel_users: Recent::default(),
         self.proc_is_ours
             .then(|| cgroups::memberships(pid))
             .unwrap_or_default()
+    }
+
+    fn rank(&self, pid: u32) -> Option<u32> {
+        Some(self.proc_is_ours.then(|| launcher::of(pid))??.rank)
     }
 
     fn process(&mut self, header: &bpf::header) -> Arc<Process> {
@@ -197,6 +204,9 @@ kernel_users: Recent::default(),
             start_ticks: ticks(header.start_ns),
             cgroup: cgroups::name(&memberships).or_else(|| known?.cgroup.clone()),
             rdma_cgroup: cgroups::path(RDMA, &memberships),
+            rank: known
+                .and_then(|it| it.rank)
+                .or_else(|| self.rank(header.pid)),
             ..Process::default()
         };
         pods::name(std::slice::from_mut(&mut process));

@@ -19,7 +19,11 @@ impl Source for Drops {}
 
 #[cfg(feature = "probes")]
 impl Source for Drops {
-    fn sample(&mut self, sample: &mut crate::model::Sample, scan: &mut super::Scan) -> crate::Result<()> {
+    fn sample(
+        &mut self,
+        sample: &mut crate::model::Sample,
+        scan: &mut super::Scan,
+    ) -> crate::Result<()> {
         match &self.probe {
             Some(probe) if !scan.is_earlier => probe.add_to(sample),
             None if scan.is_earlier => self.probe = probe::Probe::attach_if_of_use(sample, scan),

@@ -32,15 +32,24 @@ struct Log {
 
 impl Log {
     fn open() -> io::Result<Self> {
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/kmsg")?;
-        Ok(Self { file, sorter: Sorter::default(), allowance: (0, 0) })
+        let file = File::options()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open("/dev/kmsg")?;
+        Ok(Self {
+            file,
+            sorter: Sorter::default(),
+            allowance: (0, 0),
+        })
     }
 
     /// The lines from `since_ns` on that have not been read yet.
     fn lines(&mut self, since_ns: u64) -> impl Iterator<Item = LogLine> + '_ {
         let (Self { file, sorter, .. }, mut buffer) = (self, vec![0; RECORD_BYTES]);
         let records = std::iter::from_fn(move || match file.read(&mut buffer) {
-            Ok(length @ 1..) => Some(sorter.line(&String::from_utf8_lossy(&buffer[..length]), since_ns)),
+            Ok(length @ 1..) => {
+                Some(sorter.line(&String::from_utf8_lossy(&buffer[..length]), since_ns))
+            }
             // The oldest records have been overwritten.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Some(None),
             _ => None,
@@ -71,7 +80,11 @@ impl Watch for Log {
 }
 
 fn gap(error: &io::Error) -> Gap {
-    Gap::new(Topic::Clues, Error::io("cannot read /dev/kmsg", error).to_string(), true)
+    Gap::new(
+        Topic::Clues,
+        Error::io("cannot read /dev/kmsg", error).to_string(),
+        true,
+    )
 }
 
 /// It stays open, so that a sample which is taken again reads only what is new.
@@ -88,14 +101,23 @@ impl Source for KernelLog {
         }
         match self.log.take().map_or_else(Log::open, Ok) {
             Ok(log) => {
-                for line in self.log.insert(log).lines(sample.monotonic_ns.saturating_sub(RECENT_NS)) {
-                    self.lines.drain(..usize::from(self.lines.len() == MOST_LINES));
+                for line in self
+                    .log
+                    .insert(log)
+                    .lines(sample.monotonic_ns.saturating_sub(RECENT_NS))
+                {
+                    self.lines
+                        .drain(..usize::from(self.lines.len() == MOST_LINES));
                     self.lines.push_back(line);
                 }
             }
             Err(error) => scan.gaps.insert(gap(&error)),
         }
-        let is_chosen = |it: &&LogLine| it.device.as_ref().is_none_or(|it| scan.request.devices.includes(it));
+        let is_chosen = |it: &&LogLine| {
+            it.device
+                .as_ref()
+                .is_none_or(|it| scan.request.devices.includes(it))
+        };
         sample.log = self.lines.iter().filter(is_chosen).cloned().collect();
         Ok(())
     }

@@ -62,7 +62,10 @@ impl Names for Recent {
 
     fn may_be_over_rdma(&self, controller: &str) -> bool {
         let transport = read_text(format!("/sys/class/nvme/{controller}/transport"));
-        transport.map_or_else(|| Path::new("/sys/module/nvme_rdma").exists(), |it| it == "rdma")
+        transport.map_or_else(
+            || Path::new("/sys/module/nvme_rdma").exists(),
+            |it| it == "rdma",
+        )
     }
 }
 
@@ -78,10 +81,25 @@ impl<N: Names> Sorter<N> {
     pub fn line(&mut self, record: &str, since_ns: u64) -> Option<LogLine> {
         let (head, text) = record.lines().next()?.split_once(';')?;
         let mut fields = head.split(',');
-        let priority = fields.next()?.parse().ok().filter(|&it| it < FIRST_OF_USER)?;
-        let boot_ns = fields.nth(1)?.parse::<u64>().ok()?.checked_mul(1000).filter(|&it| it >= since_ns)?;
-        let line = self.of_owner(text).or_else(|| self.of_device(text, priority))?;
-        Some(LogLine { boot_ns, text: text.chars().take(MOST_CHARACTERS).collect(), ..line })
+        let priority = fields
+            .next()?
+            .parse()
+            .ok()
+            .filter(|&it| it < FIRST_OF_USER)?;
+        let boot_ns = fields
+            .nth(1)?
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(1000)
+            .filter(|&it| it >= since_ns)?;
+        let line = self
+            .of_owner(text)
+            .or_else(|| self.of_device(text, priority))?;
+        Some(LogLine {
+            boot_ns,
+            text: text.chars().take(MOST_CHARACTERS).collect(),
+            ..line
+        })
     }
 
     fn user(&mut self, logged_as: &str) -> Option<Owner> {
@@ -91,18 +109,28 @@ impl<N: Names> Sorter<N> {
 
     fn of_owner(&mut self, text: &str) -> Option<LogLine> {
         let mut is_refusal = false;
-        let owner = if let Some((controller, said)) = text.strip_prefix("nvme ").and_then(|it| it.split_once(": ")) {
+        let owner = if let Some((controller, said)) = text
+            .strip_prefix("nvme ")
+            .and_then(|it| it.split_once(": "))
+        {
             self.names.may_be_over_rdma(controller).then_some(())?;
             is_refusal = REFUSALS.iter().any(|it| said.contains(it));
-            self.user(controller).unwrap_or_else(|| Owner::kernel("nvme_rdma", Some(controller.into())))
+            self.user(controller)
+                .unwrap_or_else(|| Owner::kernel("nvme_rdma", Some(controller.into())))
         } else if let Some(rest) = text.strip_prefix("nfs: server ") {
             self.user(rest.split(' ').next()?)?
         } else if let Some((_, rest)) = text.split_once("ut of memory: Killed process ") {
-            Owner::Process { pid: rest.split(' ').next()?.parse().ok()? }
+            Owner::Process {
+                pid: rest.split(' ').next()?.parse().ok()?,
+            }
         } else {
             Owner::kernel(MODULES.iter().find(|it| text.starts_with(it.0))?.1, None)
         };
-        Some(LogLine { owner: Some(owner), is_refusal, ..LogLine::default() })
+        Some(LogLine {
+            owner: Some(owner),
+            is_refusal,
+            ..LogLine::default()
+        })
     }
 
     fn of_device(&mut self, text: &str, priority: u32) -> Option<LogLine> {
@@ -117,8 +145,14 @@ impl<N: Names> Sorter<N> {
         // As `rxe0:`, `infiniband mlx5_0:` or `mlx5_core 0000:08:00.0:`.
         let mut words = text.split(' ').take(2).filter(|_| priority <= WARNING);
         self.device = Some(words.find_map(|it| self.names.device(it.trim_end_matches(':')))?);
-        let qpn = text.split_once("qp#").and_then(|it| it.1.split(' ').next()?.parse().ok());
-        Some(LogLine { device: self.device.clone(), qpn, ..LogLine::default() })
+        let qpn = text
+            .split_once("qp#")
+            .and_then(|it| it.1.split(' ').next()?.parse().ok());
+        Some(LogLine {
+            device: self.device.clone(),
+            qpn,
+            ..LogLine::default()
+        })
     }
 }
 
@@ -131,7 +165,9 @@ mod tests {
 
     impl Names for OneCard {
         fn device(&self, name: &str) -> Option<String> {
-            ["mlx5_0", "0000:08:00.0"].contains(&name).then(|| "mlx5_0".into())
+            ["mlx5_0", "0000:08:00.0"]
+                .contains(&name)
+                .then(|| "mlx5_0".into())
         }
 
         fn users(&mut self) -> &[KernelUser] {
@@ -146,9 +182,13 @@ mod tests {
     #[test]
     fn only_the_kernels_own_recent_lines_about_rdma_are_kept() {
         let kept = |record| Sorter::<OneCard>::default().line(record, 5000).is_some();
-        assert!(kept("3,7,5,-;mlx5_core 0000:08:00.0: poll_health: Fatal error 1 detected\n DEVICE=+pci"));
+        assert!(kept(
+            "3,7,5,-;mlx5_core 0000:08:00.0: poll_health: Fatal error 1 detected\n DEVICE=+pci"
+        ));
         assert!(kept("6,7,5,-;nvme nvme1: Reconnecting in 10 seconds..."));
-        assert!(kept("3,7,5,-;Memory cgroup out of memory: Killed process 7 (a) total-vm:1kB"));
+        assert!(kept(
+            "3,7,5,-;Memory cgroup out of memory: Killed process 7 (a) total-vm:1kB"
+        ));
         for other in [
             "3,7,4,-;infiniband mlx5_0: too old",
             "11,7,5,-;infiniband mlx5_0: written by a program",
@@ -168,8 +208,16 @@ mod tests {
         let mut sorter = Sorter::<OneCard>::default();
         let row = "4,9,5,-;cqe_dump: 00000030: 00 00 00 00 00 00 88 13 08 00 01 2a 00 07 00 d2";
         assert_eq!(sorter.line(row, 0), None);
-        sorter.line("4,8,5,-;infiniband mlx5_0: dump_cqe:277:(pid 0): WC error: 10", 0).unwrap();
+        sorter
+            .line(
+                "4,8,5,-;infiniband mlx5_0: dump_cqe:277:(pid 0): WC error: 10",
+                0,
+            )
+            .unwrap();
         let line = sorter.line(row, 0).unwrap();
-        assert_eq!((line.device.as_deref(), line.qpn, line.work.unwrap().0), (Some("mlx5_0"), Some(0x12a), 7));
+        assert_eq!(
+            (line.device.as_deref(), line.qpn, line.work.unwrap().0),
+            (Some("mlx5_0"), Some(0x12a), 7)
+        );
     }
 }

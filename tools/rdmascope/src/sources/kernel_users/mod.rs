@@ -44,12 +44,18 @@ pub fn of_storage() -> Vec<KernelUser> {
 
 /// `owner`, with the name of what its connection is for. Nothing tells apart the connections of
 /// controllers that share a target's address.
-fn named(users: &[KernelUser], owner: &Owner, from: Option<SocketAddr>, to: Option<SocketAddr>) -> Owner {
+fn named(
+    users: &[KernelUser],
+    owner: &Owner,
+    from: Option<SocketAddr>,
+    to: Option<SocketAddr>,
+) -> Owner {
     let Some(module) = owner.module() else {
         return owner.clone();
     };
     let name = if module == rds::MODULE {
-        from.zip(to).map(|(from, to)| format!("{} to {}", from.ip(), to.ip()))
+        from.zip(to)
+            .map(|(from, to)| format!("{} to {}", from.ip(), to.ip()))
     } else {
         let fitting = users.iter().filter(|it| it.may_have(owner, to));
         let mut names = Vec::from_iter(fitting.filter_map(|it| it.owner.user()));
@@ -68,10 +74,18 @@ pub struct Recent(Option<(Instant, Vec<KernelUser>)>);
 impl Recent {
     pub fn users(&mut self) -> &[KernelUser] {
         self.0.take_if(|it| it.0.elapsed() > RECENT);
-        &self.0.get_or_insert_with(|| (Instant::now(), of_storage())).1
+        &self
+            .0
+            .get_or_insert_with(|| (Instant::now(), of_storage()))
+            .1
     }
 
-    pub fn name(&mut self, owner: &Owner, from: Option<SocketAddr>, to: Option<SocketAddr>) -> Owner {
+    pub fn name(
+        &mut self,
+        owner: &Owner,
+        from: Option<SocketAddr>,
+        to: Option<SocketAddr>,
+    ) -> Owner {
         named(self.users(), owner, from, to)
     }
 }
@@ -82,7 +96,11 @@ fn name_objects(device: &mut Device, users: &[KernelUser]) {
         id.owner = named(users, &id.owner, id.source, id.destination);
         of_qps.extend(id.qpn.map(|qpn| (qpn, &id.owner)));
     }
-    for qp in device.qps.iter_mut().filter(|it| is_made_for_another(&it.owner)) {
+    for qp in device
+        .qps
+        .iter_mut()
+        .filter(|it| is_made_for_another(&it.owner))
+    {
         if let Some(&owner) = of_qps.get(&qp.id) {
             qp.owner = owner.clone();
         }
@@ -91,7 +109,11 @@ fn name_objects(device: &mut Device, users: &[KernelUser]) {
 
 /// The device of its connections or, while it has none, the one that the route would take.
 fn device_of<'d>(user: &KernelUser, devices: &'d [Device]) -> Option<&'d Device> {
-    let is_connected = |it: &&Device| it.cm_ids.iter().any(|id| user.may_have(&id.owner, id.destination));
+    let is_connected = |it: &&Device| {
+        it.cm_ids
+            .iter()
+            .any(|id| user.may_have(&id.owner, id.destination))
+    };
     devices.iter().find(is_connected).or_else(|| {
         let own = match (user.role, user.address?.ip()) {
             (Role::RdsReceiver, own) => addresses::describe(own),
@@ -101,7 +123,10 @@ fn device_of<'d>(user: &KernelUser, devices: &'d [Device]) -> Option<&'d Device>
             own.device.as_ref() == Some(&device.name)
                 || device.ports.iter().any(|port| {
                     port.gids.iter().any(|it| it.address == gid_of(own.address))
-                        || port.netdev.as_ref().is_some_and(|it| own.netdev.as_ref() == Some(&it.name))
+                        || port
+                            .netdev
+                            .as_ref()
+                            .is_some_and(|it| own.netdev.as_ref() == Some(&it.name))
                 })
         })
     })
@@ -118,7 +143,10 @@ impl Source for KernelUsers {
             return Ok(());
         }
         let mut users = of_storage();
-        sample.devices.iter_mut().for_each(|it| name_objects(it, &users));
+        sample
+            .devices
+            .iter_mut()
+            .for_each(|it| name_objects(it, &users));
         if !request.threads {
             return Ok(());
         }

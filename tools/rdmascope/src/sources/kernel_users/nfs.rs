@@ -20,7 +20,9 @@ const TRANSPORTS: &str = "/sys/kernel/sunrpc/xprt-switches/*/xprt-*-rdma";
 fn server(mount: &MountInfo) -> Option<SocketAddr> {
     let option = |key| mount.super_options.get(key)?.as_deref();
     option("proto").filter(|it| it.starts_with("rdma"))?;
-    let port = option("port").and_then(|it| it.parse().ok()).filter(|&it| it != 0);
+    let port = option("port")
+        .and_then(|it| it.parse().ok())
+        .filter(|&it| it != 0);
     let address = option("addr")?.split('%').next()?.parse().ok()?;
     Some(SocketAddr::new(address, port.unwrap_or(USUAL_PORT)))
 }
@@ -28,7 +30,10 @@ fn server(mount: &MountInfo) -> Option<SocketAddr> {
 /// The replies that the mounts of each export have had, from `mountstats`.
 fn replies(statistics: &str) -> HashMap<&str, u64> {
     let (mut all, mut export) = (HashMap::<_, u64>::new(), "");
-    for line in statistics.lines().filter(|it| it.starts_with("device ") || it.starts_with("\txprt:")) {
+    for line in statistics
+        .lines()
+        .filter(|it| it.starts_with("device ") || it.starts_with("\txprt:"))
+    {
         let word = |at| line.split_whitespace().nth(at).unwrap_or_default();
         if line.starts_with("device ") {
             export = word(1);
@@ -45,14 +50,18 @@ fn transports() -> HashMap<IpAddr, (bool, u64)> {
     let (mut all, mut counted) = (HashMap::<_, (bool, u64)>::new(), None);
     for folder in glob::glob(TRANSPORTS).into_iter().flatten().flatten() {
         let read = |file| read_text(folder.join(file)).unwrap_or_default();
-        let Ok(address) = read("dstaddr").parse() else { continue };
+        let Ok(address) = read("dstaddr").parse() else {
+            continue;
+        };
         let (is_connected, waiting) = all.entry(address).or_default();
         *is_connected |= read("xprt_state").contains("CONNECTED");
         // The transports of one switch share its queue.
         let switch = folder.parent().map(|it| (address, it.to_owned()));
         if std::mem::replace(&mut counted, switch.clone()) != switch {
             let info = read("../xprt_switch_info");
-            let length = info.lines().find_map(|it| it.strip_prefix("queue_len=")?.parse().ok());
+            let length = info
+                .lines()
+                .find_map(|it| it.strip_prefix("queue_len=")?.parse().ok());
             *waiting = waiting.saturating_add(length.unwrap_or(0));
         }
     }
@@ -61,26 +70,44 @@ fn transports() -> HashMap<IpAddr, (bool, u64)> {
 
 pub fn mounts() -> Vec<KernelUser> {
     // A service may have /home hidden from it, and root can read the first process's mounts.
-    let of = |pid| Some((read_text(format!("/proc/{pid}/mountstats"))?, read_text(format!("/proc/{pid}/mountinfo"))?));
+    let of = |pid| {
+        Some((
+            read_text(format!("/proc/{pid}/mountstats"))?,
+            read_text(format!("/proc/{pid}/mountinfo"))?,
+        ))
+    };
     let mut servers = BTreeMap::<_, Vec<MountInfo>>::new();
     let views = Vec::from_iter(["self", "1"].into_iter().filter_map(of));
-    let lines = views.iter().flat_map(|it| it.1.lines()).filter(|it| it.contains("proto=rdma"));
+    let lines = views
+        .iter()
+        .flat_map(|it| it.1.lines())
+        .filter(|it| it.contains("proto=rdma"));
     for mount in lines.filter_map(|it| MountInfo::from_line(it).ok()) {
         if let Some(known) = server(&mount).map(|it| servers.entry(it).or_default()) {
-            known.extend(known.iter().all(|it| it.mount_point != mount.mount_point).then_some(mount));
+            known.extend(
+                known
+                    .iter()
+                    .all(|it| it.mount_point != mount.mount_point)
+                    .then_some(mount),
+            );
         }
     }
     if servers.is_empty() {
         return Vec::new();
     }
 
-    let (replies, transports) = (HashMap::<_, _>::from_iter(views.iter().flat_map(|it| replies(&it.0))), transports());
+    let (replies, transports) = (
+        HashMap::<_, _>::from_iter(views.iter().flat_map(|it| replies(&it.0))),
+        transports(),
+    );
     let user = |(address, mounts): (SocketAddr, Vec<MountInfo>)| {
         let (first, transport) = (mounts.first()?, transports.get(&address.ip()));
         let export = first.mount_source.as_deref()?;
         let mut name = format!("{} ({export})", first.mount_point.display());
         name.extend((mounts.len() > 1).then(|| format!(" and {} more", mounts.len() - 1)));
-        let replies = mounts.iter().filter_map(|it| replies.get(it.mount_source.as_deref()?));
+        let replies = mounts
+            .iter()
+            .filter_map(|it| replies.get(it.mount_source.as_deref()?));
         Some(KernelUser {
             role: Role::NfsMount,
             owner: Owner::kernel(MODULE, Some(name)),
@@ -101,14 +128,21 @@ fn only_a_mount_over_rdma_has_a_server() {
         let line = format!("40 1 0:50 / /mnt rw - nfs4 filer:/a rw,vers=4.2,{options}");
         server(&MountInfo::from_line(&line).unwrap()).map(|it| it.to_string())
     };
-    assert_eq!(of("proto=rdma,port=20050,addr=192.0.2.1").unwrap(), "192.0.2.1:20050");
-    assert_eq!(of("proto=rdma6,addr=fe80::1%eth0").unwrap(), "[fe80::1]:20049");
+    assert_eq!(
+        of("proto=rdma,port=20050,addr=192.0.2.1").unwrap(),
+        "192.0.2.1:20050"
+    );
+    assert_eq!(
+        of("proto=rdma6,addr=fe80::1%eth0").unwrap(),
+        "[fe80::1]:20049"
+    );
     assert_eq!(of("proto=tcp,addr=192.0.2.1"), None);
 }
 
 #[test]
 fn the_replies_of_every_transport_count() {
     let line = "\txprt:\trdma 0 0 1 0 3 50 20 0 9 0\n";
-    let text = format!("device proc mounted on /proc\ndevice filer:/a mounted on /mnt\n{line}{line}");
+    let text =
+        format!("device proc mounted on /proc\ndevice filer:/a mounted on /mnt\n{line}{line}");
     assert_eq!(replies(&text), [("filer:/a", 40)].into());
 }

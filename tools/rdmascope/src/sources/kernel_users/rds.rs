@@ -20,7 +20,13 @@ use crate::Result;
 pub const MODULE: &str = "rds_rdma";
 const MOST: usize = 128;
 
-fn user(role: Role, owner: Owner, address: Option<SocketAddr>, waiting: u64, progress: u64) -> KernelUser {
+fn user(
+    role: Role,
+    owner: Owner,
+    address: Option<SocketAddr>,
+    waiting: u64,
+    progress: u64,
+) -> KernelUser {
     KernelUser {
         role,
         owner,
@@ -35,31 +41,51 @@ fn user(role: Role, owner: Owner, address: Option<SocketAddr>, waiting: u64, pro
 
 /// The files that match `pattern` below `/proc/PID`, each with that pid.
 fn in_proc(pattern: &str) -> impl Iterator<Item = (u32, std::path::PathBuf)> {
-    let paths = glob::glob(&format!("/proc/[0-9]*/{pattern}")).into_iter().flatten().flatten();
+    let paths = glob::glob(&format!("/proc/[0-9]*/{pattern}"))
+        .into_iter()
+        .flatten()
+        .flatten();
     paths.filter_map(|path| Some((path.iter().nth(2)?.to_str()?.parse().ok()?, path)))
 }
 
 fn inode(descriptor: impl AsRef<Path>) -> Option<u64> {
     let target = fs::read_link(descriptor).ok()?;
-    target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+    target
+        .to_str()?
+        .strip_prefix("socket:[")?
+        .strip_suffix(']')?
+        .parse()
+        .ok()
 }
 
 fn receivers(info: &Info, sockets: &[Socket]) -> Result<Vec<KernelUser>> {
     let mut queues = HashMap::new();
     for message in info.messages(Queue::Receive)? {
         // The oldest comes first.
-        queues.entry(message.local).or_insert((0, message.sequence)).0 += u64::from(message.bytes);
+        queues
+            .entry(message.local)
+            .or_insert((0, message.sequence))
+            .0 += u64::from(message.bytes);
     }
     let full = sockets.iter().filter_map(|it| {
-        Some((it, *queues.get(&it.bound).filter(|queue| queue.0 >= it.receive_buffer.into())?))
+        Some((
+            it,
+            *queues
+                .get(&it.bound)
+                .filter(|queue| queue.0 >= it.receive_buffer.into())?,
+        ))
     });
     let full = Vec::from_iter(full.take(MOST));
     if full.is_empty() {
         return Ok(Vec::new());
     }
-    let holders = HashMap::<_, _>::from_iter(in_proc("fd/*").filter_map(|(pid, path)| Some((inode(path)?, pid))));
+    let holders = HashMap::<_, _>::from_iter(
+        in_proc("fd/*").filter_map(|(pid, path)| Some((inode(path)?, pid))),
+    );
     let receiver = |(socket, (bytes, oldest)): (&Socket, _)| {
-        let owner = holders.get(&socket.inode).map_or(Owner::Unknown, |&pid| Owner::Process { pid });
+        let owner = holders
+            .get(&socket.inode)
+            .map_or(Owner::Unknown, |&pid| Owner::Process { pid });
         user(Role::RdsReceiver, owner, Some(socket.bound), bytes, oldest)
     };
     Ok(full.into_iter().map(receiver).collect())
@@ -69,14 +95,17 @@ fn receivers(info: &Info, sockets: &[Socket]) -> Result<Vec<KernelUser>> {
 fn destination(tid: u32, sockets: &[Socket]) -> Option<SocketAddr> {
     let call = read_text(format!("/proc/{tid}/syscall"))?;
     let (number, arguments) = call.split_once(' ')?;
-    let argument = |at| u64::from_str_radix(arguments.split(' ').nth(at)?.strip_prefix("0x")?, 16).ok();
+    let argument =
+        |at| u64::from_str_radix(arguments.split(' ').nth(at)?.strip_prefix("0x")?, 16).ok();
     let (number, header, given) = (number.parse().ok()?, argument(1)?, argument(4)?);
     let started = read_proc::<Stat>(format_args!("{tid}/task/{tid}"), "stat")?.starttime;
     let named = unless_it_blocks(tid, move |_| {
         let (memory, mut pointer, mut name) = (Memory::open(tid, started).ok()?, [0; 8], [0; 28]);
         let at = match number {
             libc::SYS_sendto => given,
-            libc::SYS_sendmsg => memory.read(header, &mut pointer).map(|()| u64::from_ne_bytes(pointer))?,
+            libc::SYS_sendmsg => memory
+                .read(header, &mut pointer)
+                .map(|()| u64::from_ne_bytes(pointer))?,
             _ => 0,
         };
         if at == 0 {
@@ -92,12 +121,20 @@ fn destination(tid: u32, sockets: &[Socket]) -> Option<SocketAddr> {
 }
 
 fn senders(sockets: &[Socket]) -> impl Iterator<Item = KernelUser> + '_ {
-    let waiting = in_proc("task/*/wchan").filter(|it| read_text(&it.1).is_some_and(|it| it == "rds_cong_wait"));
+    let waiting = in_proc("task/*/wchan")
+        .filter(|it| read_text(&it.1).is_some_and(|it| it == "rds_cong_wait"));
     waiting.take(MOST).filter_map(|(pid, path)| {
         let tid: u32 = path.parent()?.file_name()?.to_str()?.parse().ok()?;
         // Other sockets' changes wake it too, which only hides it for a look.
-        let sleeps = read_proc::<Status>(format_args!("{pid}/task/{tid}"), "status")?.voluntary_ctxt_switches?;
-        Some(user(Role::RdsSender, Owner::Process { pid }, destination(tid, sockets), 1, sleeps))
+        let sleeps = read_proc::<Status>(format_args!("{pid}/task/{tid}"), "status")?
+            .voluntary_ctxt_switches?;
+        Some(user(
+            Role::RdsSender,
+            Owner::Process { pid },
+            destination(tid, sockets),
+            1,
+            sleeps,
+        ))
     })
 }
 
@@ -109,7 +146,11 @@ pub fn congestion() -> Result<Vec<KernelUser>> {
     }
     let mut users = receivers(&info, &sockets)?;
     // Looking at every thread is slow, and on most hosts no sender has ever had to wait.
-    if info.counters()?.iter().any(|it| it.name == "cong_send_blocked" && it.value > 0) {
+    if info
+        .counters()?
+        .iter()
+        .any(|it| it.name == "cong_send_blocked" && it.value > 0)
+    {
         users.extend(senders(&sockets));
     }
     Ok(users)

@@ -6,7 +6,9 @@ use std::io;
 use std::net::IpAddr;
 
 use netlink_packet_core::{NetlinkMessage, NetlinkPayload, NLM_F_DUMP, NLM_F_REQUEST};
-use netlink_packet_route::neighbour::{NeighbourAddress, NeighbourAttribute, NeighbourMessage, NeighbourState};
+use netlink_packet_route::neighbour::{
+    NeighbourAddress, NeighbourAttribute, NeighbourMessage, NeighbourState,
+};
 use netlink_packet_route::route::{RouteAddress, RouteAttribute, RouteMessage, RouteType};
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage as Message};
 use netlink_sys::{protocols::NETLINK_ROUTE, Socket};
@@ -26,13 +28,20 @@ fn entry(it: NeighbourMessage) -> Option<Entry> {
     let (mut address, mut mac) = (None, None);
     for attribute in it.attributes {
         match attribute {
-            NeighbourAttribute::Destination(NeighbourAddress::Inet(it)) => address = Some(it.into()),
-            NeighbourAttribute::Destination(NeighbourAddress::Inet6(it)) => address = Some(it.into()),
+            NeighbourAttribute::Destination(NeighbourAddress::Inet(it)) => {
+                address = Some(it.into())
+            }
+            NeighbourAttribute::Destination(NeighbourAddress::Inet6(it)) => {
+                address = Some(it.into())
+            }
             NeighbourAttribute::LinkLocalAddress(it) => mac = Some(it),
             _ => {}
         }
     }
-    let is_silent = matches!(it.header.state, NeighbourState::Incomplete | NeighbourState::Failed);
+    let is_silent = matches!(
+        it.header.state,
+        NeighbourState::Incomplete | NeighbourState::Failed
+    );
     let is_real = it.header.state != NeighbourState::Noarp && (is_silent || mac.is_some());
     is_real.then_some((address?, it.header.ifindex, mac.filter(|_| !is_silent)))
 }
@@ -56,7 +65,9 @@ impl Rtnetlink {
             let mut rest = bytes.as_slice();
             while !rest.is_empty() {
                 let reply = NetlinkMessage::<Message>::deserialize(rest).ok()?;
-                rest = rest.get((reply.header.length as usize).next_multiple_of(4)..).unwrap_or_default();
+                rest = rest
+                    .get((reply.header.length as usize).next_multiple_of(4)..)
+                    .unwrap_or_default();
                 match reply.payload {
                     NetlinkPayload::InnerMessage(it) => answers.push(it),
                     _ => return Some(answers),
@@ -85,7 +96,10 @@ impl Rtnetlink {
             IpAddr::V6(_) => (AddressFamily::Inet6, 128),
         };
         header.destination_prefix_length = header.source_prefix_length;
-        question.attributes = vec![RouteAttribute::Source(from.into()), RouteAttribute::Destination(to.into())];
+        question.attributes = vec![
+            RouteAttribute::Source(from.into()),
+            RouteAttribute::Destination(to.into()),
+        ];
         question.attributes.extend(through.map(RouteAttribute::Oif));
 
         let Message::NewRoute(answer) = self.ask(Message::GetRoute(question), 0)?.pop()? else {

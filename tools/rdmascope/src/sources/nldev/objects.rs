@@ -120,7 +120,8 @@ impl Collector<'_> {
         // The probe finds CQs and SRQs through their QPs.
         let is_for_probe = T::KIND == ObjectKind::Qp && self.probe.is_attached();
         // A QP of the kernel's has its real owner only in its rdma_cm id.
-        let is_for_owners = T::KIND == ObjectKind::Cm && device.qps.iter().any(|it| is_made_for_another(&it.owner));
+        let is_for_owners =
+            T::KIND == ObjectKind::Cm && device.qps.iter().any(|it| is_made_for_another(&it.owner));
         if !self.request.kinds.contains(&T::KIND) && !is_for_probe && !is_for_owners {
             return Ok(objects);
         }

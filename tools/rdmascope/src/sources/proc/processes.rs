@@ -60,9 +60,17 @@ pub fn mappings(pid: u32) -> Option<Charge> {
     read_proc::<StatM>(pid, "statm").filter(|it| it.size > limit / 10 * 9)?;
     let count = move |still_at_work: &dyn Fn()| {
         let lines = BufReader::new(File::open(format!("/proc/{pid}/maps")).ok()?).split(b'\n');
-        Some(lines.map_while(Result::ok).inspect(|_| still_at_work()).count() as u64)
+        Some(
+            lines
+                .map_while(Result::ok)
+                .inspect(|_| still_at_work())
+                .count() as u64,
+        )
     };
-    Some(Charge { used: unless_it_blocks(pid, count)??, limit: Some(limit) })
+    Some(Charge {
+        used: unless_it_blocks(pid, count)??,
+        limit: Some(limit),
+    })
 }
 
 /// Only that one maps every id to itself, and only there does `CAP_IPC_LOCK` count.

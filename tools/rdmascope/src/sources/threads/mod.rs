@@ -2,7 +2,7 @@
 
 //! The ranks and the threads of the processes that have QPs.
 
-mod launcher;
+pub(super) mod launcher;
 mod profiler;
 mod waits;
 

@@ -132,8 +132,10 @@ impl Timeline {
                     .drain(..self.failed_work.len().saturating_sub(bounded::MOST));
             }
             EventKind::Logged { line } => {
-                self.log.drain(..usize::from(self.log.len() == bounded::MOST));
-                self.log.push_back((occurrence.clone(), LogLine::clone(line)));
+                self.log
+                    .drain(..usize::from(self.log.len() == bounded::MOST));
+                self.log
+                    .push_back((occurrence.clone(), LogLine::clone(line)));
             }
             EventKind::DeviceOpened => life.has_opened_device.set(true),
             EventKind::QpCreated { .. } => drop(life.qp_device.set(site.device)),

@@ -75,7 +75,10 @@ impl Site {
     pub fn kernel_user(&self, owner: &Owner, noun: &str) -> Named {
         let mut text = format!("{noun} {}", owner.user().unwrap_or_default());
         text.extend(self.is_among_several.then(|| format!(" on {}", self.host)));
-        Named { owner: Some(owner.clone()), ..self.named("kernel_user", 0, None, text) }
+        Named {
+            owner: Some(owner.clone()),
+            ..self.named("kernel_user", 0, None, text)
+        }
     }
 
     pub fn whole_device(&self) -> Named {

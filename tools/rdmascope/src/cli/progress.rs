@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The bar that a terminal shows during a long read.
+
+use std::path::Path;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Less than this is read in under a second, even if it is compressed.
+const LONG_BYTES: u64 = 8 << 20;
+
+/// A bar for reading all of `paths`, which is cleared when it is dropped.
+pub fn of_reading(paths: &[impl AsRef<Path>]) -> ProgressBar {
+    let sizes = paths.iter().filter_map(|it| it.as_ref().metadata().ok());
+    let total = sizes.map(|it| it.len()).fold(0, u64::saturating_add);
+    let style = ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}").ok();
+    match style.filter(|_| total >= LONG_BYTES) {
+        Some(style) => ProgressBar::new(total)
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear),
+        None => ProgressBar::hidden(),
+    }
+}
