@@ -87,12 +87,16 @@ impl Writer {
             return Err(EMSGSIZE);
         }
         let skb = self.as_raw();
+        // On a 64-bit machine `tail` is an offset, and on another a pointer.
+        let step = len;
+        #[cfg(CONFIG_64BIT)]
+        let step = step as c_uint;
         // SAFETY: By the invariants, the buffer is ours to append to, and linear, so its tail is
         // `len` bytes into its data. It has that much room.
         unsafe {
             let start = (*skb).data.add((*skb).len as usize);
             (*skb).len = (*skb).len.wrapping_add(len as c_uint);
-            (*skb).tail = (*skb).tail.wrapping_add(len as _);
+            (*skb).tail = (*skb).tail.wrapping_add(step);
             Ok(start)
         }
     }
