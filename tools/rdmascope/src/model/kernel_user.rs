@@ -14,13 +14,21 @@ pub enum Role {
     NvmeController,
     /// All the mounts of one server.
     NfsMount,
-    /// A socket whose buffer is full. No other is listed.
+    /// A socket whose buffer is full.
     RdsReceiver,
+    /// One whose buffer is at least half full, which is still congested if it was. No other is listed.
+    RdsHalfFull,
     /// A thread that waits for such a socket.
     RdsSender,
     /// One of a later version.
     #[serde(other)]
     Other,
+}
+
+impl Role {
+    pub fn receives(self) -> bool {
+        matches!(self, Self::RdsReceiver | Self::RdsHalfFull)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

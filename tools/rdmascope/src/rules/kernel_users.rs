@@ -109,7 +109,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
                     }
                     Role::RdsReceiver => cx.observe(congested(user)),
                     Role::RdsSender => cx.observe(blocked(cx, user)),
-                    Role::Other => {}
+                    Role::RdsHalfFull | Role::Other => {}
                 }
             }
         }
@@ -199,7 +199,7 @@ fn congested(user: User) -> Option<Observation> {
             "is congested, since its owner does not read it",
         )
         .with(say!(
-            "its buffer is full with {}, and nothing was read in {}",
+            "its buffer holds {}, and nothing was read in {}",
             size(bytes),
             seconds(interval)
         ))
@@ -211,7 +211,7 @@ fn blocked<'a>(cx: &Inquiry<'a>, user: User<'a>) -> Option<Observation<'a>> {
     user.unmoved()?;
     let to = user.now.address;
     let mut all = cx.window.devices.iter().flat_map(User::all);
-    let receiver = all.find(|it| it.now.role == Role::RdsReceiver && it.now.address == to);
+    let receiver = all.find(|it| it.now.role.receives() && it.now.address == to);
     if receiver.is_some_and(|it| it.unmoved().is_none()) {
         // It is being read, and the sender gets its turn.
         return None;
@@ -318,5 +318,15 @@ mod tests {
         with(0, 4420).is(&["rds-congested 0 > rds-blocked 1"]);
         with(0, 4421).is(&["rds-congested 0", "rds-blocked 1"]);
         with(1, 4420).healthy();
+    }
+
+    #[test]
+    fn a_socket_that_is_half_full_is_congested_only_if_a_sender_waits() {
+        when(|s| add(s, "rds_half_full", None, 1 << 19, 0)).healthy();
+        let outcome = when(|s| {
+            add(s, "rds_half_full", None, 1 << 19, 0);
+            add(s, "rds_sender", None, 1, 0);
+        });
+        outcome.is(&["rds-congested 0 > rds-blocked 1"]);
     }
 }

@@ -222,6 +222,17 @@ impl Diff<'_> {
             summary
         };
         for (number, (old, new)) in pair(&old.ports, &new.ports, |port| port.number) {
+            // Only a snapshot reads the rate, and not one of version 0.1.
+            let has_rates = [old, new]
+                .iter()
+                .all(|it| it.is_none_or(|it| it.rate.is_some()));
+            let summary = |port: &Port| {
+                let rate = port.rate.clone().filter(|_| has_rates);
+                summary(&Port {
+                    rate,
+                    ..port.clone()
+                })
+            };
             self.record(
                 subject("port", Some(number)),
                 old.map(summary),

@@ -200,7 +200,9 @@ impl fmt::Display for Entity<'_> {
                 match (user.role, user.owner.user(), user.address) {
                     (Role::NvmeController, Some(name), _) => write!(f, "NVMe controller {name}"),
                     (Role::NfsMount, Some(name), _) => write!(f, "NFS mount {name}"),
-                    (Role::RdsReceiver, _, Some(address)) => write!(f, "RDS socket {address}"),
+                    (role, _, Some(address)) if role.receives() => {
+                        write!(f, "RDS socket {address}")
+                    }
                     _ => f.write_str(&self.owner_text().unwrap_or_default()),
                 }?;
                 let host = self.host_among_several();

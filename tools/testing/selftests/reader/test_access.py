@@ -118,9 +118,9 @@ class Addresses(unittest.TestCase):
             "cannot use 203.0.113.1: plain0 has no RDMA", diagnosis["findings"][0]["summary"]
         )
 
-    def test_a_refusal_that_no_rule_knows_is_in_words(self):
+    def test_an_address_that_this_host_does_not_have(self):
         _, diagnosis = recorder.run("rping -s -a 198.18.0.1 -p 7471")
-        self.assertEqual(causes(diagnosis), ["call-failed"], diagnosis)
+        self.assertEqual(causes(diagnosis), ["not-own-address"], diagnosis)
         self.assertRegex(str(diagnosis["findings"]), r"rdma_bind_addr failed .*from 198.18.0.1")
 
 

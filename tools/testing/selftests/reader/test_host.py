@@ -39,6 +39,11 @@ class Processes(Case):
             jobs = [reader.data("qp", "--pid", pid, under=it)[0]["job"] for it in (on_a_node, ())]
         self.assertEqual(jobs, ["pod:team/trainer-0", f"pod:{UID}"])
 
+    def test_a_rank_has_a_track_in_the_trace(self):
+        with recorder.recording() as history, guest.holding(guest.DEVICE, ("env", "RANK=3")) as pid:
+            trace = reader.text("events", "--trace", "-", "--history", history.directory)
+        self.assertIn(f'"rank 3 of hold_objects (pid {pid})"', trace)
+
     def test_mappings_near_their_limit(self):
         with guest.holding(cq=200) as pid:
             count = len(Path(f"/proc/{pid}/maps").read_text().splitlines())
@@ -56,8 +61,8 @@ class Processes(Case):
         self.assertEqual(causes(diagnosis), ["no-room-to-map"], diagnosis)
 
     def test_what_looks_like_a_test_for_a_feature_is_a_lead_if_the_job_then_fails(self):
-        _, diagnosis = recorder.run("ibv_xsrq_pingpong -d rxe0 -g 1")
-        self.assertRegex(diagnosis["summary"], "last refused call.*ibv_open_xrcd failed")
+        _, diagnosis = recorder.run("rdma_xclient -s 192.0.2.1 -c x")
+        self.assertRegex(diagnosis["summary"], "last refused call.*ibv_create_qp failed")
 
     def test_a_rare_call_counts_only_if_the_job_then_fails(self):
         script = """import sys
@@ -101,6 +106,7 @@ class Paths(Case):
             )
 
     def test_reverse_path_filtering_on_the_far_side(self):
+        self.addCleanup(guest.run, "ip", "route", "flush", "dev", "dummy0", "table", 102)
         found = self.dropped(
             lambda: Path("/proc/sys/net/ipv4/conf/far/rp_filter").write_text("1"),
             lambda: guest.run("ip", "route", "replace", wire.NEAR, "table", 102, "dev", "dummy0"),

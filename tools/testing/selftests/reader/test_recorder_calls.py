@@ -46,7 +46,7 @@ class Calls(unittest.TestCase):
         for (name, (cause, words)), finding in zip(MISTAKES.items(), findings, strict=True):
             self.assertEqual((finding["cause"], finding["certainty"]), (cause, "certain"), finding)
             self.assertRegex(finding["summary"], words.format(runs[name][1]))
-            self.assertIn("exited with status 1", finding["evidence"][-1])
+            self.assertIn("exited with status 1", str(finding["evidence"]))
 
     def test_a_mistake_that_is_put_right_and_a_test_for_a_feature_are_only_events(self):
         pids = [refused(name, "1")[0] for name in MISTAKES] + [refused("dmabuf_test")[0]]

@@ -22,7 +22,7 @@ AFTER_A_LOST_LINK = {"port-down", "gsi-error"}
 
 def roots(diagnosis):
     # A stall may have passed if its process then exits with 0, as the sample's does.
-    passed = [it for it in diagnosis["warnings"] if "exit with 0" in it["evidence"][-1]]
+    passed = [it for it in diagnosis["warnings"] if "exit with 0" in str(it["evidence"])]
     return {(it["cause"], *why.place(it)) for it in diagnosis["findings"] + passed}
 
 

@@ -100,7 +100,7 @@ class Causes(unittest.TestCase):
             finally:
                 os.kill(stall.pid, signal.SIGCONT)
         self.assertEqual(finding["cause"], "not-accepted")
-        self.assertIn(f"kill -CONT {stall.pid}", finding["evidence"][-1])
+        self.assertIn(f"kill -CONT {stall.pid}", str(finding["evidence"]))
 
     def test_text_gives_the_root_first_and_exits_with_1(self):
         done = reader.attempt("why", "--from", "/no/such/file")

@@ -11,7 +11,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::model::{gid_of, Device, KernelUser, Owner, Role, Sample};
+use crate::model::{gid_of, Device, KernelUser, Owner, Sample};
 use crate::sources::access::addresses;
 use crate::sources::source::{Scan, Source};
 use crate::Result;
@@ -116,7 +116,7 @@ fn device_of<'d>(user: &KernelUser, devices: &'d [Device]) -> Option<&'d Device>
     };
     devices.iter().find(is_connected).or_else(|| {
         let own = match (user.role, user.address?.ip()) {
-            (Role::RdsReceiver, own) => addresses::describe(own),
+            (role, own) if role.receives() => addresses::describe(own),
             (_, peer) => addresses::source_for(peer).ok()?,
         };
         devices.iter().find(|device| {

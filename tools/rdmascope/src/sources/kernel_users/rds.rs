@@ -72,7 +72,7 @@ fn receivers(info: &Info, sockets: &[Socket]) -> Result<Vec<KernelUser>> {
             it,
             *queues
                 .get(&it.bound)
-                .filter(|queue| queue.0 >= it.receive_buffer.into())?,
+                .filter(|queue| queue.0 >= u64::from(it.receive_buffer / 2))?,
         ))
     });
     let full = Vec::from_iter(full.take(MOST));
@@ -86,7 +86,11 @@ fn receivers(info: &Info, sockets: &[Socket]) -> Result<Vec<KernelUser>> {
         let owner = holders
             .get(&socket.inode)
             .map_or(Owner::Unknown, |&pid| Owner::Process { pid });
-        user(Role::RdsReceiver, owner, Some(socket.bound), bytes, oldest)
+        let role = match bytes >= u64::from(socket.receive_buffer) {
+            true => Role::RdsReceiver,
+            false => Role::RdsHalfFull,
+        };
+        user(role, owner, Some(socket.bound), bytes, oldest)
     };
     Ok(full.into_iter().map(receiver).collect())
 }
