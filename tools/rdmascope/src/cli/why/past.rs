@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::report::{self, Subject};
 use super::{load, status, Args};
 use crate::cli::print::Output;
+use crate::cli::progress;
 use crate::cli::source::Source;
 use crate::diagnosis::{diagnose, Diagnosis, Outcome, Replay, Span, NOBODY_CHOSEN};
 use crate::drivers;
@@ -42,7 +43,7 @@ fn replay(mut history: History, since_ns: u64, into: &mut Replay) -> Span {
     let mut span = Span::new(&latest.host.name, since_ns);
     // A flood could otherwise keep it reading for ever.
     let end = if history.is_running { now } else { u64::MAX };
-    for entry in history.by_ref().take_while(|it| it.event.at.time_ns <= end) {
+    for entry in progress::of_events(history.by_ref()).take_while(|it| it.event.at.time_ns <= end) {
         if entry.is_first {
             into.turn_to(&entry.recording.host);
         }
