@@ -20,7 +20,7 @@ In a Debian root and a QEMU guest, both set up on first use:
   test           lint, unit, kunit, selftests, debian and card; each is also a target
   debian         the selftests that run on Debian's own kernels
   card           the selftests that run on the emulated ConnectX
-  bench          Rust beside C in one boot (BENCH=name picks one)
+  bench          each part beside its peer (BENCH='name...' picks some)
   stress         everything at once, on the debug kernel (DURATION=600 SEED=1)
   conformance    others' tests, unpatched and patched (SUITES=name picks one)
   fuzz           each parser's fuzz target (DURATION=60 SEED=1)
@@ -78,9 +78,12 @@ test:
 lint unit kunit selftests debian card:
 	@$(enter) tools/testing/test $@
 
+bench: BENCH ?= $(if $(KERNEL)$(CARD),looking,nldev pd rxe rds reader devices recorder growth)
+bench: in_guest = $(filter-out growth,$(BENCH))
 bench:
-	@$(if $(KERNEL)$(CARD),,FLAVOR=$(or $(FLAVOR),source) STOCK=1) MEM=$(or $(MEM),4G) \
-		$(enter) tools/testing/vm/run 'run-benchmarks $(or $(BENCH),$(if $(KERNEL)$(CARD),looking))'
+	@$(if $(in_guest),$(if $(KERNEL)$(CARD),,FLAVOR=$(or $(FLAVOR),source) STOCK=1) MEM=$(or $(MEM),4G) \
+		$(enter) tools/testing/vm/run 'run-benchmarks $(in_guest)')
+	@$(if $(filter growth,$(BENCH)),$(enter) tools/testing/growth)
 
 stress: DURATION ?= 600
 stress:

@@ -1,22 +1,20 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
-"""growth.py [COUNT [SNAPSHOT]]: the reader's time and memory as its input grows tenfold.
+"""growth.py READER PEER SNAPSHOT: time and memory on large inputs, and as they grow tenfold.
 
-The inputs repeat the objects of SNAPSHOT, or of this machine. Given one, it needs no guest.
-If RELEASED names the reader of version 0.1, that is measured too, as the peer.
+The inputs repeat the objects of SNAPSHOT. PEER is the reader of version 0.1.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from lib import bench, fleet, reader, why
+from lib import bench, fleet
 
-QPS_PER_HOST = 100
-RELEASED = os.environ.get("RELEASED")
+READER, PEER, SNAPSHOT = sys.argv[1:]
+OBJECTS, HOSTS, QPS_PER_HOST = 100_000, 1000, 100
 # Each command that reads a snapshot. "FILE" is the snapshot.
 COMMANDS = (
     "",
@@ -49,53 +47,52 @@ def cost(program: str, command: str, source: Path, status: int) -> list[float]:
     return [seconds, kib / 1024]
 
 
-def memory(peak: float, most: float, peer: str = "") -> None:
+def memory(peak: float, peer: float, most: float) -> None:
     verdict = "met" if peak <= most else "MISSED"
-    figures = f"{peak:>8.0f} MiB{peer:>12}"
-    print(f"{'  peak resident memory':<52}{figures}{'':>11}at most {most:.0f} MiB: {verdict}")
+    figures = f"{peak:>8.0f} MiB{peer:>8.0f} MiB{peak / peer:>8.2f}x"
+    print(f"{'  peak resident memory':<52}{figures}  at most {most:.0f} MiB: {verdict}")
 
 
-def tenfold(command: str, sources: list[Path], speed: int, most: int, status: int = 0) -> None:
-    """Rows for the second source: its time against the first's and the peer's, and its memory."""
-    runs = [("rdmascope", source) for source in sources]
-    runs += [(RELEASED, sources[1])] if RELEASED else []
-    small, _, large, peak, *peer = bench.medians(
+def compare(command: str, small: Path, large: Path, speed: int, status: int = 0) -> list[float]:
+    """Rows for the time on the large input. Gives that time, our MiB and the peer's."""
+    runs = (READER, small), (READER, large), (PEER, large)
+    tenth, _, seconds, peak, peers_seconds, peers_peak = bench.medians(
         lambda: [it for name, path in runs for it in cost(name, command, path, status)], rounds=3
     )
-    bench.at_most(f"rdmascope {command}, against a tenth", large, small, 12)
-    if peer:
-        bench.faster("  against version 0.1", large, peer[0], speed)
-        memory(peak, min(most, peer[1] / 2), f"{peer[1]:.0f} MiB")
-    else:
-        memory(peak, most)
+    bench.faster(f"rdmascope {command}, against version 0.1", seconds, peers_seconds, speed)
+    bench.at_most("  against a tenth of the input", seconds, tenth, 12)
+    return [seconds, peak, peers_peak]
 
 
-def growth(template: fleet.Json, count: int) -> None:
-    with tempfile.TemporaryDirectory() as directory:
-        files = [Path(directory, name) for name in ("small", "large")]
-        for path, objects in zip(files, (count // 10, count), strict=True):
-            fleet.one_host(template, objects, path)
-        size = files[1].stat().st_size >> 20
-        bench.heading(f"A snapshot of {count:,} QPs and MRs each ({size} MiB)")
-        for command in COMMANDS:
-            tenfold(command, files, speed=2, most=400)
+def one_host(template: fleet.Json, directory: Path) -> None:
+    small, large = directory / "small", directory / "large"
+    fleet.one_host(template, OBJECTS // 10, small)
+    fleet.one_host(template, OBJECTS, large)
+    bench.heading(f"A snapshot of {OBJECTS:,} QPs and MRs each ({large.stat().st_size >> 20} MiB)")
+    for command in COMMANDS:
+        _, peak, peer = compare(command, small, large, speed=2)
+        memory(peak, peer, peer / 2)
 
-    hosts = count // QPS_PER_HOST
-    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
-        fleet.many_hosts(template, hosts // 10, QPS_PER_HOST, Path(small))
-        fleet.many_hosts(template, hosts, QPS_PER_HOST, Path(large))
-        bench.heading(f"{hosts:,} hosts of {QPS_PER_HOST} QPs and a waiting request")
-        tenfold("why", [Path(small), Path(large)], speed=3, most=150 * hosts // 1000, status=1)
+
+def many_hosts(template: fleet.Json, directory: Path) -> None:
+    def saved(hosts: int) -> Path:
+        (path := directory / str(hosts)).mkdir()
+        fleet.many_hosts(template, hosts, QPS_PER_HOST, path)
+        return path
+
+    bench.heading(f"{HOSTS:,} hosts of {QPS_PER_HOST} QPs and a waiting request")
+    seconds, peak, peer = compare("why", saved(HOSTS // 10), saved(HOSTS), speed=3, status=1)
+    memory(peak, peer, 150)
+    more_seconds, more_peak = cost(READER, "why", saved(HOSTS * 10), 1)
+    bench.at_most("ten times the hosts", more_seconds, seconds, 12)
+    memory(more_peak, peak, 1500)
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
-    if len(sys.argv) > 2:
-        template = json.loads(Path(sys.argv[2]).read_text())
-    else:
-        with why.staged("healthy"), why.staged("not-accepted"):
-            template = reader.data("snapshot")
-    growth(template, count)
+    template = json.loads(Path(SNAPSHOT).read_text())
+    for measure in one_host, many_hosts:
+        with tempfile.TemporaryDirectory() as directory:
+            measure(template, Path(directory))
 
 
 if __name__ == "__main__":
