@@ -16,8 +16,10 @@ pub fn of_events<T>(events: impl Iterator<Item = T>) -> impl Iterator<Item = T> 
     let mut line = None;
     events.zip(1..).map(move |(event, count): (T, u64)| {
         if count % MANY_EVENTS == 0 {
-            line.get_or_insert_with(|| ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear))
-                .set_message(format!("read {} events", HumanCount(count)));
+            line.get_or_insert_with(|| {
+                ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear)
+            })
+            .set_message(format!("read {} events", HumanCount(count)));
         }
         event
     })
