@@ -59,14 +59,15 @@ class Malformed(unittest.TestCase):
         truth = {kind: self.link.dump(kind) for kind in nldev.PLAIN + nldev.RAW}
         for kind, entries in truth.items():
             known = [entry[kind.id] for entry in entries]
+            detailed = self.link.dump(kind, driver_details=1)
             for _ in range(100):
                 request, dump = self.nldev_request(kind, known), self.rng.random() < 0.5
                 with self.subTest(kind=kind.name, request=request.hex(), dump=dump):
-                    self.check_nldev_answer(kind, request, dump, entries)
+                    self.check_nldev_answer(kind, request, dump, entries, detailed)
         self.assertEqual({kind: self.link.dump(kind) for kind in truth}, truth)
         self.assertEqual(set(self.seen), {"dump", "get", "EINVAL", "ENOENT"})
 
-    def check_nldev_answer(self, kind, request, dump, entries):
+    def check_nldev_answer(self, kind, request, dump, plain, detailed):
         self.link.send(kind.command, request, dump=dump)
         try:
             messages = list(self.link.messages())
@@ -76,9 +77,9 @@ class Malformed(unittest.TestCase):
         self.seen["dump" if dump else "get"] += 1
         if dump:
             answer = [entry for message in messages for entry in message.table(kind.table)]
-            self.assertEqual(answer, [entry for entry in entries if entry in answer])
+            self.assertIn(answer, [[it for it in of if it in answer] for of in (plain, detailed)])
         else:
-            self.assertTrue(any(messages[0].data.endswith(entry.data) for entry in entries))
+            self.assertTrue(any(messages[0].data.endswith(entry.data) for entry in detailed))
 
     def test_the_ring_file(self):
         rng, factory = self.rng, self.enterContext(Factory())
