@@ -211,9 +211,18 @@ fn blocked<'a>(cx: &Inquiry<'a>, user: User<'a>) -> Option<Observation<'a>> {
     user.unmoved()?;
     let to = user.now.address;
     let mut all = cx.window.devices.iter().flat_map(User::all);
-    let receiver = all.find(|it| it.now.role.receives() && it.now.address == to);
-    if receiver.is_some_and(|it| it.unmoved().is_none()) {
-        // It is being read, and the sender gets its turn.
+    let is_receiver = |it: &KernelUser| it.role.receives() && it.address == to;
+    let receiver = all.find(|it| is_receiver(it.now));
+    let is_read = match receiver {
+        Some(it) => it.unmoved().is_none(),
+        // One that has drained is no longer listed.
+        None => cx.window.devices.iter().any(|device| {
+            let mut earlier = device.snapshot.earlier.iter();
+            earlier.any(|it| it.kernel_users.iter().any(is_receiver))
+        }),
+    };
+    if is_read {
+        // The sender gets its turn.
         return None;
     }
     let socket = to.map_or("an RDS socket".into(), |it| format!("the RDS socket {it}"));
@@ -318,6 +327,18 @@ mod tests {
         with(0, 4420).is(&["rds-congested 0 > rds-blocked 1"]);
         with(0, 4421).is(&["rds-congested 0", "rds-blocked 1"]);
         with(1, 4420).healthy();
+    }
+
+    #[test]
+    fn a_sender_whose_socket_has_just_drained_is_about_to_go_on() {
+        when(|s| add(s, "rds_sender", None, 1, 0)).is(&["rds-blocked 0"]);
+        when(|s| {
+            add(s, "rds_sender", None, 1, 0);
+            if s.second == 0 {
+                add(s, "rds_receiver", None, 1 << 20, 0);
+            }
+        })
+        .healthy();
     }
 
     #[test]
