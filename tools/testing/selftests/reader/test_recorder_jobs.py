@@ -15,7 +15,9 @@ OVER_LIBFABRIC = (
     f"{jobs.OPEN_MPI} --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm'"
     " -n 2 ompi_steps"
 )
-QPERF = """qperf >/dev/null & qperf 192.0.2.1 -cm1 -t 1 rc_bw rc_lat; status=$?
+# qperf's server tells its port before it listens, so its client must not run in between.
+QPERF_SERVER = "taskset -pc 0 $$ >/dev/null; chrt -f 1 qperf >/dev/null &"
+QPERF = f"""{QPERF_SERVER} qperf 192.0.2.1 -cm1 -t 1 rc_bw rc_lat; status=$?
     qperf 192.0.2.1 quit; wait; exit $status"""
 
 
@@ -72,7 +74,7 @@ class Jobs(unittest.TestCase):
         self.check_names_rank_1(jobs.gloo(), "KILL")
 
     def test_a_qperf_server_that_is_killed(self):
-        _, diagnosis = recorder.run("""qperf >/dev/null & server=$!
+        _, diagnosis = recorder.run(f"""{QPERF_SERVER} server=$!
             qperf 192.0.2.1 -cm1 -t 100 rc_lat & client=$!
             until [ $(rdma res show qp type RC state RTS | wc -l) = 2 ]; do sleep 0.2; done
             worker=$(pgrep -P $server); echo $worker; kill -9 $worker
