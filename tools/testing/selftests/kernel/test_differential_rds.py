@@ -19,6 +19,17 @@ class Programs(unittest.TestCase):
         guest.run("ip", "address", "add", f"{PEER}/24", "dev", "rxe1-net")
         self.pinned = guest.pinned_pages()
         self.pair = self.enterContext(rds.Pair(OWNER, PEER))
+        self.addCleanup(self.let_go_of_mrs)
+
+    def let_go_of_mrs(self):
+        """Unpatched, the link's deletion never ends if a message still holds an MR."""
+
+        def is_acknowledged():
+            self.pair.peer.send(b"x")
+            self.pair.owner.send(b"x")
+            return self.is_unpinned()
+
+        guest.wait_until(is_acknowledged, "the MRs to be freed")
 
     def write(self, cookie, data, flags=0):
         """A write's status, and what the owner then has."""
