@@ -53,6 +53,9 @@ int main(int argc, char **argv)
 
 	for (i = 0; i < REGIONS; i++)
 		cookies[i] = rds_map(pair, memory[i], sizeof(memory[i]), 0);
+	/* A quick reply can leave before RDS has noted what to acknowledge. */
+	rds_ping(pair.owner, pair.peer);
+	rds_ping(pair.peer, pair.owner);
 	step("mapped", REGIONS, command);
 
 	for (i = 0; i < FREED_FIRST; i++)
