@@ -16,9 +16,11 @@ pub enum Role {
     NfsMount,
     /// A socket whose buffer is full.
     RdsReceiver,
-    /// One whose buffer is at least half full, which is still congested if it was. No other is listed.
+    /// One whose buffer is at least half full, which is still congested if it was.
     RdsHalfFull,
-    /// A thread that waits for such a socket.
+    /// One that holds less, and so is not congested, though a thread waits for it. No other is listed.
+    RdsDrained,
+    /// A thread that waits for a socket.
     RdsSender,
     /// One of a later version.
     #[serde(other)]
@@ -27,7 +29,10 @@ pub enum Role {
 
 impl Role {
     pub fn receives(self) -> bool {
-        matches!(self, Self::RdsReceiver | Self::RdsHalfFull)
+        matches!(
+            self,
+            Self::RdsReceiver | Self::RdsHalfFull | Self::RdsDrained
+        )
     }
 }
 

@@ -26,8 +26,8 @@ family! {
     /// Every sender to that port then waits, or gets ENOBUFS.
     RDS_CONGESTED = Finding("rds-congested", "are congested", tags: &[Tag::MayPass]);
 
-    /// A thread has slept through both samples in a send to a congested RDS socket. Only its own
-    /// user and root can see that.
+    /// A thread has slept through both samples in a send to an RDS socket that is congested, or that
+    /// was when the send began. Only its own user and root can see that.
     RDS_BLOCKED = Finding("rds-blocked", "wait for a congested socket", tags: &[Tag::MayPass]);
 
     /// An NVMe target took the connection and then refused the host: it has no such subsystem, or
@@ -109,7 +109,7 @@ fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
                     }
                     Role::RdsReceiver => cx.observe(congested(user)),
                     Role::RdsSender => cx.observe(blocked(cx, user)),
-                    Role::RdsHalfFull | Role::Other => {}
+                    Role::RdsHalfFull | Role::RdsDrained | Role::Other => {}
                 }
             }
         }
@@ -211,34 +211,28 @@ fn blocked<'a>(cx: &Inquiry<'a>, user: User<'a>) -> Option<Observation<'a>> {
     user.unmoved()?;
     let to = user.now.address;
     let mut all = cx.window.devices.iter().flat_map(User::all);
-    let is_receiver = |it: &KernelUser| it.role.receives() && it.address == to;
-    let receiver = all.find(|it| is_receiver(it.now));
-    let is_read = match receiver {
-        Some(it) => it.unmoved().is_none(),
-        // One that has drained is no longer listed.
-        None => cx.window.devices.iter().any(|device| {
-            let mut earlier = device.snapshot.earlier.iter();
-            earlier.any(|it| it.kernel_users.iter().any(is_receiver))
-        }),
-    };
-    if is_read {
-        // The sender gets its turn.
+    let receiver = all.find(|it| it.now.role.receives() && it.now.address == to);
+    if receiver.is_some_and(|it| it.unmoved().is_none()) {
+        // It is being read, and the sender gets its turn.
         return None;
     }
     let socket = to.map_or("an RDS socket".into(), |it| format!("the RDS socket {it}"));
-    Some(
-        Observation::new(
-            &RDS_BLOCKED,
-            user.entity,
-            format!("cannot send: {socket} is congested"),
-        )
-        .with(say!(
+    let waits = |predicate: String| {
+        Observation::new(&RDS_BLOCKED, user.entity, predicate).with(say!(
             "it has slept in rds_cong_wait for at least {}",
             seconds(user.entity.device.interval())
         ))
-        .remedy("run `rdmascope why` on that socket's host, which names its owner")
-        .because(receiver.and_then(congested)),
-    )
+    };
+    Some(match receiver {
+        Some(it) if it.now.role == Role::RdsDrained => {
+            waits(format!("still waits for {socket}, which is no longer congested"))
+                .with(say!("RDS over RDMA does not wake a sender on another address of its own host"))
+                .remedy("stop and continue the sender; to avoid this, send from the receiver's address, or with MSG_DONTWAIT")
+        }
+        _ => waits(format!("cannot send: {socket} is congested"))
+            .remedy("run `rdmascope why` on that socket's host, which names its owner")
+            .because(receiver.and_then(congested)),
+    })
 }
 
 fn report_refusals(cx: &Inquiry) {
@@ -330,15 +324,18 @@ mod tests {
     }
 
     #[test]
-    fn a_sender_whose_socket_has_just_drained_is_about_to_go_on() {
-        when(|s| add(s, "rds_sender", None, 1, 0)).is(&["rds-blocked 0"]);
-        when(|s| {
-            add(s, "rds_sender", None, 1, 0);
-            if s.second == 0 {
-                add(s, "rds_receiver", None, 1 << 20, 0);
-            }
-        })
-        .healthy();
+    fn a_sender_whose_socket_stays_drained_was_not_woken() {
+        let after = |first: &'static str| {
+            when(move |s| {
+                add(s, "rds_sender", None, 1, 0);
+                let role = if s.second == 0 { first } else { "rds_drained" };
+                add(s, role, None, 0, 0);
+            })
+        };
+        after("rds_drained")
+            .is(&["rds-blocked 0"])
+            .says("no longer congested");
+        after("rds_receiver").healthy();
     }
 
     #[test]

@@ -143,7 +143,7 @@ class Nfs(Case):
 
 RDS_END = """import socket, sys, time
 it = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
-it.bind((sys.argv[1], 4000))
+it.bind((sys.argv[1], 4000 if len(sys.argv) == 2 else 4001))
 while len(sys.argv) == 2:
     it.recv(8192)
     time.sleep(0.05)
@@ -152,19 +152,25 @@ while True:
 
 
 class Rds(Case):
-    def test_a_receiver_that_is_slow_and_then_stopped(self):
-        def counters():
-            return guest.run("rds-info", "-c")
+    def flood(self, source):
+        """A slow receiver, and a sender that has had to wait for it."""
+
+        def waits():
+            rows = map(str.split, guest.run("rds-info", "-c").splitlines())
+            return next(row[1] for row in rows if row[:1] == ["cong_send_blocked"])
 
         self.addCleanup(guest.run, "sh", "-c", "rmmod rds_rdma && modprobe rds_rdma")
         receiver = self.enterContext(running(sys.executable, "-Sc", RDS_END, ADDRESS))
-        guest.wait_until(lambda: "4000" in guest.run("rds-info", "-k"), "the receiver")
-        sender = self.enterContext(running(sys.executable, "-Sc", RDS_END, "192.0.2.2", ADDRESS))
-        guest.wait_until(
-            lambda: "cong_send_blocked 0" not in " ".join(counters().split()), "a wait"
-        )
+        guest.wait_until(lambda: " 4000 " in guest.run("rds-info", "-k"), "the receiver")
+        before = waits()
+        sender = self.enterContext(running(sys.executable, "-Sc", RDS_END, source, ADDRESS))
+        guest.wait_until(lambda: waits() != before, "a wait")
+        return receiver, sender
+
+    def test_a_receiver_that_is_slow_and_then_stopped(self):
+        receiver, sender = self.flood(ADDRESS)
         self.assert_silent()
-        self.assertTrue(reader.data("qp", "--name", f"192.0.2.2 to {ADDRESS}"))
+        self.assertTrue(reader.data("qp", "--name", f"{ADDRESS} to {ADDRESS}"))
 
         with programs.stopped(receiver.pid):
             found = finding("rds-blocked")
@@ -172,6 +178,12 @@ class Rds(Case):
         pids = [it["subject"]["owner"]["pid"] for it in (found, *found["consequences"])]
         self.assertEqual(pids, [receiver.pid, sender.pid])
         self.assertIn(f"RDS socket {ADDRESS}:4000", found["summary"])
+
+    def test_a_sender_that_the_kernel_does_not_wake(self):
+        _, sender = self.flood("192.0.2.2")
+        found = finding("rds-blocked")
+        self.assertEqual(found["subject"]["owner"]["pid"], sender.pid)
+        self.assertIn("no longer congested", found["summary"])
 
 
 if __name__ == "__main__":

@@ -155,7 +155,17 @@ pub fn congestion() -> Result<Vec<KernelUser>> {
         .iter()
         .any(|it| it.name == "cong_send_blocked" && it.value > 0)
     {
-        users.extend(senders(&sockets));
+        // With more receivers than are listed, one that is missing may be full too.
+        let are_all_listed = users.len() < MOST;
+        for sender in senders(&sockets) {
+            let to = sender.address;
+            let is_here = sockets.iter().any(|it| Some(it.bound) == to);
+            let is_listed = |it: &KernelUser| it.role.receives() && it.address == to;
+            if is_here && are_all_listed && !users.iter().any(is_listed) {
+                users.push(user(Role::RdsDrained, Owner::Unknown, to, 0, 0));
+            }
+            users.push(sender);
+        }
     }
     Ok(users)
 }
