@@ -12,10 +12,10 @@ HAS_MODULE_BTF = guest.DEBIAN != "5.10"
 WRITE_BW = "ib_write_bw -F -s 4096 -t 4"
 
 
-def traffic(device=guest.DEVICE, address="192.0.2.1", options=""):
+def traffic(device=guest.DEVICE, address="192.0.2.1", depth=4):
     """A script that leaves $server and $client running."""
     packets = f"$(</sys/class/infiniband/{device}/ports/1/hw_counters/rcvd_pkts)"
-    program = f"{WRITE_BW} -d {device} -D 600 {options}"
+    program = f"ib_write_bw -F -s 4096 -t {depth} -d {device} -D 600"
     return f"""{program} & server=$!; {LISTENING}
         enough=$(({packets} + 200)); {program} {address} & client=$!
         until [ {packets} -gt $enough ]; do sleep 0.1; done"""
@@ -99,10 +99,10 @@ class RealPrograms(unittest.TestCase):
     @guest.only_if(HAS_MODULE_BTF)
     def test_a_link_that_flaps(self):
         with guest.link("flap0", address="198.51.100.1/24"):
-            # With more requests in flight, Linux 6.1's rxe may stop without failing any.
-            script = f"""{traffic("flap0", "198.51.100.1", "-t 1")}
-                ip link set flap0-net down; sleep 2; ip link set flap0-net up
-                kill $server $client; wait"""
+            # The link stays down until the one request in flight has failed.
+            script = f"""{traffic("flap0", "198.51.100.1", depth=1)}
+                ip link set flap0-net down; sleep 2; wait $client; ip link set flap0-net up
+                sleep 0.5; kill $server; wait"""
             _, diagnosis = recorder.run(script)
         finding = self.only(diagnosis, "link-flapped")
         self.assertEqual(why.place(finding), ("flap0", "port", 1))
