@@ -32,7 +32,7 @@ def heading(title: str) -> None:
 
 
 def _row(work: str, ours: float, peer: float, ratio: float, target: str, met: bool) -> None:
-    times = "".join(f"{value * 1000:>9.3f} ms" for value in (ours, peer))
+    times = "".join(f"{value * 1000:>9.{3 if value < 1 else 0}f} ms" for value in (ours, peer))
     print(f"{work:<52}{times}{ratio:>8.2f}x  {target}: {'met' if met else 'MISSED'}")
 
 
