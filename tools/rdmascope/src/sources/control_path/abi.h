@@ -391,8 +391,8 @@ __noinline int write_returned(__u32 descriptor, __u64 address, int error)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(call_returned, void *registers, long result)
 {
-	struct pt_regs___arm64 *arm64 = registers;
-	struct pt_regs___x86 *x86 = registers;
+	struct pt_regs___on_arm64 *arm64 = registers;
+	struct pt_regs___on_x86 *x86 = registers;
 	__u64 descriptor, second, third, fifth;
 	bool is_write, is_ioctl, is_open, is_stat, is_mmap;
 

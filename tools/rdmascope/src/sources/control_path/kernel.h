@@ -147,11 +147,11 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
-struct pt_regs___x86 {
+struct pt_regs___on_x86 {
 	unsigned long r8, dx, si, di, orig_ax;
 };
 
-struct pt_regs___arm64 {
+struct pt_regs___on_arm64 {
 	__u64 regs[31];
 	__u64 orig_x0;
 	__s32 syscallno;
