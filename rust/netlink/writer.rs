@@ -92,7 +92,7 @@ impl Writer {
         #[cfg(CONFIG_64BIT)]
         let step = step as c_uint;
         // SAFETY: By the invariants, the buffer is ours to append to, and linear, so its tail is
-        // `len` bytes into its data. It has that much room.
+        // `skb.len` bytes into its data. It has room for `len` more.
         unsafe {
             let start = (*skb).data.add((*skb).len as usize);
             (*skb).len = (*skb).len.wrapping_add(len as c_uint);

@@ -113,7 +113,7 @@ impl Hooked for CmId {
         // SAFETY: The id is valid.
         let id = unsafe { &raw mut (*self.as_raw()).id };
         let hook = match hook {
-            // SAFETY: An id keeps its device while it is tracked, and the operations never change.
+            // SAFETY: An id keeps its device while it is tracked, and this hook never changes.
             Hook::Named => unsafe { (*(*id).device).ops.fill_res_cm_id_entry }?,
             Hook::Raw => return None,
         };

@@ -53,7 +53,7 @@ impl Device {
     /// Whether it is soft RoCE.
     #[inline]
     pub fn is_rxe(&self) -> bool {
-        // SAFETY: By the invariants, the device is valid. Its operations never change.
+        // SAFETY: By the invariants, the device is valid. Its driver id never changes.
         unsafe { (*self.as_raw()).ops.driver_id == bindings::rdma_driver_id_RDMA_DRIVER_RXE }
     }
 

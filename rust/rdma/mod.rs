@@ -54,11 +54,14 @@ macro_rules! hooked {
                 hook: super::Hook,
                 writer: &mut crate::netlink::Writer,
             ) -> Option<kernel::error::Result> {
-                // SAFETY: By the invariants, the device is valid. Its operations never change.
-                let ops = unsafe { &(*(*self.as_raw()).device).ops };
-                let hook = match hook {
-                    super::Hook::Named => ops.$named,
-                    super::Hook::Raw => ops.$raw,
+                // SAFETY: By the invariants, the device is valid. These two hooks never change.
+                // `ops` is not borrowed, as `ib_register_device()` may write its `dealloc_driver`.
+                let hook = unsafe {
+                    let device = (*self.as_raw()).device;
+                    match hook {
+                        super::Hook::Named => (*device).ops.$named,
+                        super::Hook::Raw => (*device).ops.$raw,
+                    }
                 }?;
                 // SAFETY: The hook takes a live object of its own device, and appends attributes.
                 Some(kernel::error::to_result(unsafe {
