@@ -18,7 +18,7 @@ define help
 In a Debian root and a QEMU guest, both set up on first use:
   demo           run real workloads and show the reports
   test           lint, unit, kunit, selftests, debian and card; each is also a target
-  debian         the selftests that run on Debian's own kernels
+  debian         the selftests that run on Debian's own kernels (test takes only 5.10 and 6.12)
   card           the selftests that run on the emulated ConnectX
   bench          each part beside its peer (BENCH='name...' picks some)
   stress         everything at once, on the debug kernel (DURATION=600 SEED=1)
@@ -73,10 +73,13 @@ demo:
 
 test:
 	@$(enter) tools/testing/test $(if $(KERNEL)$(CARD),selftests,$(if $(filter arm64,$(ARCH)),kunit selftests, \
-		lint unit kunit selftests $(if $(filter-out default,$(FLAVOR))$(TESTS),,debian card)))
+		lint unit kunit selftests $(if $(filter-out default,$(FLAVOR))$(TESTS),,debian-5.10 debian-6.12 card)))
 
-lint unit kunit selftests debian card:
+lint unit kunit selftests card:
 	@$(enter) tools/testing/test $@
+
+debian:
+	@$(enter) tools/testing/test $(addprefix debian-,5.10 6.1 6.12 7.3)
 
 bench: BENCH ?= $(if $(KERNEL)$(CARD),looking,nldev pd rxe rds reader devices recorder growth)
 bench: in_guest = $(filter-out growth,$(BENCH))
