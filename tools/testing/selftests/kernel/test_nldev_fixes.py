@@ -3,6 +3,7 @@
 """Reproducers of faults that a stock nldev has. The C code answers."""
 
 import unittest
+from contextlib import ExitStack
 
 from lib import guest, ktap, nldev
 from lib.churn import miscounted
@@ -19,6 +20,21 @@ class Fixes(unittest.TestCase):
         for kind in (nldev.PD, nldev.QP, nldev.CM_ID):
             with self.subTest(kind.name):
                 self.assertEqual(miscounted(kind), [])
+
+    def test_a_device_that_goes_during_a_dump_hides_no_other(self):
+        lasting = ["stays1", "stays2", "stays3"]
+        for name, command in (("devices", nldev.GET), ("summaries", nldev.RES_GET)):
+            with self.subTest(name), ExitStack() as goes, ExitStack() as stays, Nldev() as link:
+                goes.enter_context(guest.link("goes"))
+                for device in lasting:
+                    stays.enter_context(guest.link(device))
+                link.send(command, b"", dump=True)
+                listed = []
+                for message in link.messages():
+                    listed.append(message.payload(Attr.DEV_NAME)[:-1].decode())
+                    if listed[-1] == "goes":
+                        goes.close()
+                self.assertEqual(listed, [guest.DEVICE, "goes", *lasting])
 
     def test_what_a_driver_leaves_unset_in_a_qp_is_zero(self):
         with guest.link("siw0", "siw"), Factory("siw0") as factory, Nldev("siw0") as link:

@@ -15,6 +15,7 @@ SOL_NETLINK, NETLINK_CAP_ACK, NETLINK_EXT_ACK = 270, 10, 11
 NLM_F_REQUEST, NLM_F_MULTI, NLM_F_DUMP = 1, 2, 0x300
 NLMSG_ERROR, NLMSG_DONE = 2, 3
 NLA_TYPE_MASK = 0x3FFF
+GET, RES_GET = 1, 9
 HEADER = struct.Struct("=IHHII")
 
 
@@ -204,7 +205,7 @@ class Nldev:
         self.index = self._index_of(device) if index is None else index
 
     def _index_of(self, device: str) -> int:
-        self.send(1, b"", dump=True)
+        self.send(GET, b"", dump=True)
         found = {m.payload(Attr.DEV_NAME): m[Attr.DEV_INDEX] for m in self.messages()}
         return found[device.encode() + b"\0"]
 
