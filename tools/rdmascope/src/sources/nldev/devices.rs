@@ -15,10 +15,30 @@ use crate::model::{Device, Port, Topic};
 use crate::sources::{netdev, sysfs};
 use crate::Result;
 
+const MOST_LISTINGS: usize = 8;
+
+/// Devices by index, without their ports and objects, each with the number of its last port.
+type Listing = BTreeMap<u32, (Device, u32)>;
+
 impl Collector<'_> {
-    /// The devices, without their ports and objects, each with the number of its last port.
-    pub(super) fn devices(&mut self) -> Result<Vec<(Device, u32)>> {
-        let mut devices = Vec::new();
+    /// A stock kernel resumes its dump by counting, and so skips a device when one that it has sent
+    /// goes. A listing is whole if the next still has all of its devices.
+    pub(super) fn devices(&mut self) -> Result<Listing> {
+        let mut devices = self.list_devices()?;
+        for _ in 1..MOST_LISTINGS {
+            let next = self.list_devices()?;
+            if devices.keys().all(|index| next.contains_key(index)) {
+                return Ok(devices);
+            }
+            devices = next;
+        }
+        let message = "a device may be left out: others kept going while they were listed";
+        self.gaps.add(Topic::Devices, message);
+        Ok(devices)
+    }
+
+    fn list_devices(&mut self) -> Result<Listing> {
+        let mut devices = Listing::new();
         let listed = self.nldev.dump(&Query::new(cmd::GET), |message| {
             let fields = Fields::parse(message)?;
             let device = Device {
@@ -29,7 +49,8 @@ impl Collector<'_> {
                 firmware: fields.string(attr::FW_VERSION),
                 ..Device::default()
             };
-            devices.push((device, fields.required(attr::PORT_INDEX)?.u32()?));
+            let last_port = fields.required(attr::PORT_INDEX)?.u32()?;
+            devices.insert(device.index, (device, last_port));
             Ok(())
         });
         listed.map_err(|error| error.context("cannot list RDMA devices"))?;

@@ -54,7 +54,7 @@ impl Source for Nldev {
 
 impl Collector<'_> {
     fn sample(&mut self, sample: &mut Sample, is_earlier: bool) -> Result<()> {
-        let (devices, last_ports): (_, Vec<_>) = self.devices()?.into_iter().unzip();
+        let (devices, last_ports): (_, Vec<_>) = self.devices()?.into_values().unzip();
         sample.devices = devices;
         let indexes = sample.devices.iter().map(|device| device.index);
         let last_ports: HashMap<_, _> = indexes.zip(last_ports).collect();
