@@ -12,7 +12,7 @@ use rdmascope::drivers::rxe::listing::{self, Slots};
 use rdmascope::drivers::{self, Basis};
 use rdmascope::model::Snapshot;
 use rdmascope::store::snapshot::{self, Contents};
-use rdmascope::store::{saved_rdma, Input, Stream};
+use rdmascope::store::{saved_rdma, Earlier, Input, Stream};
 use rdmascope::views::{diff, tree, usage};
 use rdmascope::world::{peers::Peers, select::OwnerFilter};
 
@@ -53,7 +53,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     drop(saved_rdma::records(&input));
     // A snapshot is parsed as it is read only if its label comes first. Both ways must agree.
     let streamed =
-        Stream::new("input", bytes).and_then(|it| snapshot::read(it, Default::default()));
+        Stream::new("input", bytes).and_then(|it| snapshot::read(it, &Earlier::Whole.into()));
     if let Ok(snapshot) = snapshot::parse(&input) {
         assert!(matches!(streamed, Ok(Contents::Snapshot(_))));
         examine(&snapshot);

@@ -381,6 +381,24 @@ fn the_program_reads_it_as_it_goes_however_it_was_saved() {
 }
 
 #[test]
+fn what_a_command_drops_while_it_parses_changes_no_result() {
+    let commands = "tree --all,qp,cq,mr,srq,top,wqe 17,why --all,metrics,metrics --why,";
+    for driver in [r#""driver":"rxe""#, r#""driver":null"#] {
+        let thinned = STORED.replace(r#""driver":"rxe""#, driver);
+        // A file that does not start with its label is parsed whole.
+        let whole = thinned.replacen('{', r#"{"note":0,"#, 1);
+        for command in commands.split(',') {
+            let mut args = Vec::from_iter(command.split_whitespace());
+            args.extend(["--json", "--from", "-"]);
+            let [thinned, whole] = [&thinned, &whole].map(|it| run(&args, it.as_bytes()));
+            assert!(whole.status < 2, "{command}: {}", whole.stderr);
+            assert!(thinned.stdout == whole.stdout, "{command}, {driver}");
+            assert_eq!(thinned.stderr, whole.stderr, "{command}, {driver}");
+        }
+    }
+}
+
+#[test]
 fn the_wrong_kind_of_file_gets_the_way_out() {
     let mut tar = b"node1.json".to_vec();
     tar.resize(257, 0);

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::model::{ObjectKind, Snapshot};
+use crate::model::{Device, ObjectKind, Snapshot};
 use crate::sources::Request;
 use crate::store::Earlier;
 use crate::views::diff::{self, Change, ChangeKind, FieldChange};
@@ -60,7 +60,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
                 .remedy("leave out --from"),
         );
     }
-    let source = source.keeping(Earlier::Nothing);
+    let source = source.keeping(Earlier::Nothing.thinning(Device::keep_only_lists));
     let old = for_comparison(source.read(&args.old)?);
     let new = for_comparison(match &args.new {
         Some(path) => source.read(path)?,

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::drivers::{self, Basis};
 use crate::model::{
     Cgroup, Charge, Device, Host, ObjectKind, Owner, Port, Process, Sample, Topic, Window,
 };
@@ -16,7 +17,7 @@ use crate::views::inactive::{InactiveOwners, Inactivity};
 use crate::views::usage::{self, Counts, Usage};
 use crate::world::limits;
 use crate::world::select::OwnerFilter;
-use crate::{drivers, table, text, Result};
+use crate::{table, text, Result};
 use serde::Serialize;
 
 use super::owner::{self, has_cgroups, name_cell, stall_cell, About, OwnerArgs, STALLED};
@@ -58,7 +59,8 @@ struct OwnerRow<'a> {
 
 pub fn run(owner: &OwnerArgs, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let filter = owner.filter();
-    let snapshot = source.keeping(owner::FOR_STALLS).load(Request {
+    let keep = owner::FOR_STALLS.thinning(|it| drivers::drop_unread(it, Basis::Lists));
+    let snapshot = source.keeping(keep).load(Request {
         ports: true,
         port_tables: out.json,
         limits: true,

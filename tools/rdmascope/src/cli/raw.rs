@@ -81,7 +81,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         [path] => {
             let bar = progress::of_reading(&[path]);
             let stream = Stream::open_with(path, |file| bar.wrap_read(file))?;
-            Some(snapshot::read(stream, Earlier::Nothing)?)
+            Some(snapshot::read(stream, &Earlier::Nothing.into())?)
         }
         _ => None,
     };
@@ -91,8 +91,7 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
             return pasted::print(&errors, out).map(|()| ExitCode::SUCCESS);
         }
     }
-    let (mut records, snapshot) = load(args, source, contents)?;
-    records.retain(|raw| args.wants(raw) && !source.devices.excludes(&raw.device));
+    let (records, snapshot) = load(args, source, contents)?;
     if records.is_empty() {
         explain_absence(args, snapshot.as_ref())?;
     }
@@ -132,41 +131,40 @@ pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
         .map(|()| ExitCode::SUCCESS)
 }
 
-/// The records, and the snapshot that they came from unless stock `rdma` saved them.
+/// The records that are wanted, and the snapshot that they came from unless stock `rdma` saved them.
 fn load(
     args: &Args,
     source: &Source,
     contents: Option<snapshot::Contents>,
 ) -> Result<(Vec<Raw>, Option<Snapshot>)> {
-    let with_records = |snapshot: Snapshot| {
-        let snapshot = snapshot.into_latest();
-        (raw::from_sample(&snapshot.sample), Some(snapshot))
+    let wanted = |records: &mut dyn Iterator<Item = Raw>| {
+        let records = records.filter(|raw| args.wants(raw) && source.devices.includes(&raw.device));
+        Vec::from_iter(records)
     };
     let Some((path, contents)) = source.files.first().zip(contents) else {
         let kinds = args.kind().map_or(raw::KINDS.to_vec(), |kind| vec![kind]);
-        let request = Request {
+        let snapshot = source.load(Request {
             raw: kinds.clone(),
             ..Request::of(&kinds)
-        };
-        return source.load(request).map(with_records);
+        })?;
+        let records = wanted(&mut raw::from_sample(&snapshot.sample));
+        return Ok((records, Some(snapshot)));
     };
 
-    let (mut records, snapshot) = match contents {
-        snapshot::Contents::Snapshot(snapshot) => with_records(*snapshot),
-        snapshot::Contents::Other(input) => {
-            let saved = saved_rdma::records(&input)?.into_iter();
-            (saved.map(Raw::unattributed).collect(), None)
-        }
+    let (saved, snapshot) = match contents {
+        snapshot::Contents::Snapshot(snapshot) => (Vec::new(), Some(*snapshot)),
+        snapshot::Contents::Other(input) => (saved_rdma::records(&input)?, None),
     };
-    if let Some(name) = &source.devices.only {
-        records.retain(|raw| raw.device == *name);
-        if records.is_empty() {
-            return Err(
-                Error::new(format!("it has no raw record of a device called {name}"))
-                    .context(path.display()),
-            );
-        }
+    let all = || {
+        let sampled = snapshot.iter().flat_map(|it| raw::from_sample(&it.sample));
+        sampled.chain(saved.iter().cloned().map(Raw::unattributed))
+    };
+    let only = source.devices.only.as_ref();
+    if let Some(name) = only.filter(|&name| all().all(|raw| raw.device != *name)) {
+        let error = Error::new(format!("it has no raw record of a device called {name}"));
+        return Err(error.context(path.display()));
     }
+    let records = wanted(&mut all());
     Ok((records, snapshot))
 }
 

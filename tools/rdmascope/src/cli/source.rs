@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use super::{parallel, progress};
 use crate::model::{Snapshot, Topic};
 use crate::sources::{DeviceFilter, Request};
-use crate::store::{Earlier, Stream};
+use crate::store::{Earlier, Keep, Stream};
 use crate::{look, store, Error, Result};
 
 /// The options `--from`, `--device` and `--exclude-device`.
@@ -22,7 +22,7 @@ pub struct Source {
     /// The files that were not named, but found in a directory.
     found: HashSet<PathBuf>,
     pub devices: DeviceFilter,
-    earlier: Earlier,
+    keep: Keep,
 }
 
 fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
@@ -58,14 +58,14 @@ impl Source {
                 only: device,
                 excluded,
             },
-            earlier: Earlier::Whole,
+            keep: Earlier::Whole.into(),
         })
     }
 
-    /// The same, for a command that needs less than all of a file's first sample.
-    pub fn keeping(&self, earlier: Earlier) -> Self {
+    /// The same, for a command that needs less than all of a file.
+    pub fn keeping(&self, keep: impl Into<Keep>) -> Self {
         Self {
-            earlier,
+            keep: keep.into(),
             ..self.clone()
         }
     }
@@ -146,7 +146,7 @@ impl Source {
 
     fn read_with(&self, path: &Path, bar: &ProgressBar) -> Result<Snapshot> {
         let stream = Stream::open_with(path, |file| bar.wrap_read(file))?;
-        let mut snapshot = store::snapshot::load_from(stream, self.earlier)?;
+        let mut snapshot = store::snapshot::load_from(stream, &self.keep)?;
         if let Some(name) = &self.devices.only {
             let kept = snapshot.sample.keep_device(name);
             kept.map_err(|error| error.context(path.display()))?;

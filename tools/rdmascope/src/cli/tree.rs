@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::model::{ObjectKind, Owner, Sample, Topic};
+use crate::model::{Device, ObjectKind, Owner, Sample, Topic};
 use crate::sources::Request;
 use crate::store::Earlier;
 use crate::views::tree::{self, Item, Node};
@@ -44,7 +44,7 @@ struct Root<'a> {
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let mut snapshot = source
-        .keeping(Earlier::Nothing)
+        .keeping(Earlier::Nothing.thinning(Device::keep_only_lists))
         .load(Request::of(&ObjectKind::ALL))?
         .into_latest();
     out.note_omissions(&snapshot, &[Topic::Sharers]);

@@ -99,7 +99,8 @@ impl Args {
 
 pub fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let kinds = [ObjectKind::Qp, ObjectKind::Srq];
-    let mut snapshot = source.keeping(Earlier::Nothing).load(Request {
+    let keep = Earlier::Nothing.thinning(|device| device.mrs = Vec::new());
+    let mut snapshot = source.keeping(keep).load(Request {
         raw: kinds.to_vec(),
         // Where a probe reads the rings, only a CQ tells what is done.
         facts: vec![ObjectKind::Cq],

@@ -21,7 +21,7 @@ use std::collections::HashMap;
 
 use crate::model::{
     Cq, Device, DeviceFacts, DeviceView, Host, Mr, MrFacts, ObjectKind, Obstacle, Qp, QpFacts,
-    Quirks, Reading, Sample, SharedQueueFacts, Snapshot, Srq, Window,
+    Quirks, Reading, SharedQueueFacts, Snapshot, Srq, Window,
 };
 use context::{Decoded, Listed};
 
@@ -171,19 +171,43 @@ impl Facts {
             }),
         )
     }
+
+    /// Those on [`Basis::Records`]. It drops from `snapshot` what nothing else of a diagnosis reads.
+    pub fn take(snapshot: &mut Snapshot) -> Self {
+        let facts = Self::of(snapshot, Basis::Records);
+        let samples = snapshot.earlier.iter_mut().chain([&mut snapshot.sample]);
+        let devices = samples.flat_map(|it| &mut it.devices);
+        // A driver that is not named is known by its attributes.
+        for device in devices.filter(|it| it.driver.is_some()) {
+            for qp in &mut device.qps {
+                qp.driver = Default::default();
+            }
+            device.keep_only_lists();
+        }
+        facts
+    }
 }
 
-/// Drops what only [`Facts::of`] reads on [`Basis::Records`]: before that has run, some named
-/// attributes; after it, the rest and the records.
-pub fn shed(sample: &mut Sample, has_facts: bool) {
+/// Drops the rings, and the raw records that give no facts on `basis`.
+pub fn drop_unread(device: &mut Device, basis: Basis) {
+    let driver = of(device);
+    device.drop_raw_records(|kind| !driver.reads_records(kind, basis));
+    device.rings = Vec::new();
+}
+
+/// Drops the named attributes of the QPs whose records say the same, on [`Basis::Records`].
+pub fn drop_repeated(device: &mut Device) {
     // A driver that is not named is known by its attributes.
-    for device in sample.devices.iter_mut().filter(|it| it.driver.is_some()) {
-        let driver = of(device);
-        let qps = device.qps.iter_mut();
-        for qp in qps.filter(|qp| has_facts || driver.record_suffices(qp)) {
-            qp.driver = Default::default();
-        }
-        device.drop_raw_records(|_| has_facts);
+    if device.driver.is_none() {
+        return;
+    }
+    let driver = of(device);
+    for qp in device
+        .qps
+        .iter_mut()
+        .filter(|qp| driver.record_suffices(qp))
+    {
+        qp.driver = Default::default();
     }
 }
 

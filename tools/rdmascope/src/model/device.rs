@@ -102,6 +102,12 @@ impl Device {
         all.filter(|it| unwanted(it.0)).for_each(|it| *it.1 = None);
     }
 
+    /// Drops all raw records and rings.
+    pub fn keep_only_lists(&mut self) {
+        self.drop_raw_records(|_| true);
+        self.rings = Vec::new();
+    }
+
     /// Every mention of an owner.
     pub(crate) fn owners_mut(&mut self) -> impl Iterator<Item = &mut Owner> {
         let pds = self.pds.iter_mut().flat_map(|pd| {

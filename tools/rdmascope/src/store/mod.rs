@@ -3,10 +3,10 @@
 //! Files: reading them as people save them, and writing them whole or not at all.
 
 mod atomic;
-mod earlier;
 pub mod history;
 mod input;
 pub mod json;
+mod keep;
 mod mistakes;
 pub mod replace;
 pub mod saved_rdma;
@@ -15,6 +15,6 @@ pub mod snapshot;
 mod stream;
 
 pub use atomic::write_atomically;
-pub use earlier::Earlier;
 pub use input::Input;
+pub use keep::{Earlier, Keep};
 pub use stream::{Stream, SIZE_LIMIT};

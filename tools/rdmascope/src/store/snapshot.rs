@@ -6,12 +6,14 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use flate2::{write::GzEncoder, Compression};
-use serde::{de::DeserializeSeed, Deserialize, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Deserializer;
 
 use super::input::{explain, find_start};
 use super::stream::count_lines;
-use super::{json, mistakes, saved_rdma, write_atomically, Earlier, Input, Stream, SIZE_LIMIT};
+use super::{
+    json, mistakes, saved_rdma, write_atomically, Earlier, Input, Keep, Stream, SIZE_LIMIT,
+};
 use crate::model::Snapshot;
 use crate::{text, Error, Result};
 
@@ -52,11 +54,11 @@ pub enum Contents {
 
 /// Reads the snapshot in `path`, or on standard input for `-`.
 pub fn load(path: &Path) -> Result<Snapshot> {
-    load_from(Stream::open(path)?, Earlier::Whole)
+    load_from(Stream::open(path)?, &Earlier::Whole.into())
 }
 
-pub fn load_from(stream: Stream, earlier: Earlier) -> Result<Snapshot> {
-    match read(stream, earlier)? {
+pub fn load_from(stream: Stream, keep: &Keep) -> Result<Snapshot> {
+    match read(stream, keep)? {
         Contents::Snapshot(snapshot) => Ok(*snapshot),
         Contents::Other(input) => parse(&input),
     }
@@ -66,7 +68,7 @@ pub fn load_from(stream: Stream, earlier: Earlier) -> Result<Snapshot> {
 ///
 /// A snapshot that starts with its label, as [`write`] leaves it, is parsed as it is read, since
 /// its text is larger than its contents. If the version comes later, the text has to be kept.
-pub fn read(mut stream: Stream, earlier: Earlier) -> Result<Contents> {
+pub fn read(mut stream: Stream, keep: &Keep) -> Result<Contents> {
     let mut head = Vec::new();
     let got = stream.by_ref().take(HEAD_BYTES).read_to_end(&mut head);
     got.map_err(|error| Error::io(&stream.name, &error))?;
@@ -88,8 +90,8 @@ pub fn read(mut stream: Stream, earlier: Earlier) -> Result<Contents> {
     let is_short = (got.map_err(|error| Error::io(&stream.name, &error))? as u64) < SHORT_BYTES;
     let short = is_short.then(|| std::str::from_utf8(&head[start..]).ok());
     let parsed = match short.flatten() {
-        Some(text) => parse_text(text, earlier),
-        None => parse_stream(&head[start..], &mut stream, earlier),
+        Some(text) => parse_text(text, keep),
+        None => parse_stream(&head[start..], &mut stream, keep),
     };
     let (snapshot, unread) = parsed
         .map_err(|error| explain(error, 1 + count_lines(&head[..start])).context(&stream.name))?;
@@ -108,14 +110,14 @@ pub fn read(mut stream: Stream, earlier: Earlier) -> Result<Contents> {
 /// A snapshot, and what was read beyond its end.
 type Parsed = serde_json::Result<(Snapshot, Vec<u8>)>;
 
-fn parse_text(text: &str, earlier: Earlier) -> Parsed {
+fn parse_text(text: &str, keep: &Keep) -> Parsed {
     let mut parser = Deserializer::from_str(text);
-    let snapshot = earlier.deserialize(&mut parser)?;
+    let snapshot = keep.parse(&mut parser)?;
     let end = parser.into_iter::<()>().byte_offset();
     Ok((snapshot, text[end..].into()))
 }
 
-fn parse_stream(head: &[u8], stream: &mut Stream, earlier: Earlier) -> Parsed {
+fn parse_stream(head: &[u8], stream: &mut Stream, keep: &Keep) -> Parsed {
     let mut text = LastRead {
         text: head.chain(stream),
         last: Vec::new(),
@@ -124,7 +126,7 @@ fn parse_stream(head: &[u8], stream: &mut Stream, earlier: Earlier) -> Parsed {
     // Only a buffer that the parser owns gives it a byte without a call.
     let buffered = BufReader::with_capacity(HEAD_BYTES as usize, &mut text);
     let mut parser = Deserializer::from_reader(buffered);
-    let snapshot = earlier.deserialize(&mut parser)?;
+    let snapshot = keep.parse(&mut parser)?;
     let end = parser.into_iter::<()>().byte_offset();
     let buffered = &text.last[text.last.len().saturating_sub(text.total - end)..];
     Ok((snapshot, [buffered, text.text.get_ref().0].concat()))
@@ -284,7 +286,7 @@ impl<W: Write> Write for Limited<W> {
 #[test]
 fn what_follows_a_long_snapshot_is_read_wherever_a_buffer_ends() {
     let stored = include_str!("../../tests/data/snapshot-v1.json").trim_end();
-    let open = |text: &str| load_from(Stream::new("f", text.as_bytes())?, Earlier::Whole);
+    let open = |text: &str| load_from(Stream::new("f", text.as_bytes())?, &Earlier::Whole.into());
     let short = open(stored).unwrap();
     let whole_buffers = (SHORT_BYTES + HEAD_BYTES) as usize;
     for length in [whole_buffers - 9, whole_buffers, whole_buffers + 9] {

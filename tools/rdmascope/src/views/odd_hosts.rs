@@ -55,7 +55,7 @@ fn settings(device: &Device) -> Vec<(String, Option<String>)> {
     all
 }
 
-pub fn find(snapshots: &[Snapshot]) -> Vec<Oddity> {
+pub fn find(snapshots: &[Snapshot]) -> Vec<Oddity<'_>> {
     let devices = snapshots.iter().flat_map(|it| &it.sample.devices);
     let names = BTreeSet::from_iter(devices.map(|it| &it.name));
     let mut hosts_with = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();

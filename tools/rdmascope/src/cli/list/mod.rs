@@ -153,7 +153,14 @@ fn with_rows<T: Listed>(
     out: &mut Output,
     show: impl FnOnce(&Sample, &[Row<'_, T>], &mut Output) -> Result<()>,
 ) -> Result<ExitCode> {
-    let snapshot = source.keeping(owner::FOR_STALLS).load(args.request())?;
+    let basis = args.request().basis;
+    let keep = owner::FOR_STALLS.thinning(move |device| {
+        drivers::drop_unread(device, basis);
+        if T::KIND == ObjectKind::Qp {
+            device.mrs = Vec::new();
+        }
+    });
+    let snapshot = source.keeping(keep).load(args.request())?;
     let births = source.is_live().then(|| control::births(&args.history));
     let births = births.flatten().unwrap_or_default();
     let stalls = owner::stalls(&snapshot);

@@ -12,10 +12,11 @@ use std::process::ExitCode;
 use std::slice;
 
 use crate::diagnosis::diagnose;
-use crate::drivers::{self, Basis};
+use crate::drivers::{self, Basis, Facts};
 use crate::model::{ObjectKind, Topic};
 use crate::sources::Request;
 use crate::store::replace::{self, Kind};
+use crate::store::{Earlier, Keep};
 use crate::world::select::OwnerFilter;
 use crate::{store, Result};
 use clap::ValueHint;
@@ -51,6 +52,18 @@ pub(super) struct Args {
     no_cgroup_label: bool,
 }
 
+fn keep(args: &Args) -> Keep {
+    if !args.why {
+        return Earlier::Nothing.thinning(|it| drivers::drop_unread(it, Basis::Lists));
+    }
+    let earlier = Earlier::Reduced(|mut sample| {
+        sample.keep_only_queues();
+        sample.devices.iter_mut().for_each(drivers::drop_repeated);
+        Some(sample)
+    });
+    earlier.thinning(|it| drivers::drop_unread(it, Basis::Records))
+}
+
 pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
     let path = args.file.as_deref().filter(|&path| path != Path::new("-"));
     if let Some(path) = path {
@@ -70,7 +83,7 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
         .kinds
         .retain(|&kind| !(args.no_qps && kind == ObjectKind::Qp));
     // A host that has lost its device is what a fleet most needs to hear about.
-    let mut snapshot = source.load_even_if_empty(request)?;
+    let mut snapshot = source.keeping(keep(args)).load_even_if_empty(request)?;
     for device in snapshot.sample.devices.iter_mut().filter(|_| args.no_qps) {
         device.qps.clear();
         device.unlisted.insert(ObjectKind::Qp.name().into(), None);
@@ -84,9 +97,13 @@ pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<Exit
         let cgroup = process.cgroup.take();
         process.rdma_cgroup = process.rdma_cgroup.take().or(cgroup);
     }
+    // Only the diagnosis needs the facts of the first sample.
+    let earlier = snapshot.earlier.take();
     let mut registry = series::gather(&snapshot, args.max_owners);
+    snapshot.earlier = earlier;
     if args.why {
-        let window = drivers::window(slice::from_ref(&snapshot), Basis::Records);
+        let facts = Facts::take(&mut snapshot);
+        let window = drivers::window_with(slice::from_ref(&snapshot), [facts]);
         diagnosis::add_diagnosis(&mut registry, &diagnose(&window, &OwnerFilter::default())?);
     }
     let families = registry.families();

@@ -4,11 +4,15 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::iter;
 
 use crate::text;
-use tabwriter::TabWriter;
+use textwrap::core::display_width;
 
 use super::{Output, Style};
+
+/// The spaces between two columns.
+const GAP: usize = 2;
 
 /// Makes a table of `records`, with each column's heading beside its value.
 ///
@@ -30,12 +34,14 @@ macro_rules! table {
 pub struct Table {
     /// Cells separated by tabs, a line for each row.
     cells: String,
+    widths: Vec<usize>,
 }
 
 impl Table {
     pub fn new<T: AsRef<str>>(headings: impl IntoIterator<Item = T>) -> Self {
         let mut table = Self {
             cells: String::new(),
+            widths: Vec::new(),
         };
         table.row(headings);
         table
@@ -47,29 +53,36 @@ impl Table {
             if index > 0 {
                 self.cells.push('\t');
             }
-            match cell.as_ref() {
-                "" => self.cells.push('-'),
-                cell => self.cells.push_str(&text::safe(cell)),
-            }
+            let cell = match cell.as_ref() {
+                "" => "-".into(),
+                cell => text::safe(cell),
+            };
+            self.cells.push_str(&cell);
+            self.widths.resize(self.widths.len().max(index + 1), 0);
+            self.widths[index] = self.widths[index].max(display_width(&cell));
         }
         self.cells.push('\n');
     }
 
     /// The aligned lines, the headings first.
-    pub fn render(&self) -> io::Result<String> {
-        let mut aligned = TabWriter::new(Vec::new()).minwidth(0).padding(2);
-        aligned.write_all(self.cells.as_bytes())?;
-        let bytes = aligned
-            .into_inner()
-            .map_err(|error| io::Error::other(error.to_string()))?;
-        String::from_utf8(bytes).map_err(io::Error::other)
+    pub fn lines(&self) -> impl Iterator<Item = String> + '_ {
+        self.cells.lines().map(|row| {
+            let (mut line, mut padding) = (String::with_capacity(2 * row.len()), 0);
+            for (cell, width) in row.split('\t').zip(&self.widths) {
+                line.extend(iter::repeat_n(' ', padding));
+                line.push_str(cell);
+                padding = width - display_width(cell) + GAP;
+            }
+            line
+        })
     }
 
     /// Prints it, with its headings in bold on a terminal.
     pub fn print(&self, out: &mut Output) -> io::Result<()> {
-        let lines = self.render()?;
-        let (headings, rows) = lines.split_once('\n').unwrap_or_default();
-        write!(out, "{}\n{rows}", out.paint(Style::Heading, headings))
+        let mut lines = self.lines();
+        let headings = out.paint(Style::Heading, lines.next().unwrap_or_default());
+        writeln!(out, "{headings}")?;
+        lines.try_for_each(|line| writeln!(out, "{line}"))
     }
 }
 
@@ -88,4 +101,13 @@ pub fn ranges_cell(mut ranges: impl Iterator<Item = (u32, u32)>) -> String {
     let mut shown = Vec::from_iter(ranges.by_ref().take(SHOWN).map(range));
     shown.extend(ranges.next().map(|_| "...".into()));
     shown.join(",")
+}
+
+#[test]
+fn columns_are_aligned_by_what_a_terminal_shows() {
+    let mut table = Table::new(["NAME", "PID"]);
+    table.row(["学習中", ""]);
+    table.row(["a\tb", "7"]);
+    let lines = Vec::from_iter(table.lines());
+    assert_eq!(lines, ["NAME    PID", "学習中  -", "a\\tb    7"]);
 }

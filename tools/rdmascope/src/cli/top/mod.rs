@@ -12,8 +12,10 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::drivers::{self, Basis};
 use crate::model::{ObjectKind, Topic};
 use crate::sources::Request;
+use crate::store::Earlier;
 use crate::Result;
 
 use super::owner::OwnerArgs;
@@ -48,7 +50,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, source: &Source, out: &mut Output) -> Result<ExitCode> {
-    let snapshot = source.load(request())?;
+    let keep = Earlier::Whole.thinning(|it| drivers::drop_unread(it, Basis::Lists));
+    let snapshot = source.keeping(keep).load(request())?;
     out.note_omissions(&snapshot, &[Topic::Details]);
     let mut view = View::new(snapshot.host.name.clone(), args.owner.filter());
     let mut monitor = Monitor::new(snapshot);
@@ -97,7 +100,7 @@ fn interact(
     let mut screen = Screen::enter()?;
     let mut due = Instant::now() + interval;
     loop {
-        let lines = view.screenful(monitor, screen.rows())?;
+        let lines = view.screenful(monitor, screen.rows());
         screen.draw(lines, view.keys(), out.has_colour())?;
         match screen.wait(due)? {
             Input::Quit => return Ok(()),

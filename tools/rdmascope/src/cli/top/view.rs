@@ -3,7 +3,7 @@
 //! The layout of one frame.
 
 use std::cmp::Reverse;
-use std::io::{self, Write};
+use std::io::Write;
 
 use crate::model::Sample;
 use crate::views::activity::{Frame, OwnerActivity, QueueActivity};
@@ -52,7 +52,7 @@ impl View {
                 monitor.sample(),
                 &frame,
                 &Parts::of(monitor.sample(), &frame),
-            )? {
+            ) {
                 writeln!(out, "{}", paint(line, out))?;
             }
             Ok(writeln!(out)?)
@@ -60,7 +60,7 @@ impl View {
     }
 
     /// The lines that go above the keys on a screen of `rows` rows.
-    pub fn screenful(&mut self, monitor: &Monitor, rows: usize) -> io::Result<Vec<Line>> {
+    pub fn screenful(&mut self, monitor: &Monitor, rows: usize) -> Vec<Line> {
         monitor.with_frame(&self.filter.clone(), |frame| {
             self.fit(monitor.sample(), frame, rows)
         })
@@ -74,7 +74,7 @@ impl View {
         )
     }
 
-    fn fit(&mut self, sample: &Sample, mut frame: Frame, rows: usize) -> io::Result<Vec<Line>> {
+    fn fit(&mut self, sample: &Sample, mut frame: Frame, rows: usize) -> Vec<Line> {
         if self.by_rate {
             frame.queues.sort_by_key(|queue| Reverse(queue.rate()));
         }
@@ -104,12 +104,7 @@ impl View {
         self.lines(sample, &frame, &shown)
     }
 
-    fn lines(
-        &self,
-        sample: &Sample,
-        frame: &Frame<'_>,
-        shown: &Parts<'_>,
-    ) -> io::Result<Vec<Line>> {
+    fn lines(&self, sample: &Sample, frame: &Frame<'_>, shown: &Parts<'_>) -> Vec<Line> {
         let title = format!(
             "{}  {}  {}, {}, {}{}{}",
             self.host,
@@ -133,9 +128,9 @@ impl View {
         for (table, styles) in tables.into_iter().flatten() {
             let styles = [Some(Style::Heading)].into_iter().chain(styles);
             lines.push(Line::default());
-            lines.extend(table.render()?.lines().map(String::from).zip(styles));
+            lines.extend(table.lines().zip(styles));
         }
-        Ok(lines)
+        lines
     }
 }
 

@@ -18,8 +18,8 @@ use super::print::Output;
 use super::source::Source;
 use super::values::{parse_interval, parse_time};
 use crate::diagnosis::{diagnose, Diagnosis, Verdict};
-use crate::drivers::{self, Basis, Facts};
-use crate::model::{Sample, Snapshot};
+use crate::drivers::{self, Facts};
+use crate::model::Snapshot;
 use crate::rules;
 use crate::sources::Request;
 use crate::store::Earlier;
@@ -134,9 +134,9 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Digest>, Vec<Error>)> {
                 .remedy("give --interval to `rdmascope snapshot`"),
         );
     }
-    let source = source.keeping(Earlier::Reduced(|mut sample| {
-        thin(&mut sample);
-        Some(sample)
+    let source = source.keeping(Earlier::Whole.thinning(|device| {
+        (device.mrs, device.rings) = Default::default();
+        drivers::drop_repeated(device);
     }));
     if source.files.len() > 1 {
         return source.read_all(digest);
@@ -147,17 +147,11 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Digest>, Vec<Error>)> {
 
 type Digest = (Snapshot, Facts);
 
-fn thin(sample: &mut Sample) {
-    sample.keep_only_queues();
-    drivers::shed(sample, false);
-}
-
 /// A thousand snapshots may be in memory at once, so each keeps only what the diagnosis reads.
 fn digest(mut snapshot: Snapshot) -> Digest {
-    thin(&mut snapshot.sample);
-    let facts = Facts::of(&snapshot, Basis::Records);
     for sample in snapshot.earlier.iter_mut().chain([&mut snapshot.sample]) {
-        drivers::shed(sample, true);
+        sample.keep_only_queues();
     }
+    let facts = Facts::take(&mut snapshot);
     (snapshot, facts)
 }

@@ -118,26 +118,27 @@ impl Serialize for Shown<'_> {
     }
 }
 
-pub fn from_sample(sample: &Sample) -> Vec<Raw> {
-    fn add<T: Object>(all: &mut Vec<Raw>, device: &Device, raw: fn(&T) -> &Option<Bytes>) {
-        all.extend(T::of(device).iter().filter_map(|object| {
+pub fn from_sample(sample: &Sample) -> impl Iterator<Item = Raw> + '_ {
+    fn of<'a, T: Object + 'a>(
+        device: &'a Device,
+        raw: fn(&T) -> &Option<Bytes>,
+    ) -> impl Iterator<Item = Raw> + 'a {
+        T::of(device).iter().filter_map(move |object| {
             Some(Raw {
                 bytes: raw(object).clone()?,
                 device: device.name.clone(),
                 object: Some((T::KIND, object.id())),
                 owner: Some(object.owner().clone()),
             })
-        }));
+        })
     }
 
-    let mut all = Vec::new();
-    for device in &sample.devices {
-        add(&mut all, device, |qp: &Qp| &qp.raw);
-        add(&mut all, device, |cq: &Cq| &cq.raw);
-        add(&mut all, device, |mr: &Mr| &mr.raw);
-        add(&mut all, device, |srq: &Srq| &srq.raw);
-    }
-    all
+    sample.devices.iter().flat_map(|device| {
+        of(device, |qp: &Qp| &qp.raw)
+            .chain(of(device, |cq: &Cq| &cq.raw))
+            .chain(of(device, |mr: &Mr| &mr.raw))
+            .chain(of(device, |srq: &Srq| &srq.raw))
+    })
 }
 
 /// Lines of sixteen bytes, in groups of four because that is how vendors lay their contexts out.
