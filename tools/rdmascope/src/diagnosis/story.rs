@@ -183,11 +183,11 @@ impl Story {
     }
 
     pub fn is_diagnosed(&mut self, ms: u64, cause: &str) -> &mut Self {
-        self.is_said(ms, cause, false)
+        self.is_said(ms, cause, |_| {})
     }
 
-    /// A sample finds `cause` in QP 2, which may have failed `with_link`.
-    pub fn is_said(&mut self, ms: u64, cause: &str, with_link: bool) -> &mut Self {
+    /// A sample finds `cause` in QP 2, with what `add` adds.
+    pub fn is_said(&mut self, ms: u64, cause: &str, add: impl Fn(&mut Observation)) -> &mut Self {
         let site = Site {
             host: "b".into(),
             device: "dev0".into(),
@@ -196,7 +196,7 @@ impl Story {
         let life = OwnerLife::of(Some(process(2)));
         let qp = site.object(ObjectKind::Qp, 2, Some(&life));
         let mut root = Observation::new(crate::rules::cause(cause).unwrap(), qp, "is stuck");
-        root.with_link = with_link;
+        add(&mut root);
         let incident = Finding {
             root,
             consequences: Vec::new(),

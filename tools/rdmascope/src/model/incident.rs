@@ -2,6 +2,8 @@
 
 //! A finding as it is printed and stored: in words, which outlive its objects.
 
+use std::num::NonZeroU64;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Owner, Process};
@@ -48,6 +50,9 @@ pub struct Statement {
     /// Whether its subject is a QP that the driver failed because the link went down.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub with_link: bool,
+    /// If its subject is a QP that refused a request, or whose request was refused: when that was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_ns: Option<NonZeroU64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -411,7 +411,7 @@ mod tests {
     fn a_qp_that_its_driver_fails_just_before_the_ports_event_is_a_consequence() {
         let chains = |ms, with_link| {
             Story::connected()
-                .is_said(ms, "qp-error", with_link)
+                .is_said(ms, "qp-error", |it| it.with_link = with_link)
                 .flaps(2, 1000)
                 .chains()
         };

@@ -2,6 +2,8 @@
 
 //! QPs in error, and owners of connections that exit with one.
 
+use std::num::NonZeroU64;
+
 use super::base::*;
 use crate::model::*;
 use crate::text::{span, time};
@@ -122,6 +124,14 @@ fn failure<'a>(cx: &Inquiry<'a>, qp: QpView<'a>) -> Option<Observation<'a>> {
     })
 }
 
+/// Whether it is the status of a request that the peer refused.
+fn is_remote(status: Status) -> bool {
+    matches!(
+        status,
+        Status::RemInvReqErr | Status::RemAccessErr | Status::RemOpErr
+    )
+}
+
 fn as_requester<'a>(
     cx: &Inquiry<'a>,
     qp: QpView<'a>,
@@ -140,12 +150,10 @@ fn as_requester<'a>(
             cx.ask(Question::FoundNoReceive(qp))
         }
         _ if error.access.is_some() => None,
-        Status::RemInvReqErr | Status::RemAccessErr | Status::RemOpErr => {
-            cx.peers.peer_of(qp).and_then(|peer| {
-                let refusal = cx.first_error(peer)?;
-                (refusal.origin? == ErrorOrigin::Responder).then(|| as_responder(cx, peer, refusal))
-            })
-        }
+        status if is_remote(status) => cx.peers.peer_of(qp).and_then(|peer| {
+            let refusal = cx.first_error(peer)?;
+            (refusal.origin? == ErrorOrigin::Responder).then(|| as_responder(cx, peer, refusal))
+        }),
         status if qp.device.quirks.unsendable_status == Some(status) => cx
             .ask(Question::CutOff(qp))
             .or_else(|| cx.ask(Question::PacketSize(qp, error.work.length))),
@@ -285,10 +293,9 @@ fn raised(cx: &Inquiry, on: &Occurrence, name: AsyncEvent, qpn: u32) {
     cx.observe_raised(name, on.object(ObjectKind::Qp, qpn), |qp| {
         let earlier = cx.finding_about_owner(qp.clone()).map(|it| it.root);
         let overrun = earlier.filter(|it| name == AsyncEvent::QpFatal && it.cause.is(Tag::Overrun));
-        Observation::new(&QP_ERROR, qp, predicate)
-            .at(on.at)
-            .remedy(remedy)
-            .because(overrun)
+        let mut seen = Observation::new(&QP_ERROR, qp, predicate);
+        seen.refused_ns = NonZeroU64::new(on.at).filter(|_| name != AsyncEvent::QpFatal);
+        seen.at(on.at).remedy(remedy).because(overrun)
     });
 }
 
@@ -375,9 +382,14 @@ fn failed_with(qp: QpView<'_>, error: FirstError) -> Observation<'_> {
             .access
             .map(|access| format!(": {}", failed_check(&access))),
     );
-    let observation = Observation::new(&QP_ERROR, qp, predicate)
+    let mut observation = Observation::new(&QP_ERROR, qp, predicate)
         .with(say!("{}", first_error(&error)))
         .with(error.access.map(|it| say!("{}", refused_access(&it))));
+    let is_refusal = error.origin == Some(ErrorOrigin::Responder) || is_remote(error.status);
+    observation.refused_ns = error
+        .time_ns
+        .filter(|_| is_refusal)
+        .and_then(NonZeroU64::new);
     match &error.access {
         Some(access) => observation.remedy(memory_remedy(access)),
         None => observation.remedy(remedy(error.fault, error.status)),

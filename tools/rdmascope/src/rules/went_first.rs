@@ -85,32 +85,70 @@ fn after_peer<'a>(
     if Rc::ptr_eq(&peer.life, &survivor.life) {
         return None;
     }
-    let (went, ending) = peer.end.filter(|it| it.0 < survivor.until())?;
-    // A program that fails often tears down first.
-    let soon = |&(at, _): &(u64, Ending)| at.abs_diff(went) < PROMPT_NS && at < survivor.until();
-    let ending = ending.or(peer.life.bad_end().filter(soon).map(|it| it.1));
     // Most connections end well, and then nothing is put in words.
-    let first = || {
+    let first = |at| {
         let (own, other) = (peer.named().text, survivor.named().text);
         let whose = survivor.life.describe();
         First {
             site: &peer.site,
             life: &peer.life,
-            at: went,
+            at,
             link: say!("its {own} was connected to {other} of {whose}"),
         }
     };
+    if let Some((began, signs)) = refused_while_dying(cx, survivor, peer) {
+        let ending = peer.life.bad_end().map(|it| it.1);
+        for sign in signs {
+            cx.observe(failed_after(
+                cx,
+                survivor,
+                &sign,
+                first(began),
+                ending,
+                peer.qpn,
+            ));
+        }
+        return None;
+    }
 
+    let (went, ending) = peer.end.filter(|it| it.0 < survivor.until())?;
+    // A program that fails often tears down first.
+    let soon = |&(at, _): &(u64, Ending)| at.abs_diff(went) < PROMPT_NS && at < survivor.until();
+    let ending = ending.or(peer.life.bad_end().filter(soon).map(|it| it.1));
     let told = survivor.life.termination();
     let sign = cx.failure_sign(survivor, went);
     if let Some(sign) = sign.filter(|sign| told.is_none_or(|it| sign.at < it.at)) {
-        return failed_after(cx, survivor, &sign, first(), ending, peer.qpn);
+        return failed_after(cx, survivor, &sign, first(went), ending, peer.qpn);
     }
     let (told, (died, _)) = (told?, peer.life.bad_end()?);
     let is_one_host = survivor.site.host == peer.site.host;
     let is_in_turn = (died..=survivor.until()).contains(&told.at) && told.at - died < AFTERMATH_NS;
     (is_in_turn && soon(&(died, ending?)) && !is_one_cancellation(&peer.life, told, is_one_host))
-        .then(|| ended_after(cx, &survivor.site, &survivor.life, first()))?
+        .then(|| ended_after(cx, &survivor.site, &survivor.life, first(went)))?
+}
+
+/// When the owner of `peer` began to die, and the failures of both QPs if `peer` refused a request
+/// after that. The kernel frees a process's newest objects first, so a QP can outlive its MRs.
+fn refused_while_dying<'a>(
+    cx: &Inquiry<'a>,
+    survivor: &Connection,
+    peer: &Connection,
+) -> Option<(u64, Vec<FailureSign<'static, 'a>>)> {
+    let (exit, _) = peer.life.bad_end()?;
+    let signalled = peer.life.termination().map(|it| it.at);
+    let began = signalled.filter(|at| exit - at < PROMPT_NS).unwrap_or(exit);
+    let known = [peer, survivor].map(|it| cx.finding_about(it.named()));
+    let failures = known.into_iter().flatten();
+    let failures = Vec::from_iter(failures.filter(|it| it.root.cause.is(Tag::InError)));
+    let refusals = failures.iter().filter_map(|it| it.root.refused_ns);
+    let at = refusals.min()?.get();
+    let was_told = survivor.life.termination().is_some_and(|it| it.at < at);
+    let sign = |known| FailureSign {
+        kind: SignKind::Diagnosed(Box::new(known)),
+        at,
+    };
+    let later = failures.into_iter().filter(|it| it.at >= began);
+    (at >= began && !was_told).then(|| (began, later.map(sign).collect()))
 }
 
 /// The end of `survivor`, if the launcher that ordered it had just `lost` a child.
@@ -347,6 +385,20 @@ mod tests {
         };
         assert_eq!(chains("no-answer"), "peer-died > no-answer");
         assert_eq!(chains("no-receive"), "no-receive");
+    }
+
+    #[test]
+    fn a_refusal_follows_from_the_peers_death_only_if_that_had_begun() {
+        let chains = |refused_ms, ending| {
+            let mut story = Story::connected();
+            story.ends(1, 1000, ending).is_said(3000, "qp-error", |it| {
+                it.refused_ns = std::num::NonZeroU64::new(refused_ms * MS)
+            });
+            story.chains()
+        };
+        assert_eq!(chains(1001, KILLED), "peer-died > qp-error");
+        assert_eq!(chains(1001, FAILED), "peer-died > qp-error");
+        assert_eq!(chains(999, KILLED), "qp-error");
     }
 
     #[test]

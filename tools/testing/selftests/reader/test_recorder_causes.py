@@ -2,11 +2,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """Each stall has the same root cause live, from a snapshot, and from a recording of it."""
 
+import os
+import signal
 import tempfile
 import time
 import unittest
 
-from lib import coverage, guest, ktap, recorder, why
+from lib import coverage, guest, ktap, pd, recorder, why
+from lib.nldev import Nldev
 
 ROOTS = coverage.column("ours")
 # The faults that a recording does not show, each with the fact that it lacks.
@@ -69,6 +72,34 @@ class SameCause(unittest.TestCase):
 
 for name in ROOTS:
     setattr(SameCause, f"test_{name.replace('-', '_')}", lambda self, name=name: self.check(name))
+
+
+class DyingPeer(unittest.TestCase):
+    def chains(self, is_told_first):
+        """A write is refused because its MR has gone, and then the MR's owner dies."""
+        # The agents inherit this, and so outlast the signal as a handler that tidies up does.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        self.addCleanup(signal.pthread_sigmask, signal.SIG_UNBLOCK, [signal.SIGINT])
+        with Nldev() as link, pd.parent(link.index) as parent, recorder.recording() as running:
+            writer, victim = parent.fork(), parent.fork()
+            own, other = (it.open(link.index).alloc() for it in (writer, victim))
+            qp, _ = pd.connect(own, other)
+            source, target = own.create("mr"), other.create("mr")
+            if is_told_first:
+                os.kill(victim.pid, signal.SIGINT)
+            target.destroy()
+            self.assertEqual(pd.write(qp, source, target), pd.Status.REM_ACCESS_ERR)
+            victim.kill()
+            writer.exit()
+            return [why.chain(it) for it in running.why("1m", "--pid", writer.pid)["findings"]]
+
+    def test_what_it_refuses_while_it_frees_its_memory_follows_from_its_death(self):
+        chains = self.chains(is_told_first=True)
+        self.assertEqual([(it[0], set(it[1:])) for it in chains], [("peer-died", {"qp-error"})])
+
+    def test_what_it_had_refused_before_does_not(self):
+        self.assertEqual({it[0] for it in self.chains(is_told_first=False)}, {"qp-error"})
+
 
 if __name__ == "__main__":
     ktap.main()

@@ -3,6 +3,7 @@
 //! What a rule says of one subject, and the edge from that to its cause.
 
 use std::fmt::{self, Display, Formatter};
+use std::num::NonZeroU64;
 use std::rc::Rc;
 
 use super::cause::{Cause, Class};
@@ -58,6 +59,8 @@ pub struct Observation<'a> {
     pub blocks_owner: bool,
     /// Whether the subject is a QP that its driver failed because the link went down.
     pub with_link: bool,
+    /// If the subject is a QP that refused a request, or whose request was refused: when that was.
+    pub refused_ns: Option<NonZeroU64>,
     pub edge: Option<Box<Edge<'a>>>,
     predicate: Sentence<'a>,
     /// Whether the predicate is a whole sentence, and does not follow the subject.
@@ -81,6 +84,7 @@ impl<'a> Observation<'a> {
             is_warning: cause.class == Class::Warning,
             blocks_owner: false,
             with_link: false,
+            refused_ns: None,
             edge: None,
             predicate: Rc::new(predicate),
             stands_alone: false,
