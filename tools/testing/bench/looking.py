@@ -15,6 +15,9 @@ FEW, MANY = 1000, 10_000
 WINDOWS, WINDOW_SECONDS = 8, 6
 JOB_CPU, READER_CPU = "0", "1"
 INTERVAL = 0.1
+LOOK = ("rdmascope", "why", "--interval", "1s")
+# Starts a process as often as the looks do, and knows nothing of RDMA.
+OTHER_WORK = ("python3", "-c", "import time; sum(range(10**6)); time.sleep(1)")
 
 
 def look() -> float:
@@ -30,10 +33,13 @@ def growth() -> None:
     bench.at_most("rdmascope why, without its interval", times[1], times[0], 12)
 
 
-def seconds_per_packet(is_watched: bool) -> float:
+def seconds_per_packet(neighbour: tuple[str, ...]) -> float:
+    """The job's time, while the other CPU runs that command again and again."""
+
     def watch() -> None:
-        while is_watched and not done.is_set():
-            reader.attempt("why", "--interval", "1s", under=("taskset", "-c", READER_CPU))
+        while neighbour and not done.is_set():
+            command = ["taskset", "-c", READER_CPU, *neighbour]
+            subprocess.run(command, capture_output=True, check=False)
 
     done, counter = threading.Event(), programs.packet_counter()
     watcher = threading.Thread(target=watch)
@@ -66,15 +72,15 @@ def throughput() -> None:
         counter = programs.packet_counter()
         enough = int(counter.read_text()) + 1000
         job.wait_until(lambda: int(counter.read_text()) > enough, "traffic")
-        windows = [seconds_per_packet(n % 4 in (1, 2)) for n in range(2 * WINDOWS)]
-    watched = [it for n, it in enumerate(windows) if n % 4 in (1, 2)]
-    alone = [it for n, it in enumerate(windows) if n % 4 not in (1, 2)]
-    noise = statistics.stdev(alone) / statistics.mean(alone)
-    bench.heading("A packet of ib_write_bw under one look after another; the peer is no look")
-    medians = statistics.median(watched), statistics.median(alone)
-    bench.at_most(
-        "the limit is two standard deviations of the peer", *medians, round(1 + 2 * noise, 2)
-    )
+        times: dict[tuple[str, ...], list[float]] = {(): [], LOOK: [], OTHER_WORK: []}
+        for window in range(WINDOWS):
+            for neighbour in list(times)[:: -1 if window % 2 else 1]:
+                times[neighbour].append(seconds_per_packet(neighbour))
+    bench.heading("A packet of ib_write_bw under one look after another; the limit is 2 deviations")
+    for name, peer in ("an idle CPU", times[()]), ("other work on that CPU", times[OTHER_WORK]):
+        noise = statistics.stdev(peer) / statistics.mean(peer)
+        medians = statistics.median(times[LOOK]), statistics.median(peer)
+        bench.at_most(f"against {name}", *medians, round(1 + 2 * noise, 2))
 
 
 def system_calls() -> float:
