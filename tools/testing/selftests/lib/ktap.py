@@ -22,14 +22,20 @@ class _Result(unittest.TestResult):
         self.count = 0
         self.failed = 0
         self._started = 0.0
+        self._has_passed = False
 
     def startTest(self, test: unittest.TestCase) -> None:
         self.report_fixture_problems()
-        self._started = time.monotonic()
+        self._started, self._has_passed = time.monotonic(), False
         super().startTest(test)
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        self._has_passed = True
 
     def stopTest(self, test: unittest.TestCase) -> None:
         super().stopTest(test)
+        if not (self._has_passed or self.errors or self.failures or self.skipped):
+            self.errors.append((test, "It did not run to a pass."))
         name = test.id().removeprefix("__main__.")
         self._report(f"{name} # {time.monotonic() - self._started:.1f} s")
 
