@@ -14,21 +14,15 @@ use crate::Result;
 use launcher::Launch;
 use profiler::Profiler;
 
-/// No more processes than this are glanced at. Each may take a descriptor.
+/// No more processes than this are glanced at.
 const MOST_WATCHED: usize = 256;
-
-/// What has been seen of a process's first thread since the earlier sample.
-#[derive(Default)]
-struct Watched {
-    glances: BTreeMap<Wait, u32>,
-    /// Tried when the thread is first seen to run.
-    profiler: Option<Option<Profiler>>,
-}
 
 #[derive(Default)]
 pub(super) struct Ranks {
     launches: HashMap<ProcessKey, Option<Launch>>,
-    watched: HashMap<ProcessKey, Watched>,
+    /// How often each wait of a process's first thread has been seen since the earlier sample.
+    watched: HashMap<ProcessKey, BTreeMap<Wait, u32>>,
+    profiler: Profiler,
 }
 
 /// How many QPs of a connected type each owner of a QP has.
@@ -50,8 +44,7 @@ impl Ranks {
         let Some(first) = waits::describe(process.pid, process.pid) else {
             return;
         };
-        let watched = self.watched.get_mut(&process.key());
-        let (glances, profiler) = watched.map(|it| (&it.glances, &mut it.profiler)).unzip();
+        let glances = self.watched.get(&process.key());
         process.threads = Some(Box::new(Threads {
             blocked: match first.wait {
                 Wait::Thread | Wait::Descriptors => waits::blocked_helpers(process.pid),
@@ -59,7 +52,7 @@ impl Ranks {
             },
             first,
             glances: glances.cloned().unwrap_or_default(),
-            profile: profiler.and_then(|it| it.as_mut()?.as_mut()?.profile(process.pid)),
+            profile: glances.and_then(|_| self.profiler.profile(process.pid)),
         }));
     }
 }
@@ -70,8 +63,9 @@ impl Source for Ranks {
             return Ok(());
         }
         if scan.is_earlier {
-            self.watched.clear();
+            (self.watched, self.profiler) = Default::default();
         }
+        self.profiler.drain();
         let connections = connections(sample);
         for process in &mut sample.processes {
             let Some(&count) = connections.get(&process.pid) else {
@@ -80,23 +74,23 @@ impl Source for Ranks {
             self.describe(process);
             let may_be_a_rank = process.rank.is_some() || count > 1;
             if scan.is_earlier && may_be_a_rank && self.watched.len() < MOST_WATCHED {
-                self.watched.insert(process.key(), Watched::default());
+                self.watched.insert(process.key(), BTreeMap::new());
             }
         }
         Ok(())
     }
 
     fn glance(&mut self) -> bool {
-        for (&(pid, _), watched) in &mut self.watched {
-            let Some(wait) = waits::glance(pid) else {
+        for (&(pid, _), glances) in &mut self.watched {
+            let Some((wait, cpu)) = waits::glance(pid) else {
                 continue;
             };
-            *watched.glances.entry(wait).or_default() += 1;
+            *glances.entry(wait).or_default() += 1;
             if wait == Wait::Cpu {
-                let profiler = watched.profiler.get_or_insert_with(|| Profiler::start(pid));
-                profiler.iter_mut().for_each(Profiler::drain);
+                self.profiler.follow(pid, cpu);
             }
         }
+        self.profiler.drain();
         !self.watched.is_empty()
     }
 }

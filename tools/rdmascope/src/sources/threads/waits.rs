@@ -107,13 +107,16 @@ impl Task {
     }
 
     fn wait(&self) -> Option<(Wait, Option<Call>)> {
-        let state = read_proc::<Stat>(&self.0, "stat")?.state;
+        Some(self.wait_in(read_proc::<Stat>(&self.0, "stat")?.state))
+    }
+
+    fn wait_in(&self, state: char) -> (Wait, Option<Call>) {
         if !matches!(state, 'S' | 'D') {
-            return Some((if state == 'R' { Wait::Cpu } else { Wait::Other }, None));
+            return (if state == 'R' { Wait::Cpu } else { Wait::Other }, None);
         }
         let text = read_text(self.file("syscall"));
         if text.as_deref() == Some("running") {
-            return Some((Wait::Cpu, None));
+            return (Wait::Cpu, None);
         }
         let call = text.as_deref().and_then(parse);
         let wait = call.map(|it| classify(it).unwrap_or_else(|| wait_on(&self.descriptor(it))));
@@ -122,13 +125,15 @@ impl Task {
             ('S', None) => Wait::Other,
             _ => Wait::Kernel,
         };
-        Some((wait, call))
+        (wait, call)
     }
 }
 
-/// What the first thread of `pid` waits for at this moment.
-pub fn glance(pid: u32) -> Option<Wait> {
-    Some(Task::new(pid, pid).wait()?.0)
+/// What the first thread of `pid` waits for at this moment, and the CPU that it was last on.
+pub fn glance(pid: u32) -> Option<(Wait, usize)> {
+    let task = Task::new(pid, pid);
+    let stat: Stat = read_proc(&task.0, "stat")?;
+    Some((task.wait_in(stat.state).0, stat.processor? as usize))
 }
 
 pub fn describe(pid: u32, tid: u32) -> Option<Thread> {
