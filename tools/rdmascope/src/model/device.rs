@@ -108,6 +108,11 @@ impl Device {
         self.rings = Vec::new();
     }
 
+    /// Drops the MRs and the rings, which no diagnosis reads.
+    pub fn keep_only_queues(&mut self) {
+        (self.mrs, self.rings) = Default::default();
+    }
+
     /// Every mention of an owner.
     pub(crate) fn owners_mut(&mut self) -> impl Iterator<Item = &mut Owner> {
         let pds = self.pds.iter_mut().flat_map(|pd| {

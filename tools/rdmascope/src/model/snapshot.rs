@@ -181,11 +181,8 @@ impl Sample {
         }
     }
 
-    /// Drops the MRs and the rings, which no diagnosis reads.
     pub fn keep_only_queues(&mut self) {
-        for device in &mut self.devices {
-            (device.mrs, device.rings) = Default::default();
-        }
+        self.devices.iter_mut().for_each(Device::keep_only_queues);
     }
 
     /// Drops the raw records, which a snapshot has and a listing of this machine does not.

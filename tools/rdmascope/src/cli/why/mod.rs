@@ -135,7 +135,7 @@ fn load(args: &Args, source: &Source) -> Result<(Vec<Digest>, Vec<Error>)> {
         );
     }
     let source = source.keeping(Earlier::Whole.thinning(|device| {
-        (device.mrs, device.rings) = Default::default();
+        device.keep_only_queues();
         drivers::drop_repeated(device);
     }));
     if source.files.len() > 1 {
