@@ -80,6 +80,7 @@ fn statement(seen: &Observation) -> Statement {
         time_ns: seen.time_ns,
         with_link: seen.with_link,
         refused_ns: seen.refused_ns,
+        refused_by_peer: seen.refused_by_peer,
     }
 }
 
@@ -89,7 +90,7 @@ fn observation<'a>(it: Statement) -> Observation<'a> {
     seen.evidence = it.evidence.into_iter().map(|it| say!("{it}")).collect();
     seen.remedy = it.remedy.map(|it| say!("{it}"));
     (seen.certainty, seen.time_ns, seen.with_link) = (it.certainty, it.time_ns, it.with_link);
-    seen.refused_ns = it.refused_ns;
+    (seen.refused_ns, seen.refused_by_peer) = (it.refused_ns, it.refused_by_peer);
     seen
 }
 

@@ -231,6 +231,14 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// Leaves nothing to say of the recorded finding with this root.
+    pub fn withdraw(&mut self, root: &Observation) {
+        if let Some(&node) = self.by_key.get(&(root.cause.id, root.subject.key())) {
+            self.nodes[node].seen.is_warning = true;
+            self.passed.insert(node, true);
+        }
+    }
+
     /// If it is full, forgets half: what is not of the `chosen`, then warnings, and the oldest first.
     pub fn bound(&mut self, chosen: &Chosen) {
         let roots = self.nodes.len() - self.consequences.len();

@@ -60,6 +60,10 @@ impl<'a> Log<'a> for Ledger<'a> {
         self.excused.push(seen);
     }
 
+    fn withdraw(&mut self, root: &Observation) {
+        self.graph.withdraw(root);
+    }
+
     fn is_chosen(&self, entity: &Entity) -> bool {
         self.scope.includes(entity)
     }

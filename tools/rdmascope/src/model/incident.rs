@@ -50,9 +50,12 @@ pub struct Statement {
     /// Whether its subject is a QP that the driver failed because the link went down.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub with_link: bool,
-    /// If its subject is a QP that refused a request, or whose request was refused: when that was.
+    /// If its subject is a QP that failed over a request that was refused: when that was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_ns: Option<NonZeroU64>,
+    /// Whether it was the QP at the other end that refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused_by_peer: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

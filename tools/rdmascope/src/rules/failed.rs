@@ -385,10 +385,11 @@ fn failed_with(qp: QpView<'_>, error: FirstError) -> Observation<'_> {
     let mut observation = Observation::new(&QP_ERROR, qp, predicate)
         .with(say!("{}", first_error(&error)))
         .with(error.access.map(|it| say!("{}", refused_access(&it))));
-    let is_refusal = error.origin == Some(ErrorOrigin::Responder) || is_remote(error.status);
+    let has_refused = error.origin == Some(ErrorOrigin::Responder) || error.access.is_some();
+    observation.refused_by_peer = !has_refused && is_remote(error.status);
     observation.refused_ns = error
         .time_ns
-        .filter(|_| is_refusal)
+        .filter(|_| has_refused || observation.refused_by_peer)
         .and_then(NonZeroU64::new);
     match &error.access {
         Some(access) => observation.remedy(memory_remedy(access)),

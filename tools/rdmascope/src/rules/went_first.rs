@@ -41,10 +41,20 @@ const MOST_SIBLINGS: usize = 16;
 fn examine<'a>(cx: &Inquiry<'a>, part: Part<'_, 'a>) {
     let Part::Connections(all) = part else { return };
     let routes = Routes::new(all);
-    for survivor in all {
-        if let Some(peer) = routes.nearest_opposite(survivor) {
-            cx.observe(after_peer(cx, survivor, peer));
+    let pairs = all
+        .iter()
+        .filter_map(|it| Some((it, routes.nearest_opposite(it)?)));
+    let pairs = Vec::from_iter(pairs.filter(|(it, peer)| !Rc::ptr_eq(&it.life, &peer.life)));
+    if !cx.owners_with_findings().is_empty() {
+        for &(survivor, peer) in &pairs {
+            after_teardown(cx, survivor, peer);
         }
+        // What is left harmed nobody who lived on.
+        let harmless = all.iter().filter_map(|it| refused_in_teardown(cx, it, it));
+        harmless.for_each(|it| cx.withdraw(it.0));
+    }
+    for (survivor, peer) in pairs {
+        cx.observe(after_peer(cx, survivor, peer));
     }
 
     let mut children = HashMap::<_, Vec<_>>::new();
@@ -82,35 +92,8 @@ fn after_peer<'a>(
     survivor: &Connection,
     peer: &Connection,
 ) -> Option<Observation<'a>> {
-    if Rc::ptr_eq(&peer.life, &survivor.life) {
-        return None;
-    }
     // Most connections end well, and then nothing is put in words.
-    let first = |at| {
-        let (own, other) = (peer.named().text, survivor.named().text);
-        let whose = survivor.life.describe();
-        First {
-            site: &peer.site,
-            life: &peer.life,
-            at,
-            link: say!("its {own} was connected to {other} of {whose}"),
-        }
-    };
-    if let Some((began, signs)) = refused_while_dying(cx, survivor, peer) {
-        let ending = peer.life.bad_end().map(|it| it.1);
-        for sign in signs {
-            cx.observe(failed_after(
-                cx,
-                survivor,
-                &sign,
-                first(began),
-                ending,
-                peer.qpn,
-            ));
-        }
-        return None;
-    }
-
+    let first = |at| First::of(peer, survivor, at);
     let (went, ending) = peer.end.filter(|it| it.0 < survivor.until())?;
     // A program that fails often tears down first.
     let soon = |&(at, _): &(u64, Ending)| at.abs_diff(went) < PROMPT_NS && at < survivor.until();
@@ -127,28 +110,54 @@ fn after_peer<'a>(
         .then(|| ended_after(cx, &survivor.site, &survivor.life, first(went)))?
 }
 
-/// When the owner of `peer` began to die, and the failures of both QPs if `peer` refused a request
-/// after that. The kernel frees a process's newest objects first, so a QP can outlive its MRs.
-fn refused_while_dying<'a>(
+/// When `life` was told to end, if it then did so promptly, and otherwise when it exited.
+fn began_to_end(life: &OwnerLife) -> Option<u64> {
+    let (exit, _) = life.end.get()?;
+    let told = life.termination().map(|it| it.at);
+    Some(told.filter(|at| exit - at < PROMPT_NS).unwrap_or(exit))
+}
+
+/// The finding about `it`, and when it failed, if `refuser` refused a request while its owner was
+/// ending. The kernel frees a process's newest objects first, so a QP can outlive its MRs.
+fn refused_in_teardown<'a>(
     cx: &Inquiry<'a>,
-    survivor: &Connection,
-    peer: &Connection,
-) -> Option<(u64, Vec<FailureSign<'static, 'a>>)> {
-    let (exit, _) = peer.life.bad_end()?;
-    let signalled = peer.life.termination().map(|it| it.at);
-    let began = signalled.filter(|at| exit - at < PROMPT_NS).unwrap_or(exit);
-    let known = [peer, survivor].map(|it| cx.finding_about(it.named()));
-    let failures = known.into_iter().flatten();
-    let failures = Vec::from_iter(failures.filter(|it| it.root.cause.is(Tag::InError)));
-    let refusals = failures.iter().filter_map(|it| it.root.refused_ns);
-    let at = refusals.min()?.get();
-    let was_told = survivor.life.termination().is_some_and(|it| it.at < at);
-    let sign = |known| FailureSign {
-        kind: SignKind::Diagnosed(Box::new(known)),
-        at,
+    it: &Connection,
+    refuser: &Connection,
+) -> Option<(KnownFinding<'a>, u64)> {
+    let began = began_to_end(&refuser.life)?;
+    let known = cx.finding_about(it.named())?;
+    let at = known.root.refused_ns?.get();
+    let subject = match known.root.refused_by_peer {
+        true if std::ptr::eq(it, refuser) => return None,
+        true => it,
+        false => refuser,
     };
-    let later = failures.into_iter().filter(|it| it.at >= began);
-    (at >= began && !was_told).then(|| (began, later.map(sign).collect()))
+    let is_its_refusal = known.root.subject.key() == Subject::from(subject.named()).key();
+    (is_its_refusal && at >= began).then_some((known, at))
+}
+
+/// Traces the failure of `survivor` to the end of `peer`, if that refused it on the way out.
+fn after_teardown(cx: &Inquiry, survivor: &Connection, peer: &Connection) -> Option<()> {
+    let (own, at) = refused_in_teardown(cx, survivor, peer)?;
+    if began_to_end(&survivor.life).is_some_and(|it| it <= at) {
+        cx.withdraw(own);
+        return None;
+    }
+    let (began, (_, ending)) = (began_to_end(&peer.life)?, peer.life.end.get()?);
+    let of_peer = refused_in_teardown(cx, peer, peer).map(|it| it.0);
+    for known in of_peer.into_iter().chain([own]) {
+        let kind = SignKind::Diagnosed(Box::new(known));
+        let (sign, first) = (FailureSign { kind, at }, First::of(peer, survivor, began));
+        cx.observe(failed_after(
+            cx,
+            survivor,
+            &sign,
+            first,
+            Some(ending),
+            peer.qpn,
+        ));
+    }
+    Some(())
 }
 
 /// The end of `survivor`, if the launcher that ordered it had just `lost` a child.
@@ -200,7 +209,19 @@ fn gave_up<'a>(site: &Site, life: &OwnerLife) -> Option<Observation<'a>> {
     })
 }
 
-impl<'a> First<'_, 'a> {
+impl<'t, 'a> First<'t, 'a> {
+    /// The owner of `it`, which went at `at`.
+    fn of(it: &'t Connection, survivor: &Connection, at: u64) -> Self {
+        let (own, other) = (it.named().text, survivor.named().text);
+        let whose = survivor.life.describe();
+        Self {
+            site: &it.site,
+            life: &it.life,
+            at,
+            link: say!("its {own} was connected to {other} of {whose}"),
+        }
+    }
+
     /// Says that it went as `predicate` tells, unless it only gave up waiting.
     fn observation(
         self,
@@ -387,18 +408,43 @@ mod tests {
         assert_eq!(chains("no-receive"), "no-receive");
     }
 
+    /// QP 2 failed over a request that was refused at that time.
+    fn refusal(story: &mut Story, ms: u64, by_peer: bool) -> String {
+        let refused = story.is_said(3000, "qp-error", |it| {
+            (it.refused_ns, it.refused_by_peer) = ((ms * MS).try_into().ok(), by_peer)
+        });
+        refused.chains()
+    }
+
     #[test]
-    fn a_refusal_follows_from_the_peers_death_only_if_that_had_begun() {
-        let chains = |refused_ms, ending| {
-            let mut story = Story::connected();
-            story.ends(1, 1000, ending).is_said(3000, "qp-error", |it| {
-                it.refused_ns = std::num::NonZeroU64::new(refused_ms * MS)
-            });
-            story.chains()
-        };
+    fn a_refusal_follows_from_the_peers_end_only_if_that_had_begun() {
+        let chains = |ms, ending| refusal(Story::connected().ends(1, 1000, ending), ms, true);
         assert_eq!(chains(1001, KILLED), "peer-died > qp-error");
         assert_eq!(chains(1001, FAILED), "peer-died > qp-error");
+        assert_eq!(
+            chains(1001, Ending::SUCCESS),
+            "peer-closed-first > qp-error"
+        );
         assert_eq!(chains(999, KILLED), "qp-error");
+    }
+
+    #[test]
+    fn a_bad_request_is_not_put_down_to_the_death_of_its_sender() {
+        let chains =
+            |dies, by_peer| refusal(Story::connected().ends(dies, 1000, KILLED), 1001, by_peer);
+        assert_eq!(chains(1, false), "qp-error");
+        assert_eq!(chains(2, true), "qp-error");
+    }
+
+    #[test]
+    fn a_refusal_in_a_teardown_is_nothing_unless_it_hurts_one_that_lives_on() {
+        for by_peer in [false, true] {
+            let mut story = Story::connected();
+            story.ends(1, 1000, KILLED).ends(2, 1000, KILLED);
+            assert_eq!(refusal(&mut story, 1001, by_peer), "");
+        }
+        let alone = |ms| refusal(Story::connected().ends(2, 1000, KILLED), ms, false);
+        assert_eq!((alone(999), alone(1001)), ("qp-error".into(), "".into()));
     }
 
     #[test]

@@ -75,30 +75,40 @@ for name in ROOTS:
 
 
 class DyingPeer(unittest.TestCase):
-    def chains(self, is_told_first):
-        """A write is refused because its MR has gone, and then the MR's owner dies."""
+    def chains(self, told, gone="target", dies="target"):
+        """A write fails because one end's MR has gone, after those ends were told to end."""
         # The agents inherit this, and so outlast the signal as a handler that tidies up does.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         self.addCleanup(signal.pthread_sigmask, signal.SIG_UNBLOCK, [signal.SIGINT])
         with Nldev() as link, pd.parent(link.index) as parent, recorder.recording() as running:
-            writer, victim = parent.fork(), parent.fork()
-            own, other = (it.open(link.index).alloc() for it in (writer, victim))
-            qp, _ = pd.connect(own, other)
-            source, target = own.create("mr"), other.create("mr")
-            if is_told_first:
-                os.kill(victim.pid, signal.SIGINT)
-            target.destroy()
-            self.assertEqual(pd.write(qp, source, target), pd.Status.REM_ACCESS_ERR)
-            victim.kill()
-            writer.exit()
-            return [why.chain(it) for it in running.why("1m", "--pid", writer.pid)["findings"]]
+            ends = {"source": parent.fork(), "target": parent.fork()}
+            pds = {name: it.open(link.index).alloc() for name, it in ends.items()}
+            qp, _ = pd.connect(*pds.values())
+            mrs = {name: it.create("mr") for name, it in pds.items()}
+            for name in told.split():
+                os.kill(ends[name].pid, signal.SIGINT)
+            mrs[gone].destroy()
+            self.assertNotEqual(pd.write(qp, *mrs.values()), pd.Status.SUCCESS)
+            for name in sorted(ends, key=lambda it: it not in dies):
+                ends[name].kill() if name in dies else ends[name].exit()
+            found = running.why("1m", "--pid", ends["source"].pid)["findings"]
+            return [(it[0], set(it[1:])) for it in map(why.chain, found)]
 
     def test_what_it_refuses_while_it_frees_its_memory_follows_from_its_death(self):
-        chains = self.chains(is_told_first=True)
-        self.assertEqual([(it[0], set(it[1:])) for it in chains], [("peer-died", {"qp-error"})])
+        self.assertEqual(self.chains(told="target"), [("peer-died", {"qp-error"})])
 
     def test_what_it_had_refused_before_does_not(self):
-        self.assertEqual({it[0] for it in self.chains(is_told_first=False)}, {"qp-error"})
+        self.assertEqual({it[0] for it in self.chains(told="")}, {"qp-error"})
+
+    def test_nor_does_its_own_bad_request(self):
+        chains = self.chains(told="source", dies="source")
+        self.assertEqual({it[0] for it in chains}, {"qp-error"})
+
+    def test_its_own_send_from_memory_that_it_has_freed_is_nothing(self):
+        self.assertEqual(self.chains(told="source", gone="source", dies="source"), [])
+
+    def test_nor_is_a_refusal_in_a_job_that_is_cancelled(self):
+        self.assertEqual(self.chains(told="source target", dies="source target"), [])
 
 
 if __name__ == "__main__":

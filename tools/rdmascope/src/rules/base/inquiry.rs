@@ -43,6 +43,8 @@ pub trait Log<'a> {
     fn observe(&mut self, seen: Observation<'a>, replaces: bool);
     /// Takes what went wrong in the past and did no harm.
     fn excuse(&mut self, seen: Observation<'a>);
+    /// Takes back the recorded finding with this root, and all that follows from it.
+    fn withdraw(&mut self, root: &Observation);
     /// Whether the user asked about `entity`.
     fn is_chosen(&self, entity: &Entity) -> bool;
     /// The owners that the findings so far name.
@@ -113,6 +115,10 @@ impl<'a> Inquiry<'a> {
     /// Reports what went wrong and did no harm.
     pub fn excuse(&self, seen: Observation<'a>) {
         self.log.borrow_mut().excuse(seen);
+    }
+
+    pub fn withdraw(&self, finding: KnownFinding) {
+        self.log.borrow_mut().withdraw(&finding.root);
     }
 
     pub fn is_chosen(&self, entity: &Entity) -> bool {

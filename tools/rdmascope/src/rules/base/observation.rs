@@ -59,8 +59,10 @@ pub struct Observation<'a> {
     pub blocks_owner: bool,
     /// Whether the subject is a QP that its driver failed because the link went down.
     pub with_link: bool,
-    /// If the subject is a QP that refused a request, or whose request was refused: when that was.
+    /// If the subject is a QP that failed over a request that was refused: when that was.
     pub refused_ns: Option<NonZeroU64>,
+    /// Whether it was the QP at the other end that refused.
+    pub refused_by_peer: bool,
     pub edge: Option<Box<Edge<'a>>>,
     predicate: Sentence<'a>,
     /// Whether the predicate is a whole sentence, and does not follow the subject.
@@ -85,6 +87,7 @@ impl<'a> Observation<'a> {
             blocks_owner: false,
             with_link: false,
             refused_ns: None,
+            refused_by_peer: false,
             edge: None,
             predicate: Rc::new(predicate),
             stands_alone: false,
