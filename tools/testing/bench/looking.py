@@ -104,7 +104,7 @@ def main() -> None:
         growth()
         throughput()
     bench.heading("One-byte reads and writes with no RDMA; the peer is no recorder")
-    ours, peer = bench.alternate(recorded_system_calls, system_calls, rounds=3)
+    ours, peer = bench.alternate(recorded_system_calls, system_calls, rounds=9)
     bench.at_most("dd", ours, peer, 1.02)
 
 

@@ -120,6 +120,16 @@ class Mpich(Faults, unittest.TestCase):
 class OpenMpi(Faults, unittest.TestCase):
     command, name = jobs.OPEN_MPI_ON_UCX, "ompi_steps"
 
+    def test_a_rank_that_computes_is_told_by_one_who_may_not_sample_a_cpu(self):
+        paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
+        self.addCleanup(paranoid.write_text, paranoid.read_text())
+        paranoid.write_text("2")
+        under = "setpriv", "--bounding-set", "-sys_admin,-perfmon"
+        with self.ranks.told("compute", 0):
+            self.settle()
+            done = reader.attempt("why", "--interval", "1s", under=under)
+        self.assertRegex(done.stdout, rf"waits for rank 0 .*\(pid {self.pids[0]}\).*is computing")
+
 
 @guest.only_if(not guest.CARDS)
 class Gloo(Faults, unittest.TestCase):
