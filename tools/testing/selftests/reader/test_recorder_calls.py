@@ -3,8 +3,10 @@
 """The reason for each kind of failed call, and silence where a program gets past it."""
 
 import contextlib
+import json
 import multiprocessing
 import os
+import socket
 import subprocess
 import unittest
 
@@ -115,6 +117,20 @@ class Calls(unittest.TestCase):
         self.assertLess(ages[young]["ns"], ages[self.old]["ns"])
         self.assertRegex(row["AGE"], r"^>\d")
         self.assertNotIn("AGE", reader.text("pd"))
+
+    def test_the_age_of_an_object_goes_with_it(self):
+        def births():
+            with socket.socket(socket.AF_UNIX) as line:
+                line.connect(f"{self.recorder.directory}/recorder.sock")
+                line.send(b"b")
+                return {(it["kind"], it["id"]) for it in json.load(line.makefile())["objects"]}
+
+        before = births()
+        with guest.holding(pd=3, cq=3, qp=3, mr=3, srq=3):
+            self.assertEqual(
+                {it[0] for it in births() - before} - {"ctx"}, {"pd", "cq", "qp", "mr", "srq"}
+            )
+        self.assertEqual(births() - before, set())
 
 
 if __name__ == "__main__":

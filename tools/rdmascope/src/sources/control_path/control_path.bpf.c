@@ -665,4 +665,17 @@ int gone_in_steps(__u64 *context)
 	return 0;
 }
 
+/* A core that keeps an MR's slot until its driver has freed it calls neither of those. */
+SEC("fexit/ib_dereg_mr_user")
+int mr_gone(__u64 *context)
+{
+	__u64 key;
+
+	if (!bpf_core_type_exists(struct rdma_restrack_slot) || (int)context[2])
+		return 0;
+	key = returned(context) + bpf_core_field_offset(struct ib_mr, res);
+	bpf_map_delete_elem(&births, &key);
+	return 0;
+}
+
 char LICENSE[] SEC("license") = "GPL";

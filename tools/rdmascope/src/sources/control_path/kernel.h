@@ -43,6 +43,10 @@ struct ib_port_data {
 	struct ib_port_cache cache;
 };
 
+struct rdma_restrack_slot {
+	__u32 id;
+};
+
 struct ib_mr {
 	struct ib_device *device;
 	struct ib_pd *pd;
